@@ -1,0 +1,89 @@
+/** The one model that every producer's records are decoded to, and that the log stores. */
+import type { ColumnType } from "./column-type.ts";
+import type { Position } from "./position.ts";
+import type { Row } from "./row.ts";
+
+export type InputFormat = "canal-json" | "debezium" | "maxwell" | "dms";
+export type Operation = "insert" | "update" | "delete";
+
+/**
+ * What a record says about its own table, and how its cells are laid out. Plain JSON data.
+ * Decoders hand out one object for each distinct shape, so that later stages do per-table work once.
+ */
+export interface Shape {
+  readonly format: InputFormat;
+  /** Set where the writer departs from the format's origin. */
+  readonly dialect?: "ticdc" | "tailrace";
+  readonly database: string;
+  readonly table: string;
+  readonly columns: readonly ShapeColumn[];
+  /** Left out where the record does not say; empty where it says there is none. */
+  readonly primaryKey?: readonly string[];
+}
+
+export interface ShapeColumn {
+  readonly name: string;
+  readonly type?: ColumnType;
+  /** The type was worked out from a wire type (a Connect or DMS type), so one from DDL overrules it. */
+  readonly inferred?: boolean;
+  readonly nullable?: boolean;
+  /** How the record says that its cells are encoded: a Connect schema's type, logical name and parameters. */
+  readonly wire?: { readonly type: string; readonly name?: string; readonly parameters?: Record<string, string> };
+}
+
+/** Where and when the source made a change. */
+export interface Provenance {
+  /** Left out by producers that give none, and for snapshots. */
+  readonly position: Position | undefined;
+  /** `position` is a TSO. With an UNNUMBERED step, that makes the change a net one: see `isNetChange`. */
+  readonly tso: boolean;
+  /** Equal for the changes of one transaction; a number, or an id to hash. Without it, the record is the transaction. */
+  readonly transaction: number | string | undefined;
+  /** The source's commit time, or 0 where unknown. */
+  readonly commitMs: number;
+  /** 0 where unknown. */
+  readonly serverId: number;
+  /** Part of an initial load: a row that was read, or a DDL that describes what exists and must drop nothing. */
+  readonly snapshot: boolean;
+}
+
+/**
+ * Cells follow `shape.columns` and hold the producer's own encoding, since types may be known only later.
+ * An old image that lists just the changed columns has been overlaid on the new one.
+ */
+export interface RowChange extends Provenance {
+  readonly kind: Operation;
+  readonly shape: Shape;
+  /** For a delete, and for an update unless the producer sends no old image. */
+  readonly before: Row | undefined;
+  readonly after: Row | undefined;
+}
+
+/** A truncate is a DDL too; a decoder writes the statement where the producer sends none. */
+export interface DdlChange extends Provenance {
+  readonly kind: "ddl";
+  /** The database in which unqualified names resolve. */
+  readonly database: string;
+  /** The producer's word on which table is meant, or `""`. */
+  readonly table: string;
+  readonly sql: string;
+}
+
+/** A whole table described without SQL, as DMS does. */
+export interface Definition extends Provenance {
+  readonly kind: "definition";
+  readonly shape: Shape;
+}
+
+/** TiCDC's promise that everything up to `position` has been sent on this partition. */
+export interface Watermark extends Provenance {
+  readonly kind: "watermark";
+  readonly position: Position;
+}
+
+export type Change = RowChange | DdlChange | Definition | Watermark;
+
+/** TiDB sends each row's net change in no usable order; a binlog sends every step as it was executed. */
+export function isNetChange(change: Provenance): boolean {
+  return change.tso && change.position !== undefined && change.position.step < 0;
+}

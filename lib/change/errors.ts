@@ -1,0 +1,49 @@
+/**
+ * Errors are sorted by what the caller must do. Anything not listed here is taken to be passing, and is retried.
+ * Messages reach logs, so they name tables, columns and settings, never row values or secrets.
+ */
+
+/** One record or value cannot be decoded for certain. It goes to quarantine; its neighbours carry on. */
+export class Refusal extends Error {
+  override readonly name = "Refusal";
+}
+
+/** Each code has an entry in docs/runbook.md. */
+export type StopCode =
+  | "bad-record"
+  | "selector"
+  | "unparsed-ddl"
+  | "late-truncate"
+  | "position-reset"
+  | "transaction-too-large"
+  | "message-too-large"
+  | "sink-conflict"
+  | "sink-refused"
+  | "log-missing"
+  | "unknown-format";
+
+/** The changefeed cannot go on safely until someone acts. */
+export class Stop extends Error {
+  override readonly name = "Stop";
+  readonly code: StopCode;
+
+  constructor(code: StopCode, problem: string, cure: string) {
+    super(`${problem} ${cure}`);
+    this.code = code;
+  }
+}
+
+/** The command line or the configuration is wrong, and nothing has been done. */
+export class UsageError extends Error {
+  override readonly name = "UsageError";
+}
+
+/** Guards every stored format against being misread by a release older than its writer. */
+export function requireFormat(what: string, found: unknown, known: number): void {
+  if (found === known) return;
+  throw new Stop(
+    "unknown-format",
+    `${what} has format ${String(found)}, and this release reads format ${known}.`,
+    "Run the release that wrote it, or a later one.",
+  );
+}

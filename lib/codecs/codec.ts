@@ -1,0 +1,26 @@
+import type { ByteWriter } from "../change/bytes.ts";
+import type { DdlEvent, RowEvent, TableVersion } from "../schema/events.ts";
+
+/** A JSON protocol that files and queues share. One is made for each round, with that round's clock reading. */
+export interface MessageCodec {
+  /** Does the per-table work once. */
+  forTable(table: TableVersion): RowEncoder;
+  /** `undefined` where the protocol has no message for this DDL. */
+  ddl(event: DdlEvent): Message | undefined;
+  /** `undefined` unless watermarks are turned on. */
+  watermark(checkpointTs: bigint): Message | undefined;
+}
+
+/** Each method appends one line of JSON, without a terminator. After a `Refusal`, the caller winds `out` back. */
+export interface RowEncoder {
+  /** Left out by protocols whose messages have no key. */
+  key?(event: RowEvent, out: ByteWriter): void;
+  value(event: RowEvent, seq: number, out: ByteWriter): void;
+  /** The value cut down to the row key, pointing at where the whole message is kept. */
+  claimCheck(event: RowEvent, seq: number, location: string, out: ByteWriter): void;
+}
+
+export interface Message {
+  readonly key?: string;
+  readonly value: string;
+}

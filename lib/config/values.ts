@@ -1,0 +1,22 @@
+/** Option values as TOML gives them, or as the text of a URI's query. */
+import { z } from "zod";
+
+const MS_PER_UNIT: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+const DURATION_PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;
+
+export const flag = z.union([z.boolean(), z.stringbool()], { error: "expected true or false" });
+
+export const integer = z
+  .union([z.int(), z.bigint(), z.string().regex(/^-?\d+$/)], { error: "expected a whole number" })
+  .transform(Number);
+
+/** Go's notation, as in TiCDC (`500ms`, `1m30s`), plus `d` for days. Gives milliseconds. */
+export const duration = z
+  .string({ error: 'expected a duration such as "5s"' })
+  .regex(new RegExp(`^(0|(${DURATION_PART.source})+)$`), { error: 'expected a duration such as "5s" or "1m30s"' })
+  .transform((text) =>
+    [...text.matchAll(DURATION_PART)].reduce(
+      (ms, [, count, unit]) => ms + Number(count) * (MS_PER_UNIT[unit ?? ""] ?? 0),
+      0,
+    ),
+  );

@@ -1,0 +1,30 @@
+import type { Operation } from "../change/change.ts";
+import type { Value } from "../change/row.ts";
+import type { DdlType } from "../schema/events.ts";
+import type { Table, TableName } from "../schema/table.ts";
+
+/** A changefeed's filters, selectors and masks, compiled. Callers ask once per table, not once per row. */
+export interface Rules {
+  /** By `filter.rules`; a `name` of `""` asks about the database. System schemas are never included. */
+  includes(table: TableName): boolean;
+  ignoresRows(table: TableName, operation: Operation): boolean;
+  /** By `ignore-event` and `ignore-sql`. An ignored DDL still moves the catalog. */
+  ignoresDdl(table: TableName, type: DdlType, sql: string): boolean;
+  /** By the `ignore-*-value-expr` keys, over the canonical values of all of `table.columns`; `undefined` if none apply. */
+  rowFilter(table: Table): RowFilter | undefined;
+  /** Whether a selector or a mask applies to the table. */
+  covers(table: TableName): boolean;
+  /** How a column of this name would fare, whether or not the table is known. */
+  exposure(table: TableName, column: string): "visible" | "masked" | "hidden";
+  /** Throws a `Stop` if no usable key survives or a dispatch column is lost. Warns once of rules that match nothing. */
+  select(table: Table): Selection;
+}
+
+export type RowFilter = (operation: Operation, before: Value[] | undefined, after: Value[] | undefined) => boolean;
+
+export interface Selection {
+  /** Without hidden columns and the indexes over them; masked columns have their new type and no default. */
+  readonly table: Table;
+  /** From canonical text to masked text, by column name. NULL stays NULL and never reaches a mask. */
+  readonly masks: ReadonlyMap<string, (value: string) => string>;
+}

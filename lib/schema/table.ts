@@ -1,0 +1,81 @@
+import type { ColumnType } from "../change/column-type.ts";
+
+export interface TableName {
+  readonly database: string;
+  readonly name: string;
+}
+
+/** Immutable, plain JSON data. The catalog hands out the same object until the table changes. */
+export interface Table extends TableName {
+  readonly columns: readonly Column[];
+  /** Column names in key order, spelt as in `columns`; empty where there is none or none is known. */
+  readonly primaryKey: readonly string[];
+  /** Secondary indexes, in order of creation. */
+  readonly indexes: readonly Index[];
+  /** How much is known: everything from DDL, or only what rows and definitions have said. */
+  readonly origin: "ddl" | "rows";
+  readonly view?: boolean;
+  readonly charset?: string;
+  readonly collation?: string;
+  readonly comment?: string;
+}
+
+export interface Column {
+  readonly name: string;
+  readonly type: ColumnType;
+  readonly nullable: boolean;
+  /** Left out for no default and for DEFAULT NULL. */
+  readonly default?: ColumnDefault;
+  readonly autoIncrement?: boolean;
+  readonly onUpdateNow?: boolean;
+  readonly generated?: "virtual" | "stored";
+  readonly charset?: string;
+  readonly collation?: string;
+  readonly comment?: string;
+  /** The type was worked out from a wire type, and may be wider than the real one. */
+  readonly inferred?: boolean;
+}
+
+export interface ColumnDefault {
+  /** A `literal` is in its type's canonical text; `now` is CURRENT_TIMESTAMP and its synonyms. */
+  readonly kind: "literal" | "now" | "expression";
+  readonly text: string;
+  /** The value as the statement wrote it, unquoted, where that differs from `text`. */
+  readonly written?: string;
+}
+
+export interface Index {
+  readonly name: string;
+  readonly unique: boolean;
+  readonly columns: readonly string[];
+  /** Some part is a prefix or an expression, so equal index entries need not mean equal columns. */
+  readonly partial?: boolean;
+}
+
+/** A map key that no two tables share, whatever characters their names hold. */
+export function tableId(database: string, name: string): string {
+  return `${database.length}:${database}.${name}`;
+}
+
+export function quoteName(name: string): string {
+  return `\`${name.replaceAll("`", "``")}\``;
+}
+
+/** Fit for SQL and for messages. */
+export function qualifiedName(table: TableName): string {
+  return `${quoteName(table.database)}.${quoteName(table.name)}`;
+}
+
+/** The primary key, then every unique index over columns. */
+export function uniqueKeys(table: Table): (readonly string[])[] {
+  const unique = table.indexes.filter((index) => index.unique).map((index) => index.columns);
+  return [table.primaryKey, ...unique].filter((key) => key.length > 0);
+}
+
+/** What identifies a row: the primary key, else the shortest unique key without NULLs, else nothing. */
+export function rowKey(table: Table): readonly string[] {
+  if (table.primaryKey.length > 0) return table.primaryKey;
+  const required = new Set(table.columns.filter((column) => !column.nullable).map((column) => column.name));
+  const candidates = uniqueKeys(table).filter((key) => key.every((name) => required.has(name)));
+  return candidates.sort((a, b) => a.length - b.length)[0] ?? [];
+}

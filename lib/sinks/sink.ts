@@ -1,0 +1,79 @@
+/**
+ * A sink works in two steps. It first encodes a round, with no effect outside. Once the engine has stored and
+ * committed that round, it publishes it: any number of times, from any process, with any later code or configuration.
+ */
+import type { Runtime } from "../change/runtime.ts";
+import type { DdlEvent, RowEvent } from "../schema/events.ts";
+import type { OpenObjectStore, ReadSecret } from "../stores/stores.ts";
+
+/** `Plan` and `State` are plain JSON data, and each carries a format number. */
+export interface Sink<Plan = unknown, State = unknown> {
+  /** Stored with each round: only a sink of the same family can publish it. */
+  readonly family: "files" | "queue" | "mysql";
+  /** Updates are stored whole, and the sink splits them as it publishes. */
+  readonly splitsUpdates: boolean;
+  /** The format can tell an absent column from NULL. Otherwise a partial update is refused. */
+  readonly takesPartialUpdates: boolean;
+  /** Rounds go on being committed while earlier ones wait to be published. */
+  readonly buffersRounds: boolean;
+
+  beginRound(round: NewRound<State>): Promise<RoundWriter<Plan, State>>;
+  /** Called, at least once and in order, for each committed round before the next is committed or it is published. */
+  archive?(round: StoredRound<Plan>): Promise<void>;
+  /** Resolves as "flushed" only when all of the round is acknowledged. Throws `Stop` for what cannot succeed. */
+  publish(round: StoredRound<Plan>, thresholdTs: bigint): Promise<PublishResult>;
+  close(): Promise<void>;
+}
+
+export type PublishResult =
+  | { outcome: "flushed" }
+  /** Asks for a new threshold above this transaction, and then for the round again. */
+  | { outcome: "restart"; failedTs: bigint }
+  /** Down for now, after the sink's own retries. */
+  | { outcome: "unavailable"; reason: string };
+
+export interface NewRound<State> {
+  /** What the previous round's `finish` returned; `undefined` in a changefeed's first round, or after a replay. */
+  readonly state: State | undefined;
+  /** The one reading of the clock that the round's output may depend on. */
+  readonly nowMs: number;
+  /** Takes ownership of finished bytes, to be stored with the round. */
+  addPart(bytes: Buffer): Part;
+}
+
+/**
+ * Takes events in delivery order. It keeps its memory bounded by handing finished bytes to `addPart` as it goes.
+ * `row` may throw a `Refusal`, and must then have written nothing of that row. Anything may throw `Stop`.
+ */
+export interface RoundWriter<Plan, State> {
+  /** `seq` is the row's place in its transaction, from 0. */
+  row(event: RowEvent, seq: number): void;
+  ddl(event: DdlEvent): void;
+  /** Awaited every few thousand rows, also inside a transaction, for work that cannot be done synchronously. */
+  drain?(): Promise<void>;
+  /** `checkpointTs` is the last commit-ts assigned, in this round or before; 0 if there has been none. */
+  finish(checkpointTs: bigint): Promise<{ plan: Plan; state: State }>;
+}
+
+/** Names a run of bytes in a stored round. */
+export type Part = readonly [object: number, offset: number, length: number];
+
+export interface StoredRound<Plan> {
+  readonly changefeed: string;
+  /** Changes when the changefeed is created anew or replayed from an earlier point. */
+  readonly incarnation: string;
+  /** Counts from 1 within an incarnation, without gaps. */
+  readonly number: number;
+  readonly checkpointTs: bigint;
+  readonly plan: Plan;
+  read(part: Part): Promise<Buffer>;
+}
+
+export interface SinkEnvironment {
+  readonly changefeed: string;
+  readonly runtime: Runtime;
+  readonly openStore: OpenObjectStore;
+  readonly readSecret: ReadSecret;
+  /** Fires shortly before a Lambda's deadline. */
+  readonly signal?: AbortSignal;
+}
