@@ -47,3 +47,12 @@ export function requireFormat(what: string, found: unknown, known: number): void
     "Run the release that wrote it, or a later one.",
   );
 }
+
+/** Something that Tailrace stored is gone, or is not what was written. */
+export function damaged(key: string): Stop {
+  return new Stop(
+    "log-missing",
+    `${key} is missing from Tailrace's own storage, or damaged.`,
+    "Restore it and resume, or go on from a later point with `tailrace resume --from`.",
+  );
+}

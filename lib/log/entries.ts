@@ -1,0 +1,164 @@
+/**
+ * The index of a segment: 64 bytes for each entry, holding all that ordering needs.
+ * It is used just as it is stored, so a round can be merged, sorted and cut without looking at a row.
+ */
+import type { Position } from "../change/position.ts";
+
+export const ENTRY_BYTES = 64;
+
+export const KINDS = ["insert", "update", "delete", "ddl", "definition", "watermark", "unreadable", "empty"] as const;
+export type EntryKind = (typeof KINDS)[number];
+
+export const Flag = {
+  positioned: 1,
+  tso: 2,
+  snapshot: 4,
+  /** The first entry of a Kinesis record. */
+  opensRecord: 8,
+  /** The first entry of a producer's message; an aggregate holds several. */
+  opensMessage: 16,
+  /** Brought back from quarantine. Without a position, `high` is when it first arrived. */
+  redriven: 32,
+  /** Was unreadable when it went into quarantine. */
+  reread: 64,
+} as const;
+
+export interface EntryFields {
+  kind: EntryKind;
+  flags: number;
+  arrivalMs: number;
+  high: number;
+  low: number;
+  step: number;
+  /** NaN where the producer names no transaction. */
+  transaction: number;
+  commitMs: number;
+  serverId: number;
+  shape: number;
+  bodyBytes: number;
+}
+
+const DOUBLES = ENTRY_BYTES / 8;
+const WORDS = ENTRY_BYTES / 4;
+
+export class Entries {
+  readonly bytes: Uint8Array;
+  private readonly doubles: Float64Array;
+  private readonly words: Uint32Array;
+
+  constructor(capacity: number) {
+    const memory = new ArrayBuffer(capacity * ENTRY_BYTES);
+    this.bytes = new Uint8Array(memory);
+    this.doubles = new Float64Array(memory);
+    this.words = new Uint32Array(memory);
+  }
+
+  static copyOf(bytes: Uint8Array, capacity = bytes.length / ENTRY_BYTES): Entries {
+    const entries = new Entries(capacity);
+    entries.bytes.set(bytes);
+    return entries;
+  }
+
+  get capacity(): number {
+    return this.bytes.length / ENTRY_BYTES;
+  }
+
+  range(from: number, to: number): Uint8Array {
+    return this.bytes.subarray(from * ENTRY_BYTES, to * ENTRY_BYTES);
+  }
+
+  set(entry: number, fields: EntryFields): void {
+    const { doubles, words } = this;
+    const double = entry * DOUBLES;
+    const word = entry * WORDS;
+    doubles[double] = fields.arrivalMs;
+    doubles[double + 1] = fields.high;
+    doubles[double + 2] = fields.low;
+    doubles[double + 3] = fields.step;
+    doubles[double + 4] = fields.transaction;
+    doubles[double + 5] = fields.commitMs;
+    words[word + 12] = fields.serverId;
+    words[word + 13] = fields.shape;
+    words[word + 14] = fields.bodyBytes;
+    words[word + 15] = (fields.flags << 8) | KINDS.indexOf(fields.kind);
+  }
+
+  arrivalMs(entry: number): number {
+    return this.doubles[entry * DOUBLES] as number;
+  }
+
+  high(entry: number): number {
+    return this.doubles[entry * DOUBLES + 1] as number;
+  }
+
+  low(entry: number): number {
+    return this.doubles[entry * DOUBLES + 2] as number;
+  }
+
+  step(entry: number): number {
+    return this.doubles[entry * DOUBLES + 3] as number;
+  }
+
+  transaction(entry: number): number {
+    return this.doubles[entry * DOUBLES + 4] as number;
+  }
+
+  commitMs(entry: number): number {
+    return this.doubles[entry * DOUBLES + 5] as number;
+  }
+
+  serverId(entry: number): number {
+    return this.words[entry * WORDS + 12] as number;
+  }
+
+  shape(entry: number): number {
+    return this.words[entry * WORDS + 13] as number;
+  }
+
+  bodyBytes(entry: number): number {
+    return this.words[entry * WORDS + 14] as number;
+  }
+
+  storedBytes(entry: number): number {
+    return ENTRY_BYTES + this.bodyBytes(entry);
+  }
+
+  kind(entry: number): EntryKind {
+    return KINDS[(this.words[entry * WORDS + 15] as number) & 7] as EntryKind;
+  }
+
+  isRow(entry: number): boolean {
+    return ((this.words[entry * WORDS + 15] as number) & 7) < 3;
+  }
+
+  /** A row, a DDL or a definition: something that takes effect. */
+  isChange(entry: number): boolean {
+    return ((this.words[entry * WORDS + 15] as number) & 7) < 5;
+  }
+
+  has(entry: number, flag: number): boolean {
+    return (((this.words[entry * WORDS + 15] as number) >>> 8) & flag) !== 0;
+  }
+
+  position(entry: number): Position {
+    return { high: this.high(entry), low: this.low(entry), step: this.step(entry) };
+  }
+
+  compare(a: number, b: number): number {
+    return this.high(a) - this.high(b) || this.low(a) - this.low(b) || this.step(a) - this.step(b);
+  }
+
+  compareWith(entry: number, position: Position): number {
+    return this.high(entry) - position.high || this.low(entry) - position.low || this.step(entry) - position.step;
+  }
+
+  /** Whether `next`, which follows `entry` in delivery order, belongs to its transaction. */
+  continues(entry: number, next: number): boolean {
+    if (!this.isRow(entry) || !this.isRow(next)) return false;
+    if (this.has(entry, Flag.snapshot) || this.has(next, Flag.snapshot)) return false;
+    const transaction = this.transaction(next);
+    if (!Number.isNaN(transaction) && !this.has(next, Flag.tso)) return transaction === this.transaction(entry);
+    if (!this.has(next, Flag.positioned)) return !this.has(next, Flag.opensMessage);
+    return this.high(entry) === this.high(next) && this.low(entry) === this.low(next);
+  }
+}

@@ -1,0 +1,160 @@
+/**
+ * The log: for each shard, a numbered run of segments. Item (shard, n) commits segment n, and the newest item is
+ * the shard's checkpoint. A segment that no item names is an orphan, and is never read.
+ */
+import { LRUCache } from "lru-cache";
+import { damaged, requireFormat } from "../change/errors.ts";
+import type { Runtime } from "../change/runtime.ts";
+import type { Item, ItemRange, ItemStore, ObjectStore } from "../stores/stores.ts";
+import type { Contents } from "./contents.ts";
+import { Segment } from "./segment.ts";
+import type { SegmentWriter } from "./segment-writer.ts";
+
+const FORMAT = 1;
+const SHARDS = "shards";
+const CACHED_BYTES = 24 << 20;
+
+/** Tailrace's own storage: the log bucket and the table, or a directory. */
+export interface Storage {
+  readonly objects: ObjectStore;
+  readonly items: ItemStore;
+  readonly runtime: Runtime;
+}
+
+export interface SegmentInfo extends Contents {
+  readonly format: number;
+  readonly number: number;
+  readonly key: string;
+  readonly lastSequence: string;
+  readonly writtenMs: number;
+  /** The file or object that its records were read from, where that is not the stream. */
+  readonly source?: string | undefined;
+}
+
+export interface LoggedShard {
+  readonly id: string;
+  /** Segments up to this number have been swept. */
+  readonly sweptThrough: number;
+}
+
+/** Pads a number so that it sorts as text. */
+export function sortKey(number: number): string {
+  return String(number).padStart(12, "0");
+}
+
+export function compareSequences(a: string, b: string): number {
+  return a.length - b.length || (a < b ? -1 : a > b ? 1 : 0);
+}
+
+export class ChangeLog {
+  private readonly storage: Storage;
+  /** Held changes are read again by each round until they are released. */
+  private readonly recent = new LRUCache<string, Segment>({
+    maxSize: CACHED_BYTES,
+    sizeCalculation: (segment) => segment.bodies.length + 2 * segment.entries.bytes.length + 1,
+  });
+
+  constructor(storage: Storage) {
+    this.storage = storage;
+  }
+
+  async shards(): Promise<LoggedShard[]> {
+    const items = await this.storage.items.query<ShardBody>(SHARDS);
+    return items.map(({ sort, body }) => {
+      requireFormat(`The item of shard ${sort}`, body.format, FORMAT);
+      return { id: sort, sweptThrough: body.sweptThrough };
+    });
+  }
+
+  async head(shard: string): Promise<SegmentInfo | undefined> {
+    return (await this.segments(shard, { descending: true, limit: 1 }))[0];
+  }
+
+  async segments(shard: string, range: SegmentRange): Promise<SegmentInfo[]> {
+    const from = sortKey(range.from ?? 0);
+    const to = range.to === undefined ? undefined : sortKey(range.to);
+    const items = await this.storage.items.query<SegmentInfo>(partitionOf(shard), { ...range, from, to });
+    for (const { body } of items) requireFormat(`The item of ${body.key}`, body.format, FORMAT);
+    return items.map((item) => item.body);
+  }
+
+  async load({ key }: SegmentInfo): Promise<Segment> {
+    const segment = this.recent.get(key) ?? (await loadSegment(this.storage.objects, key));
+    this.recent.set(key, segment);
+    return segment;
+  }
+
+  /** Commits a segment as the one after `head`. Gives `undefined` if another writer got there first. */
+  async append(
+    shard: string,
+    head: SegmentInfo | undefined,
+    writer: SegmentWriter,
+    from: { lastSequence: string; source?: string | undefined },
+  ): Promise<SegmentInfo | undefined> {
+    const { objects, items, runtime } = this.storage;
+    if (!head) await items.put(this.shardItem(shard, 0), undefined);
+
+    const number = (head?.number ?? 0) + 1;
+    const revision = runtime.uniqueId();
+    const key = `${prefixOf(shard)}${sortKey(number)}-${revision}`;
+    const { bytes, contents } = writer.finish();
+    await objects.create(key, bytes);
+
+    const body: SegmentInfo = { format: FORMAT, number, key, writtenMs: runtime.nowMs(), ...from, ...contents };
+    const item = { partition: partitionOf(shard), sort: sortKey(number), revision, body };
+    return (await items.put(item, undefined)) === "written" ? body : undefined;
+  }
+
+  /** Tells readers first, so that none takes a swept segment for a lost one. */
+  async markSwept(shard: string, through: number): Promise<boolean> {
+    const { items } = this.storage;
+    const current = await items.get<ShardBody>({ partition: SHARDS, sort: shard });
+    if (!current || current.body.sweptThrough >= through) return current !== undefined;
+    return (await items.put(this.shardItem(shard, through), current.revision)) === "written";
+  }
+
+  async forget(shard: string, segments: readonly SegmentInfo[]): Promise<void> {
+    await this.storage.items.delete(
+      segments.map(({ number }) => ({ partition: partitionOf(shard), sort: sortKey(number) })),
+    );
+  }
+
+  /** For a shard that has left the stream and has been swept to its end. */
+  async forgetShard(shard: string, head: SegmentInfo): Promise<void> {
+    await this.storage.items.delete([{ partition: SHARDS, sort: shard }]);
+    await this.forget(shard, [head]);
+  }
+
+  private shardItem(shard: string, sweptThrough: number): Item<ShardBody> {
+    const revision = this.storage.runtime.uniqueId();
+    return { partition: SHARDS, sort: shard, revision, body: { format: FORMAT, sweptThrough } };
+  }
+}
+
+interface ShardBody {
+  readonly format: number;
+  readonly sweptThrough: number;
+}
+
+interface SegmentRange extends Omit<ItemRange, "from" | "to"> {
+  readonly from?: number;
+  readonly to?: number;
+}
+
+export async function loadObject(objects: ObjectStore, key: string): Promise<Buffer> {
+  const bytes = await objects.get(key);
+  if (!bytes) throw damaged(key);
+  return bytes;
+}
+
+export async function loadSegment(objects: ObjectStore, key: string): Promise<Segment> {
+  return new Segment(key, await loadObject(objects, key));
+}
+
+export function prefixOf(shard: string): string {
+  return `log/${shard}/`;
+}
+
+function partitionOf(shard: string): string {
+  return `log#${shard}`;
+}

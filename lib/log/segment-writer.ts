@@ -1,0 +1,132 @@
+import { ByteWriter } from "../change/bytes.ts";
+import type { Change, Shape } from "../change/change.ts";
+import { hashText } from "../change/hash.ts";
+import { comparePositions, type Position } from "../change/position.ts";
+import { fieldOf, type Origin, writeBody } from "./body.ts";
+import { type Contents, SnapshotRanges, tableHashes } from "./contents.ts";
+import { ENTRY_BYTES, Entries, type EntryFields, Flag } from "./entries.ts";
+import type { Unreadable } from "./entry-reader.ts";
+import { packSegment } from "./segment.ts";
+
+const shapeTexts = new WeakMap<Shape, string>();
+
+export interface Arrival extends Origin {
+  readonly arrivalMs: number;
+  /** For a redriven change, when it arrived before. */
+  readonly firstArrivalMs?: number;
+}
+
+export class SegmentWriter {
+  count = 0;
+  private entries: Entries;
+  private readonly bodies: ByteWriter;
+  private readonly shapes = new Map<Shape, number>();
+  private readonly snapshots = new SnapshotRanges();
+  private lowest: Position | undefined;
+  private highest: Position | undefined;
+  private lastTransaction = { id: "", hash: hashText("") };
+
+  constructor(expectedEntries = 16, expectedBodyBytes = 1024) {
+    this.entries = new Entries(Math.max(expectedEntries, 1));
+    this.bodies = new ByteWriter(expectedBodyBytes);
+  }
+
+  get bytes(): number {
+    return this.count * ENTRY_BYTES + this.bodies.length;
+  }
+
+  /** `undefined` stands for a record that carried nothing, which is logged so that it is counted. */
+  add(change: Change | Unreadable | undefined, arrival: Arrival, flags: number): void {
+    const fields: EntryFields = {
+      kind: change?.kind ?? "empty",
+      flags,
+      arrivalMs: arrival.arrivalMs,
+      high: arrival.firstArrivalMs ?? 0,
+      low: 0,
+      step: 0,
+      transaction: Number.NaN,
+      commitMs: 0,
+      serverId: 0,
+      shape: 0,
+      bodyBytes: this.addBody(change, arrival),
+    };
+    if (change && change.kind !== "unreadable") this.describe(change, fields);
+    if (this.count === this.entries.capacity) this.entries = Entries.copyOf(this.entries.bytes, this.count * 2);
+    this.entries.set(this.count++, fields);
+  }
+
+  finish(): { bytes: Buffer; contents: Contents } {
+    const shapes = [...this.shapes.keys()];
+    const bytes = packSegment(this.entries.range(0, this.count), shapes.map(shapeText), this.bodies.view());
+    const contents = {
+      count: this.count,
+      bytes: this.bytes,
+      firstArrivalMs: this.entries.arrivalMs(0),
+      lastArrivalMs: this.entries.arrivalMs(this.count - 1),
+      lowest: this.lowest,
+      highest: this.highest,
+      tables: tableHashes(shapes, this.hasDdl()),
+      snapshots: this.snapshots.finish(),
+    };
+    return { bytes, contents };
+  }
+
+  private addBody(change: Change | Unreadable | undefined, origin: Origin): number {
+    const { bodies } = this;
+    const start = bodies.length;
+    if (!change || change.kind === "definition" || change.kind === "watermark") {
+      writeBody(bodies, undefined, undefined, origin);
+    } else if (change.kind === "unreadable") {
+      writeBody(bodies, fieldOf(Buffer.from(change.reason)), fieldOf(change.bytes), origin);
+    } else if (change.kind === "ddl") {
+      const { database, table, sql } = change;
+      writeBody(bodies, fieldOf(Buffer.from(JSON.stringify({ database, table, sql }))), undefined, origin);
+    } else {
+      writeBody(bodies, change.before, change.after, origin);
+      if (change.snapshot && change.after) this.snapshots.add(change.shape, change.after);
+    }
+    return bodies.length - start;
+  }
+
+  private describe(change: Change, fields: EntryFields): void {
+    const { position, transaction } = change;
+    if (change.snapshot) {
+      fields.flags |= Flag.snapshot;
+    } else if (position) {
+      fields.flags |= change.tso ? Flag.positioned | Flag.tso : Flag.positioned;
+      fields.high = position.high;
+      fields.low = position.low;
+      fields.step = position.step;
+      if (!this.lowest || comparePositions(position, this.lowest) < 0) this.lowest = position;
+      if (!this.highest || comparePositions(position, this.highest) > 0) this.highest = position;
+    }
+    if (transaction !== undefined) fields.transaction = this.transactionNumber(transaction);
+    fields.commitMs = change.commitMs;
+    fields.serverId = change.serverId;
+    if (change.kind !== "ddl" && change.kind !== "watermark") fields.shape = this.shapeNumber(change.shape);
+  }
+
+  private transactionNumber(id: number | string): number {
+    if (typeof id === "number") return id;
+    if (id !== this.lastTransaction.id) this.lastTransaction = { id, hash: hashText(id) };
+    return this.lastTransaction.hash;
+  }
+
+  private shapeNumber(shape: Shape): number {
+    const known = this.shapes.get(shape);
+    if (known !== undefined) return known;
+    this.shapes.set(shape, this.shapes.size);
+    return this.shapes.size - 1;
+  }
+
+  private hasDdl(): boolean {
+    for (let entry = 0; entry < this.count; entry++) if (this.entries.kind(entry) === "ddl") return true;
+    return false;
+  }
+}
+
+function shapeText(shape: Shape): string {
+  const text = shapeTexts.get(shape) ?? JSON.stringify(shape);
+  shapeTexts.set(shape, text);
+  return text;
+}

@@ -1,0 +1,83 @@
+/**
+ * A segment is one immutable object of the log. All numbers are little-endian.
+ *
+ *     "TRLG" | format | CRC-32 of what follows | entry count | bytes of shapes     five 32-bit words
+ *     index    see entries.ts
+ *     shapes   one line of JSON for each
+ *     bodies   see body.ts
+ */
+import { crc32 } from "node:zlib";
+import { LRUCache } from "lru-cache";
+import { ByteReader } from "../change/bytes.ts";
+import type { Shape } from "../change/change.ts";
+import { damaged, requireFormat } from "../change/errors.ts";
+import { ENTRY_BYTES, Entries } from "./entries.ts";
+import { EntryReader } from "./entry-reader.ts";
+
+const FORMAT = 1;
+const MAGIC = "TRLG";
+const CHECKED_FROM = 12;
+const PREAMBLE_BYTES = 20;
+
+/** Every segment that holds a shape gives the same object for it, so per-table work is not done again. */
+const knownShapes = new LRUCache<string, Shape>({ maxSize: 32 << 20, sizeCalculation: (_, json) => json.length });
+
+export function packSegment(index: Uint8Array, shapes: readonly string[], bodies: Uint8Array): Buffer {
+  const shapeLines = Buffer.from(shapes.join("\n"));
+  const bytes = Buffer.concat([Buffer.alloc(PREAMBLE_BYTES), index, shapeLines, bodies]);
+  bytes.write(MAGIC, "latin1");
+  bytes.writeUInt32LE(FORMAT, 4);
+  bytes.writeUInt32LE(index.length / ENTRY_BYTES, 12);
+  bytes.writeUInt32LE(shapeLines.length, 16);
+  bytes.writeUInt32LE(crc32(bytes.subarray(CHECKED_FROM)), 8);
+  return bytes;
+}
+
+export class Segment extends EntryReader {
+  readonly entries: Entries;
+  readonly count: number;
+  readonly shapes: readonly Shape[];
+  readonly bodies: Buffer;
+  /** Where each entry's body starts, and then where the last one ends. */
+  readonly offsets: Uint32Array;
+
+  constructor(key: string, bytes: Buffer) {
+    super();
+    if (bytes.length < PREAMBLE_BYTES || bytes.toString("latin1", 0, 4) !== MAGIC) throw damaged(key);
+    requireFormat(key, bytes.readUInt32LE(4), FORMAT);
+    if (bytes.readUInt32LE(8) !== crc32(bytes.subarray(CHECKED_FROM))) throw damaged(key);
+
+    this.count = bytes.readUInt32LE(12);
+    const shapesStart = PREAMBLE_BYTES + this.count * ENTRY_BYTES;
+    const bodiesStart = shapesStart + bytes.readUInt32LE(16);
+    this.entries = Entries.copyOf(bytes.subarray(PREAMBLE_BYTES, shapesStart));
+    this.shapes = parseShapes(bytes.subarray(shapesStart, bodiesStart));
+    this.bodies = bytes.subarray(bodiesStart);
+    this.offsets = new Uint32Array(this.count + 1);
+    for (let entry = 0; entry < this.count; entry++) {
+      this.offsets[entry + 1] = (this.offsets[entry] as number) + this.entries.bodyBytes(entry);
+    }
+  }
+
+  shape(entry: number): Shape {
+    return this.shapes[this.entries.shape(entry)] as Shape;
+  }
+
+  protected body(entry: number): ByteReader {
+    return new ByteReader(this.bodies, this.offsets[entry]);
+  }
+}
+
+function parseShapes(lines: Buffer): Shape[] {
+  const shapes: Shape[] = [];
+  for (let start = 0; start < lines.length; ) {
+    const lineBreak = lines.indexOf(0x0a, start);
+    const end = lineBreak < 0 ? lines.length : lineBreak;
+    const json = lines.toString("utf8", start, end);
+    const shape = knownShapes.get(json) ?? (JSON.parse(json) as Shape);
+    knownShapes.set(json, shape);
+    shapes.push(shape);
+    start = end + 1;
+  }
+  return shapes;
+}
