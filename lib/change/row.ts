@@ -52,6 +52,12 @@ export class RowBuilder {
     this.length = copyRange(source, start, end, this.bytes, offset);
   }
 
+  /** Adds cells that are already packed. */
+  cells(source: Uint8Array, start: number, end: number): void {
+    this.reserve(end - start);
+    this.length = copyRange(source, start, end, this.bytes, this.length);
+  }
+
   copy(cells: Cells, index: number): void {
     this.range(cells.tag(index), cells.bytes, cells.start(index), cells.end(index));
   }
