@@ -1,0 +1,163 @@
+/**
+ * Whole-file writes that stay atomic between processes, whenever one of them is killed. Nothing is synced to disk,
+ * so a power cut is not covered.
+ *
+ * A file is created by hard-linking a finished draft, which fails if the name is taken. A file is swapped under a
+ * lock, which is a folder holding the writer's draft: renaming a folder onto another succeeds only if that is empty,
+ * and moving the draft into place both commits and unlocks. So a lock can be broken at any time, by deleting the
+ * draft: a holder that was only slow has nothing left to commit, and starts again.
+ */
+import { randomUUID } from "node:crypto";
+import * as fs from "node:fs";
+import { readFile, writeFile } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** Begins the names of drafts and of the lock. Lake readers pass over names that start with a dot. */
+const SCRATCH = ".tailrace-";
+const DRAFT_OWNER = /^\.tailrace-(\d+)-/;
+const LOCK_PATIENCE_MS = 250;
+const LOCK_POLL_MS = 2;
+const MISSING = ["ENOENT", "ENOTDIR", "EISDIR"];
+const OCCUPIED = ["ENOTEMPTY", "EEXIST"];
+
+/** Paths are relative to the folder. */
+export class AtomicFolder {
+  private readonly root: string;
+  private readonly lock: string;
+  private tidied = false;
+
+  constructor(root: string) {
+    this.root = resolve(root);
+    this.lock = join(this.root, `${SCRATCH}lock`);
+  }
+
+  async read(path: string): Promise<Buffer | undefined> {
+    return readFile(join(this.root, path)).catch((error) => expect(error, MISSING));
+  }
+
+  readSmall(path: string): Buffer | undefined {
+    return unless(MISSING, () => fs.readFileSync(join(this.root, path)));
+  }
+
+  stat(path: string): fs.Stats | undefined {
+    return unless(MISSING, () => fs.statSync(join(this.root, path)));
+  }
+
+  entries(path: string): fs.Dirent[] {
+    const entries = unless(MISSING, () => fs.readdirSync(join(this.root, path), { withFileTypes: true })) ?? [];
+    return path === "" ? entries.filter(({ name }) => !name.startsWith(SCRATCH)) : entries;
+  }
+
+  /** False if the path is taken. */
+  async create(path: string, body: Buffer | string): Promise<boolean> {
+    const target = join(this.root, path);
+    const draft = join(this.root, this.draftName());
+    try {
+      // Handing a small write to another thread costs more than doing it.
+      if (body.length < 1 << 18) fs.writeFileSync(draft, body);
+      else await writeFile(draft, body);
+      for (;;) {
+        try {
+          fs.linkSync(draft, target);
+          return true;
+        } catch (error) {
+          if (codeOf(error) === "EEXIST") return false;
+          if (codeOf(error) !== "ENOENT" || !fs.existsSync(draft)) throw error;
+          // `remove` may take the empty folder away again, hence the loop.
+          unless(["ENOENT"], () => fs.mkdirSync(dirname(target), { recursive: true }));
+        }
+      }
+    } finally {
+      unless(MISSING, () => fs.unlinkSync(draft));
+    }
+  }
+
+  /** False if the file is missing, or `accepts` turns down what it holds. */
+  async swap(path: string, body: Buffer | string, accepts: (current: Buffer) => boolean): Promise<boolean> {
+    for (;;) {
+      const outcome = await this.locked(body, (draft) => {
+        const current = this.readSmall(path);
+        if (!current || !accepts(current)) return "refused";
+        return unless(["ENOENT"], () => {
+          fs.renameSync(draft, join(this.root, path));
+          return "swapped";
+        });
+      });
+      if (outcome) return outcome === "swapped";
+    }
+  }
+
+  /** Also removes the folders that this leaves empty. Locks, so that a swap under way cannot bring a file back. */
+  async remove(paths: readonly string[]): Promise<void> {
+    for (const path of paths.filter((path) => this.stat(path)?.isFile())) {
+      await this.locked("", () => unless(MISSING, () => fs.unlinkSync(join(this.root, path))));
+      let folder = dirname(path);
+      while (folder !== "." && removeIfEmpty(join(this.root, folder))) folder = dirname(folder);
+    }
+  }
+
+  private async locked<T>(body: Buffer | string, work: (draft: string) => T): Promise<T> {
+    const name = this.draftName();
+    const claim = join(this.root, name);
+    fs.mkdirSync(claim);
+    fs.writeFileSync(join(claim, name), body);
+    for (let waitedMs = 0; !tryRename(claim, this.lock); waitedMs += LOCK_POLL_MS) {
+      if (waitedMs >= LOCK_PATIENCE_MS) removeDrafts(this.lock, () => true);
+      await sleep(LOCK_POLL_MS);
+    }
+    const draft = join(this.lock, name);
+    try {
+      return work(draft);
+    } finally {
+      fs.rmSync(draft, { force: true });
+      removeIfEmpty(this.lock);
+    }
+  }
+
+  /** The first write clears what killed processes left behind. */
+  private draftName(): string {
+    if (!this.tidied) {
+      fs.mkdirSync(this.root, { recursive: true });
+      for (const folder of [this.root, this.lock]) removeDrafts(folder, (owner) => !isRunning(owner));
+      removeIfEmpty(this.lock);
+      this.tidied = true;
+    }
+    return `${SCRATCH}${process.pid}-${randomUUID()}`;
+  }
+}
+
+function removeDrafts(folder: string, chosen: (owner: number) => boolean): void {
+  for (const name of unless(MISSING, () => fs.readdirSync(folder)) ?? []) {
+    const owner = DRAFT_OWNER.exec(name)?.[1];
+    if (owner && chosen(Number(owner))) fs.rmSync(join(folder, name), { recursive: true, force: true });
+  }
+}
+
+const tryRename = (from: string, to: string) => succeeds(OCCUPIED, () => fs.renameSync(from, to));
+const removeIfEmpty = (folder: string) => succeeds([...OCCUPIED, ...MISSING], () => fs.rmdirSync(folder));
+
+function isRunning(pid: number): boolean {
+  // EPERM is another user's process.
+  return succeeds(["ESRCH"], () => unless(["EPERM"], () => process.kill(pid, 0)));
+}
+
+function succeeds(codes: readonly string[], action: () => unknown): boolean {
+  return unless(codes, () => [action()]) !== undefined;
+}
+
+function unless<T>(codes: readonly string[], action: () => T): T | undefined {
+  try {
+    return action();
+  } catch (error) {
+    return expect(error, codes);
+  }
+}
+
+function expect(error: unknown, codes: readonly string[]): undefined {
+  if (!codes.includes(codeOf(error))) throw error;
+}
+
+function codeOf(error: unknown): string {
+  return (error as NodeJS.ErrnoException).code ?? "";
+}
