@@ -1,0 +1,60 @@
+/** Writing JSON straight from packed cells, byte for byte as `JSON.stringify` would. */
+import { type ByteWriter, copyRange } from "../change/bytes.ts";
+import { ABSENT, type Cells, NULL, PLAIN } from "../change/row.ts";
+
+const QUOTE = 0x22;
+const NULL_TEXT = Buffer.from("null");
+
+/** The escape of each byte that needs one. */
+const ESCAPES = Array.from({ length: 256 }, (_, byte) => {
+  const escaped = JSON.stringify(String.fromCharCode(byte)).slice(1, -1);
+  return escaped.length > 1 ? Buffer.from(escaped) : undefined;
+});
+
+/** A cell as a JSON string, or `null` where it is NULL or absent. */
+export function writeJsonCell(out: ByteWriter, cells: Cells, index: number): void {
+  const tag = cells.tag(index);
+  if (tag === NULL || tag === ABSENT) out.range(NULL_TEXT, 0, NULL_TEXT.length);
+  else if (tag === PLAIN) writePlainString(out, cells.bytes, cells.start(index), cells.end(index));
+  else writeJsonString(out, cells.bytes, cells.start(index), cells.end(index));
+}
+
+/** UTF-8 text as a JSON string, with its quotes. */
+export function writeJsonString(out: ByteWriter, bytes: Uint8Array, start: number, end: number): void {
+  out.byte(QUOTE);
+  writeEscaped(out, bytes, start, end, ESCAPES);
+  out.byte(QUOTE);
+}
+
+/** Copies bytes, replacing each that has an entry in `escapes`. */
+export function writeEscaped(
+  out: ByteWriter,
+  bytes: Uint8Array,
+  start: number,
+  end: number,
+  escapes: readonly (Buffer | undefined)[],
+): void {
+  let copied = start;
+  for (let at = start; at < end; at++) {
+    const escaped = escapes[bytes[at] as number];
+    if (escaped === undefined) continue;
+    out.range(bytes, copied, at);
+    out.range(escaped, 0, escaped.length);
+    copied = at + 1;
+  }
+  out.range(bytes, copied, end);
+}
+
+/** `"name":`, to be worked out once for a table. */
+export function jsonKey(name: string): Buffer {
+  return Buffer.from(`${JSON.stringify(name)}:`);
+}
+
+function writePlainString(out: ByteWriter, bytes: Uint8Array, start: number, end: number): void {
+  out.reserve(end - start + 2);
+  const target = out.bytes;
+  target[out.length] = QUOTE;
+  const at = copyRange(bytes, start, end, target, out.length + 1);
+  target[at] = QUOTE;
+  out.length = at + 1;
+}
