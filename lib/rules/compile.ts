@@ -1,0 +1,141 @@
+/** Turns the rule settings of a changefeed into `Rules`. Whatever is wrong with their syntax is a `UsageError`. */
+import type { Log } from "../change/runtime.ts";
+import { suggestion } from "../config/suggest.ts";
+import { qualifiedName, type Table, type TableName } from "../schema/table.ts";
+import type { ReadSecret } from "../stores/stores.ts";
+import { compileEventFilter, type EventFilterConfig } from "./event-filter.ts";
+import { hashMask, type Mask, redactMask } from "./masks.ts";
+import { type ColumnMatcher, columnMatcher, tableMatcher } from "./matcher.ts";
+import { refuse, within } from "./pattern.ts";
+import type { Rules } from "./rules.ts";
+import { type DispatchNeeds, type Fate, selectColumns } from "./select.ts";
+
+export interface RulesConfig {
+  readonly caseSensitive: boolean;
+  /** `filter.rules`. */
+  readonly tables: readonly string[];
+  readonly eventFilters: readonly EventFilterConfig[];
+  readonly selectors: readonly ColumnRule[];
+  readonly masks: readonly MaskConfig[];
+  /** A queue sink's dispatchers, in order. What the first match reads may be neither hidden nor redacted. */
+  readonly dispatchers: readonly (DispatchNeeds & { readonly matcher: readonly string[] })[];
+}
+
+export interface ColumnRule {
+  readonly matcher: readonly string[];
+  readonly columns: readonly string[];
+}
+
+export type MaskConfig = ColumnRule &
+  ({ readonly method: "redact" } | { readonly method: "hash"; readonly key: { secret: string } | { env: string } });
+
+export const DEFAULT_RULES: RulesConfig = {
+  caseSensitive: false,
+  tables: ["*.*"],
+  eventFilters: [],
+  selectors: [],
+  masks: [],
+  dispatchers: [],
+};
+
+export interface RulesEnvironment {
+  readonly log: Log;
+  readonly readSecret: ReadSecret;
+  readonly readVariable?: (name: string) => string | undefined;
+}
+
+const SYSTEM_SCHEMAS = new Set([
+  "mysql",
+  "sys",
+  "information_schema",
+  "performance_schema",
+  "metrics_schema",
+  "inspection_schema",
+  "workload_schema",
+  "tidb_cdc",
+  "dm_heartbeat",
+  "lightning_task_info",
+]);
+
+export async function compileRules(config: RulesConfig, environment: RulesEnvironment): Promise<Rules> {
+  const warned = new Set<string>();
+  const warn = (message: string) => {
+    if (!warned.has(message)) environment.log.warn(message);
+    warned.add(message);
+  };
+  /** Compiles each entry of a list, and gives back a search for those whose matcher takes a table. */
+  function entries<Entry extends { matcher: readonly string[] }, Compiled>(
+    setting: string,
+    list: readonly Entry[],
+    compile: (entry: Entry, at: number) => Compiled,
+  ): (table: TableName) => Compiled[] {
+    const all = list.map((entry, at) =>
+      within(`${setting}, entry ${at + 1}`, () => ({
+        matches: tableMatcher(entry.matcher, config.caseSensitive),
+        compiled: compile(entry, at),
+      })),
+    );
+    return (table) => all.filter(({ matches }) => matches(table)).map(({ compiled }) => compiled);
+  }
+
+  const methods = await Promise.all(config.masks.map((mask) => openMask(mask, environment)));
+  const included = within("filter.rules", () => tableMatcher(config.tables, config.caseSensitive));
+  const filtersOf = entries("filter.event-filters", config.eventFilters, (entry) => compileEventFilter(entry, warn));
+  const selectorsOf = entries("sink.column-selectors", config.selectors, ({ columns }) => columnMatcher(columns));
+  const dispatchersOf = entries("sink.dispatchers", config.dispatchers, (entry) => entry);
+  const masksOf = entries("sink.column-masks", config.masks, ({ columns }, at) => ({
+    columns: columnMatcher(columns),
+    method: methods[at] as Mask,
+  }));
+
+  function fatesIn(table: TableName): (column: string) => Fate {
+    const [selector] = selectorsOf(table);
+    const masks = masksOf(table);
+    return (column) => {
+      if (selector && !selector.accepts(column)) return "hidden";
+      return masks.find(({ columns }) => columns.accepts(column))?.method ?? "visible";
+    };
+  }
+
+  function warnOfIdleRules(kind: string, matcher: ColumnMatcher | undefined, table: Table): void {
+    const names = table.columns.map(({ name }) => name);
+    for (const rule of matcher?.idleRules(names) ?? []) {
+      const hint = suggestion(rule.replace(/^!/, ""), names);
+      warn(`The ${kind} rule "${rule}" matches no column of ${qualifiedName(table)}.${hint}`);
+    }
+  }
+
+  return {
+    includes: (table) => !SYSTEM_SCHEMAS.has(table.database.toLowerCase()) && included(table),
+    ignoresRows: (table, operation) => filtersOf(table).some((filter) => filter.kinds.has(operation)),
+    ignoresDdl: (table, type, sql) =>
+      filtersOf(table).some((filter) => filter.kinds.has(type) || filter.matchesSql(sql)),
+    rowFilter(table) {
+      const tests = filtersOf(table).flatMap((filter) => filter.rowTests(table));
+      if (tests.length === 0) return undefined;
+      return (operation, before, after) => tests.some((test) => test(operation, before, after));
+    },
+    covers: (table) => table.name !== "" && selectorsOf(table).length + masksOf(table).length > 0,
+    exposure(table, column) {
+      const fate = fatesIn(table)(column);
+      return typeof fate === "string" ? fate : "masked";
+    },
+    select(table) {
+      warnOfIdleRules("column selector", selectorsOf(table)[0], table);
+      for (const { columns } of masksOf(table)) warnOfIdleRules("mask", columns, table);
+      return selectColumns(table, fatesIn(table), dispatchersOf(table)[0], warn);
+    },
+  };
+}
+
+async function openMask(mask: MaskConfig, environment: RulesEnvironment): Promise<Mask> {
+  if (mask.method === "redact") return redactMask;
+  const { readSecret, readVariable = (name) => process.env[name] } = environment;
+  const [place, key] =
+    "secret" in mask.key
+      ? [`the secret ${mask.key.secret}`, await readSecret(mask.key.secret)]
+      : [`the environment variable ${mask.key.env}`, readVariable(mask.key.env)];
+  return hashMask(
+    key || refuse(`A hash mask needs a key. Put one in ${place}, for example from: openssl rand -hex 32`),
+  );
+}

@@ -1,0 +1,37 @@
+/** What a mask makes of a column and of its values. */
+import { createHmac, createSecretKey } from "node:crypto";
+import { familyOf } from "../change/column-type.ts";
+import type { Column } from "../schema/table.ts";
+
+export interface Mask {
+  /** Different values stay different, so the column can still be a key. */
+  readonly keepsIdentity: boolean;
+  readonly type: Column["type"];
+  valuesOf(column: Column): (value: string) => string;
+}
+
+const REDACTED = "[redacted]";
+
+export const redactMask: Mask = {
+  keepsIdentity: false,
+  type: { name: "varchar", length: REDACTED.length },
+  valuesOf: () => () => REDACTED,
+};
+
+/** HMAC-SHA-256 in hex. Neither table nor column goes into it, so equal values join across tables. */
+export function hashMask(key: string): Mask {
+  const secret = createSecretKey(key, "utf8");
+  return {
+    keepsIdentity: true,
+    type: { name: "char", length: 64 },
+    valuesOf({ type }) {
+      const encoding = familyOf(type) === "binary" ? "latin1" : "utf8";
+      return (value) => createHmac("sha256", secret).update(value, encoding).digest("hex");
+    },
+  };
+}
+
+/** Keeps nothing that could hold a clear value: no default, labels or comment. */
+export function maskedColumn({ name, nullable, generated }: Column, { type }: Mask): Column {
+  return { name, type, nullable, ...(generated === "virtual" && { generated }) };
+}
