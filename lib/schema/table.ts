@@ -50,6 +50,18 @@ export interface Index {
   readonly columns: readonly string[];
   /** Some part is a prefix or an expression, so equal index entries need not mean equal columns. */
   readonly partial?: boolean;
+  /** Left out for an ordinary index. The `columns` of one over expressions are those that they mention. */
+  readonly kind?: "fulltext" | "spatial" | "vector" | "expression";
+  /** The prefix length of each of `columns`, or 0; left out where none has one. */
+  readonly prefixes?: readonly number[];
+  /** MySQL made it for a foreign key, and drops it as soon as another index will serve. */
+  readonly implicit?: boolean;
+}
+
+/** Looks up by name without regard to letter case, as MySQL does for columns, indexes and constraints. */
+export function columnFinder<T extends { readonly name: string }>(all: readonly T[]): (name: string) => T | undefined {
+  const byName = new Map(all.map((item) => [item.name.toLowerCase(), item]));
+  return (name) => byName.get(name.toLowerCase());
 }
 
 /** A map key that no two tables share, whatever characters their names hold. */
@@ -76,6 +88,8 @@ export function uniqueKeys(table: Table): (readonly string[])[] {
 export function rowKey(table: Table): readonly string[] {
   if (table.primaryKey.length > 0) return table.primaryKey;
   const required = new Set(table.columns.filter((column) => !column.nullable).map((column) => column.name));
-  const candidates = uniqueKeys(table).filter((key) => key.every((name) => required.has(name)));
+  // An expression can be NULL although its columns are not.
+  const indexes = table.indexes.filter((index) => index.kind !== "expression");
+  const candidates = uniqueKeys({ ...table, indexes }).filter((key) => key.every((name) => required.has(name)));
   return candidates.sort((a, b) => a.length - b.length)[0] ?? [];
 }

@@ -1,0 +1,43 @@
+/**
+ * The only module that touches dt-sql-parser, whose files Node cannot import as they are.
+ * scripts/build-parser.mjs bundles it, and `#mysql-parser` names the bundle.
+ */
+import { BailErrorStrategy, CharStreams, CommonTokenStream, ParserRuleContext, PredictionMode, Token } from "antlr4ng";
+import { MySqlLexer } from "dt-sql-parser/dist/lib/mysql/MySqlLexer.js";
+import { MySqlParser } from "dt-sql-parser/dist/lib/mysql/MySqlParser.js";
+
+/** One rule of the grammar, matched by the words from `from` up to `to`. */
+export interface Branch {
+  readonly rule: string;
+  readonly from: number;
+  readonly to: number;
+  readonly children: readonly Branch[];
+}
+
+/** Parses one DDL statement. An empty word counts as part of the one before it. */
+export function parseWords(words: readonly string[]): Branch | undefined {
+  const lexer = new MySqlLexer(CharStreams.fromString(words.join("\n")));
+  const stream = new CommonTokenStream(lexer);
+  const parser = new MySqlParser(stream);
+  lexer.removeErrorListeners();
+  parser.removeErrorListeners();
+  parser.errorHandler = new BailErrorStrategy();
+  parser.interpreter.predictionMode = PredictionMode.SLL;
+
+  const branchOf = (context: ParserRuleContext): Branch => {
+    let to = context.stop?.line ?? 0;
+    while (words[to] === "") to++;
+    return {
+      rule: parser.ruleNames[context.ruleIndex] as string,
+      from: (context.start as Token).line - 1,
+      to,
+      children: (context.children ?? []).filter((child) => child instanceof ParserRuleContext).map(branchOf),
+    };
+  };
+  try {
+    const statement = parser.ddlStatement();
+    return stream.LA(1) === Token.EOF ? branchOf(statement).children[0] : undefined;
+  } catch {
+    return undefined;
+  }
+}
