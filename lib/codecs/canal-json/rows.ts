@@ -1,0 +1,134 @@
+import type { ByteWriter } from "../../change/bytes.ts";
+import { tsoMs } from "../../change/position.ts";
+import { ABSENT, Cells, NULL, type Row } from "../../change/row.ts";
+import type { CanalJsonOptions } from "../../config/sinks/canal-json.ts";
+import type { RowEvent, TableVersion } from "../../schema/events.ts";
+import type { RowEncoder } from "../codec.ts";
+import { jsonKey, writeJsonCell } from "../json.ts";
+import { commitTsText } from "../lines.ts";
+import { labelNumbering, mysqlTypeOf, sqlTypeOf, type Widening, wideningOf } from "./types.ts";
+
+const COMMA = 0x2c;
+
+interface Field {
+  readonly cell: number;
+  readonly key: Buffer;
+  readonly sqlType: number;
+  readonly mysqlType: string;
+  readonly widening: Widening | undefined;
+  readonly numbering: ((text: string) => string) | undefined;
+}
+
+/** The columns that a message shows: all of them, or just the row key. */
+interface Shown {
+  readonly fields: readonly Field[];
+  readonly unsigned: readonly Field[];
+  /** From `ts` up to the value of `old`, for each combination of widened columns met so far. */
+  readonly middles: Map<string, Buffer>;
+}
+
+const MAX_MIDDLES = 64;
+
+const image = new Cells();
+const oldImage = new Cells();
+
+export class CanalRowEncoder implements RowEncoder {
+  private readonly options: CanalJsonOptions;
+  private readonly nowMs: number;
+  /** Everything up to the value of `es`. */
+  private readonly starts: Record<RowEvent["kind"], Buffer>;
+  private readonly whole: Shown;
+  private readonly keyOnly: Shown;
+
+  constructor({ table, columns, keyCells }: TableVersion, options: CanalJsonOptions, nowMs: number) {
+    const pkNames = columns.map(({ name }) => name).filter((name) => table.primaryKey.includes(name));
+    const start = (type: string) => {
+      const head = JSON.stringify({ id: 0, database: table.database, table: table.name, pkNames, isDdl: false, type });
+      return Buffer.from(`${head.slice(0, -1)},"es":`);
+    };
+    const fields = columns.map((column, cell) => ({
+      cell,
+      key: jsonKey(column.name),
+      sqlType: sqlTypeOf(column.type),
+      mysqlType: JSON.stringify(mysqlTypeOf(column.type, options.fullTypeText)),
+      widening: wideningOf(column.type),
+      numbering: labelNumbering(column),
+    }));
+    this.options = options;
+    this.nowMs = nowMs;
+    this.starts = { insert: start("INSERT"), update: start("UPDATE"), delete: start("DELETE") };
+    this.whole = showing(fields);
+    this.keyOnly = showing(fields.filter(({ cell }) => keyCells.includes(cell)));
+  }
+
+  value(event: RowEvent, seq: number, out: ByteWriter): void {
+    // Without a key, only the whole row says which one was deleted.
+    const cut = event.kind === "delete" && this.options.deleteOnlyKey && this.keyOnly.fields.length > 0;
+    this.message(event, cut ? this.keyOnly : this.whole, out);
+    if (this.options.tidbExtension) out.text(`,"_tidb":{"commitTs":${commitTsText(event.transaction)}}`);
+    this.end(seq, out);
+  }
+
+  claimCheck(event: RowEvent, seq: number, location: string, out: ByteWriter): void {
+    this.message(event, this.keyOnly, out);
+    const commitTs = commitTsText(event.transaction);
+    out.text(`,"_tidb":{"commitTs":${commitTs},"claimCheckLocation":${JSON.stringify(location)}}`);
+    this.end(seq, out);
+  }
+
+  private message({ kind, transaction, before, after }: RowEvent, shown: Shown, out: ByteWriter): void {
+    image.load((after ?? before) as Row);
+    out.append(this.starts[kind]);
+    out.text(String(tsoMs(transaction.commitTs)));
+    out.append(this.middle(shown));
+    if (kind === "update" && before)
+      writeImage(out, shown.fields, oldImage.load(before), this.options.onlyUpdatedColumns ? image : undefined);
+    else out.text("null");
+    out.text(',"data":');
+    writeImage(out, shown.fields, image, undefined);
+  }
+
+  private end(seq: number, out: ByteWriter): void {
+    out.text(this.options.includeSeq ? `,"_seq":${seq}}` : "}");
+  }
+
+  private middle({ fields, unsigned, middles }: Shown): Buffer {
+    let widened = "";
+    for (const field of unsigned) if (isWidened(field)) widened += `${field.cell},`;
+    let middle = middles.get(widened);
+    if (!middle) {
+      const sqlTypes = fields.map((field) => `${field.key}${(isWidened(field) ? field.widening : field)?.sqlType}`);
+      const mysqlTypes = fields.map((field) => `${field.key}${field.mysqlType}`);
+      middle = Buffer.from(`,"ts":${this.nowMs},"sql":"","sqlType":{${sqlTypes}},"mysqlType":{${mysqlTypes}},"old":`);
+      if (middles.size < MAX_MIDDLES) middles.set(widened, middle);
+    }
+    return middle;
+  }
+}
+
+function showing(fields: readonly Field[]): Shown {
+  return { fields, unsigned: fields.filter((field) => field.widening), middles: new Map() };
+}
+
+function isWidened({ cell, widening }: Field): boolean {
+  if (!widening) return false;
+  const { signedMax } = widening;
+  const start = image.start(cell);
+  const end = image.end(cell);
+  return (end - start - signedMax.length || image.bytes.compare(signedMax, 0, signedMax.length, start, end)) > 0;
+}
+
+/** Leaves out absent cells, and those that are the same in `unchangedIn`. */
+function writeImage(out: ByteWriter, fields: readonly Field[], cells: Cells, unchangedIn: Cells | undefined): void {
+  out.text("[{");
+  const first = out.length;
+  for (const { cell, key, numbering } of fields) {
+    const tag = cells.tag(cell);
+    if (tag === ABSENT || unchangedIn?.equals(cell, cells)) continue;
+    if (out.length > first) out.byte(COMMA);
+    out.range(key, 0, key.length);
+    if (numbering && tag !== NULL) out.text(`"${numbering(cells.value(cell) as string)}"`);
+    else writeJsonCell(out, cells, cell);
+  }
+  out.text("}]");
+}

@@ -1,0 +1,169 @@
+/** TiCDC's CSV. Values are copied from packed cells as bytes; only binary ones and far-off floats become strings. */
+import { type ByteWriter, copyRange } from "../../change/bytes.ts";
+import { familyOf, type TypeFamily } from "../../change/column-type.ts";
+import { ABSENT, Cells, LITERAL, NULL, PLAIN, type Row } from "../../change/row.ts";
+import type { CsvOptions } from "../../config/sinks/files.ts";
+import type { RowEvent, TableVersion } from "../../schema/events.ts";
+import { commitTsText, type LineEncoder } from "../lines.ts";
+import { type StringWriter, stringField, stringWriter } from "./strings.ts";
+import { binaryText, exponentText, needsExponent } from "./values.ts";
+
+const STRING = 0;
+const BARE = 1;
+const FLOAT = 2;
+const BINARY = 3;
+const UNTYPED = 4;
+
+const KINDS: Partial<Record<TypeFamily, number>> = {
+  integer: BARE,
+  bit: BARE,
+  year: BARE,
+  float: FLOAT,
+  binary: BINARY,
+  unknown: UNTYPED,
+};
+
+const DOUBLE_QUOTE = 0x22;
+const JSON_NESTING = Buffer.from("[{");
+
+const cells = new Cells();
+
+/** The names of the columns that come before the table's own. */
+export function csvMetaColumns(options: CsvOptions): string[] {
+  return [
+    "ticdc-meta$operation",
+    "ticdc-meta$table",
+    "ticdc-meta$schema",
+    ...(options.includeCommitTs ? ["ticdc-meta$commit-ts"] : []),
+    ...(options.outputOldValue ? ["ticdc-meta$is-update"] : []),
+    ...(options.includeSeq ? ["_seq"] : []),
+  ];
+}
+
+export function csvEncoders(options: CsvOptions, terminator: string): (table: TableVersion) => LineEncoder {
+  const dialect: Dialect = {
+    options,
+    delimiter: Buffer.from(options.delimiter),
+    terminator: Buffer.from(terminator),
+    nullMarker: Buffer.from(options.nullMarker),
+    writeString: stringWriter(options),
+    quotesPlainAsIs: options.quote === '"',
+  };
+  return (table) => new CsvEncoder(dialect, table);
+}
+
+interface Dialect {
+  readonly options: CsvOptions;
+  readonly delimiter: Buffer;
+  readonly terminator: Buffer;
+  readonly nullMarker: Buffer;
+  readonly writeString: StringWriter;
+  /** A PLAIN cell holds no double quote, so with that quote it needs no scan. */
+  readonly quotesPlainAsIs: boolean;
+}
+
+class CsvEncoder implements LineEncoder {
+  readonly header: Buffer | undefined;
+  private readonly dialect: Dialect;
+  private readonly kinds: Uint8Array;
+  /** The operation, table and database that each kind of line starts with. */
+  private readonly starts: Record<RowEvent["kind"], Buffer>;
+
+  constructor(dialect: Dialect, { table, columns }: TableVersion) {
+    const { options, delimiter, terminator, writeString } = dialect;
+    const joined = (fields: Buffer[]) => Buffer.concat(fields.flatMap((field) => [delimiter, field]).slice(1));
+    const start = (operation: string) =>
+      joined([operation, table.name, table.database].map((text) => stringField(writeString, text)));
+    const names = [...csvMetaColumns(options), ...columns.map(({ name }) => name)];
+
+    this.dialect = dialect;
+    this.kinds = Uint8Array.from(columns, ({ type }) => KINDS[familyOf(type)] ?? STRING);
+    this.starts = { insert: start("I"), update: start("U"), delete: start("D") };
+    this.header = options.header
+      ? Buffer.concat([joined(names.map((name) => headerField(dialect, name))), terminator])
+      : undefined;
+  }
+
+  row(event: RowEvent, seq: number, out: ByteWriter): void {
+    const { kind, before, after } = event;
+    if (kind !== "update" || !this.dialect.options.outputOldValue) {
+      this.line(kind, (after ?? before) as Row, event, seq, out);
+      return;
+    }
+    // Without an old image, the new one still names the row to delete.
+    this.line("delete", (before ?? after) as Row, event, seq, out);
+    this.line("insert", after as Row, event, seq, out);
+  }
+
+  private line(kind: RowEvent["kind"], row: Row, event: RowEvent, seq: number, out: ByteWriter): void {
+    const { options, terminator } = this.dialect;
+    out.append(this.starts[kind]);
+    if (options.includeCommitTs) this.bare(commitTsText(event.transaction), out);
+    if (options.outputOldValue) this.bare(event.kind === "update" ? "true" : "false", out);
+    if (options.includeSeq) this.bare(String(seq), out);
+    this.values(row, out);
+    out.range(terminator, 0, terminator.length);
+  }
+
+  private bare(text: string, out: ByteWriter): void {
+    const { delimiter } = this.dialect;
+    out.range(delimiter, 0, delimiter.length);
+    out.text(text);
+  }
+
+  private values(row: Row, out: ByteWriter): void {
+    const { kinds } = this;
+    const { delimiter, quotesPlainAsIs } = this.dialect;
+    const { bytes } = cells.load(row);
+    for (let index = 0; index < kinds.length; index++) {
+      const kind = kinds[index];
+      const tag = cells.tag(index);
+      const start = cells.start(index);
+      const end = cells.end(index);
+      out.reserve(delimiter.length + end - start + 2);
+      const target = out.bytes;
+      let at = copyRange(delimiter, 0, delimiter.length, target, out.length);
+      if (tag === PLAIN && kind === BARE) {
+        out.length = copyRange(bytes, start, end, target, at);
+      } else if (tag === PLAIN && kind === STRING && quotesPlainAsIs) {
+        target[at] = DOUBLE_QUOTE;
+        at = copyRange(bytes, start, end, target, at + 1);
+        target[at] = DOUBLE_QUOTE;
+        out.length = at + 1;
+      } else {
+        out.length = at;
+        this.otherValue(index, out);
+      }
+    }
+  }
+
+  private otherValue(index: number, out: ByteWriter): void {
+    const { nullMarker, writeString, options } = this.dialect;
+    const { bytes } = cells;
+    const kind = this.kinds[index];
+    const tag = cells.tag(index);
+    const start = cells.start(index);
+    const end = cells.end(index);
+    if (tag === NULL || tag === ABSENT) {
+      out.range(nullMarker, 0, nullMarker.length);
+    } else if (kind === FLOAT) {
+      if (needsExponent(bytes, start, end)) out.text(exponentText(cells.value(index) as string));
+      else out.range(bytes, start, end);
+    } else if (kind === BINARY) {
+      const text = Buffer.from(binaryText(cells, index, options.binaryEncoding));
+      writeString(out, text, 0, text.length);
+    } else if (kind === UNTYPED && tag === LITERAL && !JSON_NESTING.includes(bytes[start] as number)) {
+      out.range(bytes, start, end);
+    } else {
+      writeString(out, bytes, start, end);
+    }
+  }
+}
+
+/** Bare, as TiCDC writes it, unless the name would then break the line. */
+function headerField({ options, terminator, writeString }: Dialect, name: string): Buffer {
+  const special = `${options.delimiter}${options.quote || "\\"}${terminator}\r\n`;
+  return [...special].some((character) => name.includes(character))
+    ? stringField(writeString, name)
+    : Buffer.from(name);
+}
