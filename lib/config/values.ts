@@ -1,5 +1,6 @@
 /** Option values as TOML gives them, or as the text of a URI's query. */
 import { z } from "zod";
+import { tsoAt } from "../change/position.ts";
 
 const MS_PER_UNIT: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const DURATION_PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;
@@ -20,3 +21,19 @@ export const duration = z
       0,
     ),
   );
+
+/** A TSO, or a time with its offset such as `2026-01-31T09:00:00Z`. Gives a TSO. */
+export const timestamp = z.union(
+  [
+    z.union([z.int(), z.bigint(), z.string().regex(/^\d+$/)]).pipe(
+      z.coerce
+        .bigint<string | number | bigint>()
+        .min(0n)
+        .lt(1n << 64n),
+    ),
+    z
+      .preprocess((value) => (value instanceof Date ? value.toISOString() : value), z.iso.datetime({ offset: true }))
+      .transform((text) => tsoAt(Date.parse(text))),
+  ],
+  { error: "expected a TSO, or a time with its zone such as 2026-01-31T09:00:00Z" },
+);

@@ -1,12 +1,12 @@
 /** Turns the rule settings of a changefeed into `Rules`. Whatever is wrong with their syntax is a `UsageError`. */
 import type { Log } from "../change/runtime.ts";
+import { refuse, within } from "../config/refuse.ts";
 import { suggestion } from "../config/suggest.ts";
 import { qualifiedName, type Table, type TableName } from "../schema/table.ts";
 import type { ReadSecret } from "../stores/stores.ts";
 import { compileEventFilter, type EventFilterConfig } from "./event-filter.ts";
 import { hashMask, type Mask, redactMask } from "./masks.ts";
 import { type ColumnMatcher, columnMatcher, tableMatcher } from "./matcher.ts";
-import { refuse, within } from "./pattern.ts";
 import type { Rules } from "./rules.ts";
 import { type DispatchNeeds, type Fate, selectColumns } from "./select.ts";
 

@@ -1,10 +1,11 @@
 /** One entry of `filter.event-filters`. */
 import type { Operation } from "../change/change.ts";
+import { within } from "../config/refuse.ts";
 import { qualifiedName, type Table, uniqueKeys } from "../schema/table.ts";
 import { type EventKind, eventKinds } from "./event-kinds.ts";
 import { bindCondition } from "./expression/bind.ts";
 import { parseExpression } from "./expression/parse.ts";
-import { regexMatcher, within } from "./pattern.ts";
+import { regexMatcher } from "./pattern.ts";
 import type { RowFilter } from "./rules.ts";
 
 /** Which row image each expression reads. */

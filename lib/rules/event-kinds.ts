@@ -1,8 +1,8 @@
 /** The names that `ignore-event` takes. */
 import type { Operation } from "../change/change.ts";
+import { refuse } from "../config/refuse.ts";
 import { suggestion } from "../config/suggest.ts";
 import { DdlType } from "../schema/events.ts";
-import { refuse } from "./pattern.ts";
 
 export type EventKind = Operation | DdlType;
 

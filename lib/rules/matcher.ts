@@ -1,6 +1,8 @@
 /** Lists of `[!]pattern` rules, in which the last rule that matches decides and no match rejects. */
+
+import { refuse, within } from "../config/refuse.ts";
 import type { TableName } from "../schema/table.ts";
-import { readPattern, refuse, within } from "./pattern.ts";
+import { readPattern } from "./pattern.ts";
 
 /** MySQL's names have at most 64 characters; this leaves room for long alternations. */
 const MAX_RULE_LENGTH = 16_384;

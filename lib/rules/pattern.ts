@@ -1,6 +1,6 @@
 /** One name pattern of TiDB's table-filter grammar: a wildcard, a quoted literal or a regular expression. */
 import { RE2JS } from "re2js";
-import { UsageError } from "../change/errors.ts";
+import { refuse } from "../config/refuse.ts";
 
 export interface Pattern {
   /** How many characters of the text it took. */
@@ -66,17 +66,4 @@ function explainStray(character: string): string {
   if (character === "\\") return "a backslash must be followed by a character other than a letter or digit";
   if (character === "[") return "a [...] class is empty or lacks its closing ]";
   return `${JSON.stringify(character)} needs a backslash before it, or backticks around the whole name`;
-}
-
-export function refuse(problem: string): never {
-  throw new UsageError(problem);
-}
-
-/** Says which setting a refusal from `read` is about. */
-export function within<T>(place: string, read: () => T): T {
-  try {
-    return read();
-  } catch (error) {
-    throw error instanceof UsageError ? new UsageError(`${place}: ${error.message}`) : error;
-  }
 }

@@ -46,7 +46,7 @@ const datePart =
     numberTerm(
       mapped(
         mapped(a.text, (text) => /^(\d{4})-(\d\d)-(\d\d)/.exec(text)?.[at] ?? null),
-        Big,
+        (part) => new Big(part),
       ),
     );
 

@@ -1,6 +1,8 @@
 /** Reads the SQL conditions of value filters, with MySQL's precedence. Every operator becomes a call. */
+
+import { refuse } from "../../config/refuse.ts";
 import { suggestion } from "../../config/suggest.ts";
-import { refuse, regexMatcher } from "../pattern.ts";
+import { regexMatcher } from "../pattern.ts";
 import { FUNCTIONS } from "./functions.ts";
 import { type Token, tokenize } from "./tokens.ts";
 

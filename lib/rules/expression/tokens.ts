@@ -1,4 +1,4 @@
-import { refuse } from "../pattern.ts";
+import { refuse } from "../../config/refuse.ts";
 
 export interface Token {
   readonly kind: "number" | "text" | "column" | "symbol";

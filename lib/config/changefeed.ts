@@ -1,0 +1,137 @@
+/** The settings of one changefeed: TiCDC's keys, and a few of Tailrace's own. */
+import { z } from "zod";
+import type { Log } from "../change/runtime.ts";
+import type { MaskConfig, RulesConfig } from "../rules/compile.ts";
+import { check, type Settings, table } from "./check.ts";
+import type { ChangefeedConfig } from "./config.ts";
+import { FAMILIES } from "./families.ts";
+import { gatherOptions } from "./gather.ts";
+import { refuse } from "./refuse.ts";
+import { suggestion } from "./suggest.ts";
+import { duration, flag, integer, timestamp } from "./values.ts";
+
+/** Fit for object keys, metric dimensions and CloudFormation ids. */
+const CHANGEFEED_ID = /^[A-Za-z0-9][\w-]{0,63}$/;
+/** The longest batching window of an event source mapping. */
+const MAX_FLUSH_INTERVAL_MS = 300_000;
+
+const texts = z.array(z.string(), { error: "expected a list of quoted texts" });
+const matcher = texts.min(1, { error: 'expected at least one rule, such as "shop.*"' });
+const bytes = (most: number) => integer.pipe(z.number().min(1).max(most));
+
+export const columnSelector = table({ matcher, columns: texts });
+
+export const columnMask = table({
+  matcher,
+  columns: texts,
+  method: z.enum(["redact", "hash"]),
+  "key-secret": z.string().min(1).optional(),
+  "key-env": z.string().min(1).optional(),
+}).refine((mask) => !(mask["key-secret"] && mask["key-env"]), { error: "give key-secret or key-env, not both" });
+
+export const eventFilter = table({
+  matcher,
+  "ignore-event": texts.optional(),
+  "ignore-sql": texts.optional(),
+  "ignore-insert-value-expr": z.string().optional(),
+  "ignore-delete-value-expr": z.string().optional(),
+  "ignore-update-old-value-expr": z.string().optional(),
+  "ignore-update-new-value-expr": z.string().optional(),
+  "ignore-update-only-columns": texts.optional(),
+});
+
+/** What every sink takes. */
+export const changefeedOptions = z.object({
+  "case-sensitive": flag.default(false),
+  rules: texts.default([]),
+  "event-filters": z.array(eventFilter).default([]),
+  "column-selectors": z.array(columnSelector).default([]),
+  "column-masks": z.array(columnMask).default([]),
+  "start-ts": timestamp.optional(),
+  "flush-interval": duration.optional(),
+  "max-round-bytes": bytes(1 << 30).default(32 << 20),
+  "max-transaction-bytes": bytes(Number.MAX_SAFE_INTEGER).default(1 << 30),
+  "transaction-atomicity": z.enum(["none", "table", ""]).default("none"),
+  "on-bad-record": z.enum(["quarantine", "stop"]).default("quarantine"),
+  "safe-mode": flag.default(false),
+  "split-before-threshold": flag.default(false),
+  "output-raw-change-event": flag.default(false),
+});
+
+/** The queue sink checks the rest of each dispatcher. */
+const dispatchNeeds = z.array(z.object({ matcher: texts, columns: texts.optional(), index: z.string().optional() }));
+
+/** `settings` is a parsed changefeed file. Whatever is wrong is a `UsageError` that names the key. */
+export function changefeedFromOptions(
+  id: string,
+  sinkUri: string,
+  settings: Settings = {},
+  log?: Log,
+): ChangefeedConfig {
+  if (!CHANGEFEED_ID.test(id))
+    refuse("A changefeed's name is 1 to 64 letters, digits, - and _, and starts with a letter or digit.");
+  const { uri, family } = readSinkUri(sinkUri);
+  const gathered = gatherOptions(uri, settings, family, Object.keys(changefeedOptions.shape));
+  const placeOf = (key: string) => gathered.places.get(key) ?? key;
+  const options = check(changefeedOptions, gathered.options, placeOf);
+  const sink = family.build(uri, check(z.object(family.options), gathered.options, placeOf) as never);
+
+  const raw = options["output-raw-change-event"];
+  if (raw && sink.family === "files" && sink.layout === "hive")
+    refuse("output-raw-change-event does not go with layout=hive, whose latest-state views need key changes split.");
+  const flushIntervalMs = options["flush-interval"] ?? (sink.family === "files" ? 60_000 : 1000);
+  if (flushIntervalMs > MAX_FLUSH_INTERVAL_MS) log?.warn("flush-interval is cut to 5m, the longest that Lambda waits.");
+  if (gathered.ignored.length > 0)
+    log?.warn(`Ignored, since they have no meaning for this sink in Tailrace: ${gathered.ignored.join(", ")}.`);
+
+  return {
+    id,
+    sink,
+    rules: rulesConfig(options, check(dispatchNeeds, gathered.options.dispatchers ?? [])),
+    startTs: options["start-ts"] || undefined,
+    flushIntervalMs: Math.min(flushIntervalMs, MAX_FLUSH_INTERVAL_MS),
+    maxRoundBytes: options["max-round-bytes"],
+    maxTransactionBytes: options["max-transaction-bytes"],
+    atomicTransactions: options["transaction-atomicity"] === "table",
+    onBadRecord: options["on-bad-record"],
+    safeMode: options["safe-mode"],
+    splitBeforeThreshold: options["split-before-threshold"],
+    outputRawChangeEvent: raw,
+  };
+}
+
+/** The URI is never quoted back, since it may hold a password. */
+function readSinkUri(text: string) {
+  const schemes = FAMILIES.flatMap((family) => family.schemes);
+  const uri =
+    URL.parse(text.trim()) ??
+    refuse(
+      "The sink URI is not a URI. Write one such as s3://bucket/prefix?protocol=csv or file:///dir?protocol=csv, and percent-encode any @ : / ? # in a password.",
+    );
+  if (uri.hash) refuse("The sink URI holds a #, which would cut off what follows. Write it as %23.");
+  const scheme = uri.protocol.slice(0, -1);
+  const family =
+    FAMILIES.find((candidate) => candidate.schemes.includes(scheme)) ??
+    refuse(`There is no ${scheme}:// sink.${suggestion(scheme, schemes) || ` There are: ${schemes.join(", ")}.`}`);
+  return { uri, family };
+}
+
+function rulesConfig(
+  options: z.output<typeof changefeedOptions>,
+  dispatchers: RulesConfig["dispatchers"],
+): RulesConfig {
+  return {
+    caseSensitive: options["case-sensitive"],
+    tables: options.rules.length > 0 ? options.rules : ["*.*"],
+    eventFilters: options["event-filters"],
+    selectors: options["column-selectors"],
+    masks: options["column-masks"].map(maskConfig),
+    dispatchers,
+  };
+}
+
+function maskConfig({ matcher, columns, method, ...keys }: z.output<typeof columnMask>): MaskConfig {
+  if (method === "redact") return { matcher, columns, method };
+  const secret = keys["key-secret"];
+  return { matcher, columns, method, key: secret ? { secret } : { env: keys["key-env"] ?? "TAILRACE_MASK_KEY" } };
+}

@@ -1,0 +1,44 @@
+/**
+ * How a Lambda gets its configuration: checked at synth time and shipped as a file beside the code, so that neither
+ * its size nor a schema dump meets Lambda's 4 KB of environment. Only names known at deploy time go through there.
+ */
+import { requireFormat } from "../change/errors.ts";
+import type { DeploymentConfig } from "./config.ts";
+
+const FORMAT = 1;
+const PLACEHOLDER = /deploytime(\d+)value/g;
+
+export const DEPLOYED_FILE = "tailrace.json";
+export const METRICS_NAMESPACE = "Tailrace";
+
+/** The names of the environment variables of both functions. */
+export const VARIABLES = {
+  deployment: "TAILRACE_DEPLOYMENT",
+  table: "TAILRACE_TABLE",
+  logBucket: "TAILRACE_LOG_BUCKET",
+  sourceStream: "TAILRACE_SOURCE_STREAM",
+  flushStream: "TAILRACE_FLUSH_STREAM",
+  changefeed: "TAILRACE_CHANGEFEED",
+} as const;
+
+/** Stands for a value known at deploy time. It is valid in a host, a bucket, a stream and a Glue database. */
+export function placeholder(number: number): { text: string; variable: string } {
+  return { text: `deploytime${number}value`, variable: `TAILRACE_VALUE_${number}` };
+}
+
+export function encodeDeployed(config: DeploymentConfig): string {
+  return JSON.stringify({ format: FORMAT, ...config }, (_, value) =>
+    typeof value === "bigint" ? String(value) : value,
+  );
+}
+
+export function decodeDeployed(json: string, variables: Record<string, string | undefined>): DeploymentConfig {
+  const fill = (text: string) =>
+    text.replace(PLACEHOLDER, (all, number) => variables[placeholder(number).variable] ?? all);
+  const { format, ...config } = JSON.parse(json, (key, value) => {
+    if (key === "startTs") return BigInt(value);
+    return typeof value === "string" ? fill(value) : value;
+  });
+  requireFormat(DEPLOYED_FILE, format, FORMAT);
+  return config;
+}

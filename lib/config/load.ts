@@ -1,0 +1,52 @@
+/** Loads a TiCDC changefeed file, or a whole `tailrace.toml`. Whatever is wrong is a `UsageError` that says where. */
+import { dirname } from "node:path";
+import type { Log } from "../change/runtime.ts";
+import { changefeedFromOptions } from "./changefeed.ts";
+import type { Settings } from "./check.ts";
+import type { ChangefeedConfig, DeploymentConfig, SourceConfig } from "./config.ts";
+import { deploymentSettings } from "./deployment.ts";
+import { readToml } from "./files.ts";
+import { refuse, within } from "./refuse.ts";
+import { sourceFromOptions } from "./source.ts";
+
+export { changefeedFromOptions };
+
+export const DEFAULT_SOURCE: SourceConfig = sourceFromOptions({});
+
+/** `configPath` may have a `[source]`, or be a `tailrace.toml`, whose rules are then tried on another sink. */
+export function loadChangefeed(
+  { id, sinkUri, configPath }: { id: string; sinkUri: string; configPath?: string },
+  log: Log,
+): { source: SourceConfig; changefeed: ChangefeedConfig } {
+  if (configPath === undefined)
+    return { source: DEFAULT_SOURCE, changefeed: changefeedFromOptions(id, sinkUri, {}, log) };
+  const file = readToml(configPath);
+  return within(configPath, () => {
+    const { source = {}, ...settings } = "changefeeds" in file ? oneChangefeedOf(file, id) : file;
+    return {
+      source: within("source", () => sourceFromOptions(source, dirname(configPath))),
+      changefeed: changefeedFromOptions(id, sinkUri, settings, log),
+    };
+  });
+}
+
+export function loadDeployment(path: string, log: Log): DeploymentConfig {
+  const file = readToml(path);
+  return within(path, () => {
+    const { source, changefeeds } = deploymentSettings(file);
+    return {
+      source: within("source", () => sourceFromOptions(source, dirname(path))),
+      changefeeds: changefeeds.map(({ id, settings, "sink-uri": sinkUri }) =>
+        within(`changefeeds.${id}`, () => changefeedFromOptions(id, sinkUri, settings, log)),
+      ),
+    };
+  });
+}
+
+function oneChangefeedOf(file: Settings, id: string): Settings {
+  const { source, changefeeds } = deploymentSettings(file);
+  const chosen =
+    (changefeeds.length === 1 ? changefeeds[0] : changefeeds.find((changefeed) => changefeed.id === id)) ??
+    refuse("this holds several changefeeds. Copy the settings of one into a file of their own.");
+  return { source, ...chosen.settings };
+}

@@ -1,0 +1,58 @@
+/** The `[source]` table: how the producer's records are read. */
+import { resolve } from "node:path";
+import { z } from "zod";
+import { timeZone } from "../change/time-zone.ts";
+import { check, table } from "./check.ts";
+import type { SourceConfig } from "./config.ts";
+import { readText } from "./files.ts";
+import { duration } from "./values.ts";
+
+const zoneName = z.string().refine(isTimeZone, { error: 'expected a zone such as "UTC", "+08:00" or "Asia/Tokyo"' });
+
+export const sourceOptions = table({
+  format: z.enum(["canal-json", "debezium", "maxwell", "dms"]).optional(),
+  schema: z.string().min(1).optional(),
+  "time-zone": zoneName.default("UTC"),
+  settle: duration.default(5000),
+  "log-retention": duration.default(72 * 3_600_000),
+  debezium: table({
+    "decimal-handling": z.enum(["precise", "string", "double"]).optional(),
+    "binary-handling": z.enum(["base64", "base64-url-safe", "hex"]).optional(),
+    "time-precision": z
+      .enum(["adaptive_time_microseconds", "connect", "isostring", "microseconds", "nanoseconds"])
+      .optional(),
+    "bigint-unsigned-handling": z.enum(["long", "precise"]).optional(),
+  }).prefault({}),
+  dms: table({
+    "before-image-field": z.string().min(1).optional(),
+    "before-image-prefix": z.string().min(1).default("BI_"),
+  }).prefault({}),
+});
+
+/** The path of `schema` counts from `folder`. */
+export function sourceFromOptions(settings: unknown, folder = "."): SourceConfig {
+  const { debezium, dms, ...options } = check(sourceOptions, settings);
+  return {
+    format: options.format,
+    schemaSql: options.schema && readText(resolve(folder, options.schema)),
+    timeZone: options["time-zone"],
+    debezium: {
+      decimalHandling: debezium["decimal-handling"],
+      binaryHandling: debezium["binary-handling"],
+      timePrecision: debezium["time-precision"],
+      bigintUnsignedHandling: debezium["bigint-unsigned-handling"],
+    },
+    dms: { beforeImageField: dms["before-image-field"], beforeImagePrefix: dms["before-image-prefix"] },
+    settleMs: options.settle,
+    logRetentionMs: options["log-retention"],
+  };
+}
+
+function isTimeZone(name: string): boolean {
+  try {
+    timeZone(name);
+    return true;
+  } catch {
+    return false;
+  }
+}
