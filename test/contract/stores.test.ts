@@ -4,6 +4,7 @@ import pMap from "p-map";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { dynamoItems } from "../../lib/stores/aws/dynamodb.ts";
 import { directoryItems } from "../../lib/stores/directory-items.ts";
+import { compareKeys } from "../../lib/stores/keys.ts";
 import { memoryItems, memoryObjects } from "../../lib/stores/memory.ts";
 import { objectStoreOpener } from "../../lib/stores/open.ts";
 import { startAws } from "../support/aws.ts";
@@ -156,7 +157,7 @@ describe.each([
 
   test("queries agree with a sorted list, whatever the keys hold", async () => {
     const store = await open();
-    const unit = fc.constantFrom("0000000000", "0", "a", "A", "/", "..", ".json", "%", "\n", "\uff5e", "😀");
+    const unit = fc.constantFrom("0000000000", "0", "a", "A", "/", "..", ".json", "%", "\n", "é", "😀");
     const text = fc.string({ unit, minLength: 1, maxLength: 4 });
     const sorts = inUtf8Order([...new Set(await fc.sample(text, { seed: 1, numRuns: 80 }))]);
     for (const sort of sorts) await store.put({ partition: "../P", sort, revision: "r", body: sort }, undefined);
@@ -196,4 +197,13 @@ describe.each([
 test("an error names the bucket or table that it is about", async () => {
   await expect(openStore("s3://absent/p").get("k")).rejects.toThrow("read s3://absent/p/k: NoSuchBucket");
   await expect(dynamoItems("absent").query("p")).rejects.toThrow("read table absent: ResourceNotFoundException");
+});
+
+// dynalite compares UTF-16 units and fauxqs goes by locale, so this order is checked by itself.
+test("keys compare as their UTF-8 bytes do", () => {
+  const text = fc.string({ unit: fc.constantFrom("a", "B", "\uff5e", "😀", "😁") });
+  return fc.assert(
+    fc.asyncProperty(fc.array(text), async (keys) => expect(keys.toSorted(compareKeys)).toEqual(inUtf8Order(keys))),
+    { seed: 1 },
+  );
 });
