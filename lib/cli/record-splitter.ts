@@ -1,0 +1,154 @@
+/** Cuts saved JSON into records: one to a line, indented, run together, or in an array. It does not validate them. */
+import {
+  BACKSLASH,
+  CLOSE_BRACE,
+  CLOSE_BRACKET,
+  COMMA,
+  isSpace,
+  OPEN_BRACE,
+  OPEN_BRACKET,
+  QUOTE,
+} from "../sources/json/scanner.ts";
+
+export interface SavedRecord {
+  readonly data: Buffer;
+  readonly line: number;
+}
+
+const LF = 0x0a;
+const CR = 0x0d;
+const BYTE_ORDER_MARK = "\xef\xbb\xbf";
+/** More text is needed to tell. */
+const UNFINISHED = -1;
+
+export class RecordSplitter {
+  line = 1;
+  /** How many bytes of this line have been passed. */
+  private column = 0;
+  private inArray = false;
+  private text: Buffer = Buffer.alloc(0);
+  private isLast = false;
+  /** The next `}{` in the text, where records may touch. */
+  private joint = 0;
+
+  /** Returns the whole records in `text`, and the rest, which the next call's text must begin with. */
+  split(text: Buffer, isLast: boolean): { records: SavedRecord[]; rest: Buffer } {
+    Object.assign(this, { text, isLast, joint: -1 });
+    const records: SavedRecord[] = [];
+    let at = 0;
+    while (at < text.length) {
+      const lineEnd = text[at] === OPEN_BRACE ? this.wholeLineEnd(at) : UNFINISHED;
+      if (lineEnd !== UNFINISHED) {
+        records.push({ data: text.subarray(at, text[lineEnd - 1] === CR ? lineEnd - 1 : lineEnd), line: this.line++ });
+        at = lineEnd + 1;
+        continue;
+      }
+      let end = this.fillerEnd(at);
+      if (end === at) {
+        end = this.recordEnd(at);
+        if (end !== UNFINISHED) records.push({ data: trimEnd(text.subarray(at, end)), line: this.line });
+      }
+      if (end === UNFINISHED) break;
+      this.pass(at, end);
+      at = end;
+    }
+    return { records, rest: text.subarray(at) };
+  }
+
+  /** The usual case needs no scan: a line in braces, followed by another. */
+  private wholeLineEnd(start: number): number {
+    const { text } = this;
+    if (this.column > 0 || this.inArray) return UNFINISHED;
+    const end = text.indexOf(LF, start);
+    if (end < 0 || text[end + 1] !== OPEN_BRACE) return UNFINISHED;
+    if (text[text[end - 1] === CR ? end - 2 : end - 1] !== CLOSE_BRACE) return UNFINISHED;
+    if (this.joint < start) this.joint = text.indexOf("}{", start, "latin1") >>> 0;
+    return this.joint < end ? UNFINISHED : end;
+  }
+
+  /** Passes one piece of what lies between records: space, a byte order mark, a comment, or an array's own marks. */
+  private fillerEnd(start: number): number {
+    const { text } = this;
+    const byte = text[start];
+    if (isSpace(byte) || (byte === COMMA && (this.inArray || this.column > 0))) return start + 1;
+    if (byte === OPEN_BRACE) return start;
+    if (byte === CLOSE_BRACKET && this.inArray) {
+      this.inArray = false;
+      return start + 1;
+    }
+    if (byte === OPEN_BRACKET && !this.inArray) {
+      const next = text[skipSpace(text, start + 1)];
+      if (next === undefined && !this.isLast) return UNFINISHED;
+      this.inArray = next === OPEN_BRACE || next === CLOSE_BRACKET || next === 0x6e;
+      return this.inArray ? start + 1 : start;
+    }
+    const opening = text.toString("latin1", start, start + 3);
+    if (opening === BYTE_ORDER_MARK) return start + 3;
+    if (!opening.startsWith("/*")) return start;
+    const close = text.indexOf("*/", start + 2);
+    return close >= 0 ? close + 2 : this.isLast ? start : UNFINISHED;
+  }
+
+  private recordEnd(start: number): number {
+    const { text } = this;
+    if (text[start] === OPEN_BRACE) return this.objectEnd(start);
+    if (this.inArray && text.toString("latin1", start, start + 4) === "null") return start + 4;
+    const end = text.indexOf(LF, start);
+    return end >= 0 ? end : this.textEnd();
+  }
+
+  /** A record that is cut short ends before the next line that opens one, so that it takes no neighbour with it. */
+  private objectEnd(start: number): number {
+    const { text, column } = this;
+    let depth = 0;
+    let inString = false;
+    let isIndented = true;
+    for (let at = start; at < text.length; at++) {
+      const byte = text[at];
+      if (byte === LF) {
+        inString = false;
+        const first = skipSpace(text, at);
+        if (first - text.lastIndexOf(LF, first - 1) - 1 <= column) {
+          if (text[first] === OPEN_BRACE && isIndented) return at;
+          if (text[first] === QUOTE && skipSpace(text, start + 1) === first) isIndented = false;
+        }
+        at = first - 1;
+      } else if (inString) {
+        if (byte === BACKSLASH && text[at + 1] !== LF) at++;
+        else inString = byte !== QUOTE;
+      } else if (byte === QUOTE) {
+        inString = true;
+      } else if (byte === OPEN_BRACE) {
+        depth++;
+      } else if (byte === CLOSE_BRACE && --depth === 0) {
+        return at + 1;
+      }
+    }
+    return this.textEnd();
+  }
+
+  private textEnd(): number {
+    return this.isLast ? this.text.length : UNFINISHED;
+  }
+
+  private pass(start: number, end: number): void {
+    const { text } = this;
+    if (end - start === 3 && text.toString("latin1", start, end) === BYTE_ORDER_MARK) return;
+    for (let at = start; at < end; at++) {
+      this.column = text[at] === LF ? 0 : this.column + 1;
+      if (this.column === 0) this.line++;
+    }
+  }
+}
+
+function skipSpace(text: Buffer, start: number): number {
+  let at = start;
+  while (isSpace(text[at])) at++;
+  return at;
+}
+
+function trimEnd(data: Buffer): Buffer {
+  let end = data.length;
+  while (isSpace(data[end - 1])) end--;
+  return data.subarray(0, end);
+}

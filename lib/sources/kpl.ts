@@ -1,0 +1,42 @@
+/** The Kinesis Producer Library's aggregates: four magic bytes, a protobuf body, and the body's MD5. */
+import { createHash } from "node:crypto";
+import protobuf from "protobufjs/minimal.js";
+import { Refusal } from "../change/errors.ts";
+
+const MAGIC = [0xf3, 0x89, 0x9a, 0xc2];
+const DIGEST_BYTES = 16;
+/** Field 3, length-delimited: an entry in the body, and the message in an entry. */
+const CONTENT_TAG = (3 << 3) | 2;
+
+export function isAggregate(data: Uint8Array): boolean {
+  return data[0] === MAGIC[0] && MAGIC.every((byte, index) => data[index] === byte);
+}
+
+/** The messages packed in a record, or `undefined` if it is a plain one. Throws a `Refusal` if it is corrupt. */
+export function unpackAggregate(data: Buffer): Buffer[] | undefined {
+  if (!isAggregate(data)) return undefined;
+  const body = data.subarray(MAGIC.length, -DIGEST_BYTES);
+  if (!createHash("md5").update(body).digest().equals(data.subarray(-DIGEST_BYTES))) {
+    throw new Refusal("The record is a KPL aggregate whose checksum does not match: it is cut short or corrupt.");
+  }
+  try {
+    return contentsOf(body).map((entry) => {
+      const message = contentsOf(entry).at(-1);
+      if (!message) throw new RangeError("An entry has no data.");
+      return message;
+    });
+  } catch {
+    throw new Refusal("The record is a KPL aggregate whose entries are malformed.");
+  }
+}
+
+function contentsOf(message: Buffer): Buffer[] {
+  const reader = protobuf.Reader.create(message);
+  const contents: Buffer[] = [];
+  while (reader.pos < reader.len) {
+    const tag = reader.uint32();
+    if (tag === CONTENT_TAG) contents.push(reader.bytes() as Buffer);
+    else reader.skipType(tag & 7);
+  }
+  return contents;
+}

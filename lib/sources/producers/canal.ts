@@ -1,0 +1,132 @@
+/** canal-json, as Canal, TiCDC and Tailrace write it. */
+import type { Change, Operation, Provenance, Shape, ShapeColumn } from "../../change/change.ts";
+import { Refusal } from "../../change/errors.ts";
+import { UNNUMBERED } from "../../change/position.ts";
+import type { Dictionary } from "../json/dictionaries.ts";
+import type { Envelope } from "../json/stencils.ts";
+import { declaredColumn } from "./declared-type.ts";
+import { Pairings } from "./pairs.ts";
+import { tsoPositionIn } from "./positions.ts";
+import {
+  ddlChange,
+  gapOf,
+  internShape,
+  isObject,
+  meaningOf,
+  namesOf,
+  type Plan,
+  type Producer,
+  requiredGap,
+  requiredText,
+  rowChange,
+  textOf,
+} from "./producer.ts";
+
+/** `INIT` is a loaded row in the canal-json of Alibaba Cloud's DTS. */
+const OPERATIONS: Record<string, Operation> = { INSERT: "insert", UPDATE: "update", DELETE: "delete", INIT: "insert" };
+
+export const canal: Producer = {
+  format: "canal-json",
+  members: {
+    database: "fixed",
+    table: "fixed",
+    type: "fixed",
+    isDdl: "fixed",
+    pkNames: "fixed",
+    sqlType: "fixed",
+    mysqlType: "dictionary",
+    data: "images",
+    old: "images",
+    _tidb: { onlyHandleKey: "fixed" },
+  },
+  recognises: (envelope) => "isDdl" in envelope || "mysqlType" in envelope || "pkNames" in envelope,
+  plan(envelope) {
+    const tidb = isObject(envelope._tidb) ? envelope._tidb : {};
+    if (envelope.type === "TIDB_WATERMARK") return watermarkPlan(envelope, tidb);
+    if (envelope.isDdl !== true) return rowsPlan(envelope, tidb);
+    const provenance = provenanceReader(envelope, tidb, "commitTs");
+    const [database, table, sql] = [textOf(envelope, "database"), textOf(envelope, "table"), gapOf(envelope, "sql")];
+    return () => [ddlChange(database, table, sql?.text(), provenance())];
+  },
+};
+
+function provenanceReader(envelope: Envelope, tidb: Envelope, tsoName: string): () => Provenance {
+  const [tso, time, gtid] = [gapOf(tidb, tsoName), gapOf(envelope, "es"), gapOf(envelope, "gtid")];
+  const seq = gapOf(envelope, "_seq");
+  const snapshot = envelope.type === "INIT";
+  return () => {
+    const position = tsoPositionIn(tso, seq?.integer() ?? UNNUMBERED);
+    const commitMs = position?.high ?? time?.integer() ?? 0;
+    return { position, tso: position !== undefined, transaction: gtid?.hash(), commitMs, serverId: 0, snapshot };
+  };
+}
+
+function watermarkPlan(envelope: Envelope, tidb: Envelope): Plan {
+  requiredGap(tidb, "watermarkTs");
+  const provenance = provenanceReader(envelope, tidb, "watermarkTs");
+  return () => {
+    const { position, ...rest } = provenance();
+    return position ? [{ kind: "watermark", position, ...rest }] : [];
+  };
+}
+
+function rowsPlan(envelope: Envelope, tidb: Envelope): Plan {
+  const kind = meaningOf(OPERATIONS, envelope, "type");
+  const [data, old, types] = [requiredGap(envelope, "data"), gapOf(envelope, "old"), gapOf(envelope, "mysqlType")];
+  const claimCheck = gapOf(tidb, "claimCheckLocation");
+  const provenance = provenanceReader(envelope, tidb, "commitTs");
+  const pairingsFor = pairingsByTypes(envelope);
+  if (tidb.onlyHandleKey === true) throw keyOnly();
+
+  return () => {
+    if (claimCheck?.text()) throw keyOnly();
+    if (types && !types.dictionary && !types.isNull()) throw types.isNot("a type for each column");
+    const pairings = pairingsFor(types?.dictionary);
+    const from = provenance();
+    const images = data.images();
+    const oldImages = kind === "update" ? old?.images() : undefined;
+    if (images.length === 0) throw data.isNot("a list of rows");
+    if (oldImages?.length && oldImages.length !== images.length) {
+      throw new Refusal('The record\'s "old" and "data" hold different numbers of rows, so they cannot be paired.');
+    }
+    return images.map((image, index): Change => {
+      const oldImage = oldImages?.[index];
+      const pairing = pairings.get(image, oldImage);
+      const row = pairing.main(image);
+      if (kind === "delete") return rowChange(kind, pairing.shape, row, undefined, from);
+      return rowChange(kind, pairing.shape, oldImage && pairing.old(oldImage, row), row, from);
+    });
+  };
+}
+
+function pairingsByTypes(envelope: Envelope): (types: Dictionary | undefined) => Pairings {
+  const dialect = "_seq" in envelope ? "tailrace" : "_tidb" in envelope ? "ticdc" : undefined;
+  const table = { database: requiredText(envelope, "database"), table: requiredText(envelope, "table") };
+  // Canal writes null for a table without a key.
+  const primaryKey = "pkNames" in envelope ? (namesOf(envelope, "pkNames") ?? []) : undefined;
+  const shapeOf = (columns: ShapeColumn[]): Shape =>
+    internShape({
+      format: "canal-json",
+      ...(dialect && { dialect }),
+      ...table,
+      columns,
+      ...(primaryKey && { primaryKey }),
+    });
+
+  const known = new Map<Dictionary | undefined, Pairings>();
+  return (types) => {
+    let pairings = known.get(types);
+    if (!pairings) {
+      pairings = Pairings.of((names) => shapeOf(names.map((name) => declaredColumn(name, types?.get(name)))));
+      known.set(types, pairings);
+    }
+    return pairings;
+  };
+}
+
+function keyOnly(): Refusal {
+  return new Refusal(
+    "TiCDC sent only the key of a row that was too large for Kafka. " +
+      "Raise its max-message-bytes, turn off its large-message-handle, and write the row again.",
+  );
+}

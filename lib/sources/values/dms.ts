@@ -1,0 +1,28 @@
+import { familyOf } from "../../change/column-type.ts";
+import { LITERAL } from "../../change/row.ts";
+import { binaryReader, fromHex, unsignedOf } from "./binary.ts";
+import { plainReader } from "./plain.ts";
+import type { Reading, ValueReader } from "./reader.ts";
+
+const HEX_PREFIX = "0x";
+
+/** `NoHexPrefix` leaves the prefix out. */
+function hexOf(text: string): Buffer | undefined {
+  return fromHex(text.startsWith(HEX_PREFIX) ? text.slice(HEX_PREFIX.length) : text);
+}
+
+export function dmsReader(reading: Reading): ValueReader {
+  const family = familyOf(reading.type);
+  if (family === "binary") return binaryReader(reading, hexOf);
+  const plain = plainReader(reading);
+  if (family !== "bit") return plain;
+  return {
+    isCanonical: (tag, bytes, start, end) => tag === LITERAL && plain.isCanonical(tag, bytes, start, end),
+    convert(text, literal) {
+      if (literal || text === "true" || text === "false") return plain.convert(text, literal);
+      const bytes = hexOf(text);
+      if (!bytes || bytes.length > 8) throw reading.refusal();
+      return String(unsignedOf(bytes));
+    },
+  };
+}

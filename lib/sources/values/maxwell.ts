@@ -1,0 +1,33 @@
+import { familyOf } from "../../change/column-type.ts";
+import { LITERAL } from "../../change/row.ts";
+import { binaryReader, fromBase64 } from "./binary.ts";
+import { plainReader } from "./plain.ts";
+import { never, type Reading, type ValueReader } from "./reader.ts";
+import { geometryFromWkt } from "./wkt.ts";
+
+export function maxwellReader(reading: Reading): ValueReader {
+  const { type, refusal } = reading;
+  const plain = plainReader(reading);
+  switch (familyOf(type)) {
+    case "binary":
+      return binaryReader(reading, type.name === "geometry" ? geometryFromWkt : fromBase64);
+    case "json":
+      // The document is embedded, so a string here is a document that is just that string.
+      return {
+        isCanonical: never,
+        convert: (text, literal) => plain.convert(literal ? text : JSON.stringify(text), true),
+      };
+    case "set":
+      return {
+        isCanonical: (tag) => tag !== LITERAL,
+        convert(text, literal) {
+          if (!literal) return text;
+          const labels: unknown = JSON.parse(text);
+          if (Array.isArray(labels) && labels.every((label) => typeof label === "string")) return labels.join(",");
+          throw refusal();
+        },
+      };
+    default:
+      return plain;
+  }
+}

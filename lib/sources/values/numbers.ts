@@ -1,0 +1,114 @@
+/** Numbers written in decimal digits, as text or as bare JSON. */
+import type { ColumnType, TypeName } from "../../change/column-type.ts";
+import { DOUBLE_SAFE_DIGITS, doubleText, FLOAT_SAFE_DIGITS, floatText } from "../../change/float.ts";
+import { isDigit, MINUS, POINT, ZERO } from "../json/scanner.ts";
+import type { Reading, ValueReader } from "./reader.ts";
+
+const NUMBER = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,3}))?$/i;
+/** Room for any DOUBLE written out in full. */
+const MAX_NUMBER_LENGTH = 1100;
+const INTEGER_BITS: Partial<Record<TypeName, number>> = { tinyint: 8, smallint: 16, mediumint: 24, int: 32 };
+/** Any shorter run of digits fits 64 bits. */
+const LONG_INTEGER_DIGITS = 19;
+const MAX_DECIMAL_DIGITS = 65;
+/** At most this long, a number without an exponent is well inside a FLOAT's normal range. */
+const MODERATE_LENGTH = 30;
+
+export function isNumber(text: string): boolean {
+  return text.length <= MAX_NUMBER_LENGTH && NUMBER.test(text);
+}
+
+/** Without exponent or padding, and with `scale` digits after the point. `undefined` if that would change it. */
+export function decimalText(text: string, scale: number | undefined): string | undefined {
+  if (text.length > MAX_NUMBER_LENGTH) return undefined;
+  const [, sign, whole, fraction = "", exponent = "0"] = NUMBER.exec(text) ?? [];
+  if (whole === undefined) return undefined;
+  const point = whole.length + Number(exponent);
+  const digits = "0".repeat(Math.max(-point, 0)) + (whole + fraction).padEnd(point, "0");
+  const before = digits.slice(0, Math.max(point, 0)).replace(/^0+/, "") || "0";
+  let after = digits.slice(Math.max(point, 0));
+  if (scale !== undefined) {
+    if (/[1-9]/.test(after.slice(scale))) return undefined;
+    after = after.slice(0, scale).padEnd(scale, "0");
+  }
+  return (sign === "-" && /[1-9]/.test(digits) ? "-" : "") + before + (after && `.${after}`);
+}
+
+/** Where the whole part of an unpadded number ends, or -1 if there is none. */
+function wholePartEnd(bytes: Buffer, start: number, end: number): number {
+  const first = bytes[start] === MINUS ? start + 1 : start;
+  const at = digitsEnd(bytes, first, end);
+  return at === first || (bytes[first] === ZERO && at > first + 1) ? -1 : at;
+}
+
+function digitsEnd(bytes: Buffer, start: number, end: number): number {
+  let at = start;
+  while (at < end && isDigit(bytes[at])) at++;
+  return at;
+}
+
+/** How many digits follow the point of a plain number, or -1 for anything else and for what may be `-0`. */
+function fractionDigits(bytes: Buffer, start: number, end: number): number {
+  const point = wholePartEnd(bytes, start, end);
+  if (point < 0 || (bytes[start] === MINUS && bytes[start + 1] === ZERO && bytes[end - 1] === ZERO)) return -1;
+  if (point === end) return 0;
+  return bytes[point] === POINT && point + 1 < end && digitsEnd(bytes, point + 1, end) === end ? end - point - 1 : -1;
+}
+
+/** Also for BIT and YEAR. A negative value of an unsigned column has wrapped round, as in the binlog. */
+export function integerReader({ type, refusal }: Reading): ValueReader {
+  const unsigned = isUnsigned(type);
+  const bits = INTEGER_BITS[type.name] ?? 64;
+  return {
+    isCanonical: (_tag, bytes, start, end) =>
+      end - start < LONG_INTEGER_DIGITS &&
+      fractionDigits(bytes, start, end) === 0 &&
+      !(unsigned && bytes[start] === MINUS),
+    convert(text, literal) {
+      if (text === "true" || text === "false") return text === "true" ? "1" : "0";
+      const digits = decimalText(text, 0);
+      if (digits === undefined) throw refusal();
+      const value = BigInt(digits);
+      if (literal && /e/i.test(text) && !Number.isSafeInteger(Number(digits))) {
+        throw refusal("has lost digits to an exponent", "With DMS, set UseLargeIntegerValue on the target endpoint.");
+      }
+      if (value >= 2n ** 64n || value < -(2n ** BigInt(unsigned ? bits - 1 : 63))) throw refusal();
+      return unsigned && value < 0n ? String(BigInt.asUintN(bits, value)) : digits;
+    },
+  };
+}
+
+function isUnsigned(type: ColumnType): boolean {
+  return type.unsigned === true || type.name === "bit" || type.name === "year";
+}
+
+export function decimalReader({ type: { scale }, refusal }: Reading): ValueReader {
+  return {
+    isCanonical(_tag, bytes, start, end) {
+      const digits = fractionDigits(bytes, start, end);
+      return end - start <= MAX_DECIMAL_DIGITS && (scale === undefined ? digits >= 0 : digits === scale);
+    },
+    convert(text) {
+      const value = decimalText(text, scale);
+      if (value === undefined) throw refusal();
+      return value;
+    },
+  };
+}
+
+export function floatReader({ type, refusal }: Reading): ValueReader {
+  const isSingle = type.name === "float";
+  const safeDigits = isSingle ? FLOAT_SAFE_DIGITS : DOUBLE_SAFE_DIGITS;
+  return {
+    isCanonical(_tag, bytes, start, end) {
+      const fraction = fractionDigits(bytes, start, end);
+      if (fraction < 0 || (fraction > 0 && bytes[end - 1] === ZERO) || end - start > MODERATE_LENGTH) return false;
+      return end - start - (fraction > 0 ? 1 : 0) - (bytes[start] === MINUS ? 1 : 0) <= safeDigits;
+    },
+    convert(text) {
+      const value = isNumber(text) ? Number(text) : Number.NaN;
+      if (!Number.isFinite(isSingle ? Math.fround(value) : value)) throw refusal();
+      return isSingle ? floatText(value) : doubleText(value);
+    },
+  };
+}

@@ -1,0 +1,27 @@
+import type { ShapeColumn } from "../../change/change.ts";
+import type { ColumnType } from "../../change/column-type.ts";
+import type { Refusal } from "../../change/errors.ts";
+import type { SourceConfig } from "../../config/config.ts";
+
+/** Brings one column's cells from a producer's encoding to the canonical text of `column-type.ts`. */
+export interface ValueReader {
+  /** Whether the cell can be passed on as it is. When in doubt it says no. */
+  isCanonical(tag: number, bytes: Buffer, start: number, end: number): boolean;
+  /** `literal` tells a bare JSON value from a string. Throws a `Refusal` for what it cannot read for certain. */
+  convert(text: string, literal: boolean): string | null;
+}
+
+/** All that is known about the cells to be read. */
+export interface Reading {
+  readonly type: ColumnType;
+  readonly wire: ShapeColumn["wire"];
+  readonly dialect: "ticdc" | "tailrace" | undefined;
+  readonly source: SourceConfig;
+  /** Completes "A value of column …". Neither part may quote the value. */
+  refusal(problem?: string, cure?: string): Refusal;
+}
+
+export const GIVE_SCHEMA = "Give the table's definition with --schema, or as `schema` under [source].";
+
+export const always = () => true;
+export const never = () => false;

@@ -1,0 +1,41 @@
+/** Chooses, once for each column of a shape, how its cells become canonical text. */
+import type { InputFormat, Shape, ShapeColumn } from "../../change/change.ts";
+import { type ColumnType, familyOf } from "../../change/column-type.ts";
+import { Refusal } from "../../change/errors.ts";
+import type { SourceConfig } from "../../config/config.ts";
+import { type Column, qualifiedName, quoteName } from "../../schema/table.ts";
+import { canalReader } from "./canal.ts";
+import { debeziumReader } from "./debezium.ts";
+import { dmsReader } from "./dms.ts";
+import { maxwellReader } from "./maxwell.ts";
+import type { Reading, ValueReader } from "./reader.ts";
+
+export type { ValueReader };
+
+const READERS: Record<InputFormat, (reading: Reading) => ValueReader> = {
+  "canal-json": canalReader,
+  debezium: debeziumReader,
+  maxwell: maxwellReader,
+  dms: dmsReader,
+};
+const CHECK_SCHEMA = "Check that the schema that Tailrace was given is the table's current one.";
+
+/** `sent` is what the record says of the column, and `column` what the catalog knows. */
+export function valueReader(shape: Shape, sent: ShapeColumn, column: Column, source: SourceConfig): ValueReader {
+  const type = typeToRead(sent, column.type);
+  const table = qualifiedName({ database: shape.database, name: shape.table });
+  const refusal = (problem = `does not fit its type, ${typeName(type)}`, cure = CHECK_SCHEMA) =>
+    new Refusal(`A value of column ${quoteName(column.name)} in ${table} ${problem}. ${cure}`);
+  return READERS[shape.format]({ type, wire: sent.wire, dialect: shape.dialect, source, refusal });
+}
+
+/** An index means what it meant when the record was written, so labels that came with it go first. */
+function typeToRead(sent: ShapeColumn, known: ColumnType): ColumnType {
+  const labels = sent.type && familyOf(sent.type) === familyOf(known) ? sent.type.labels : undefined;
+  return labels ? { ...known, labels } : known;
+}
+
+/** Without labels, which are as private as values. */
+function typeName({ name, scale, unsigned }: ColumnType): string {
+  return name.toUpperCase() + (unsigned ? " UNSIGNED" : "") + (scale === undefined ? "" : ` with scale ${scale}`);
+}
