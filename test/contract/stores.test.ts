@@ -203,7 +203,9 @@ test("an error names the bucket or table that it is about", async () => {
 test("keys compare as their UTF-8 bytes do", () => {
   const text = fc.string({ unit: fc.constantFrom("a", "B", "\uff5e", "😀", "😁") });
   return fc.assert(
-    fc.asyncProperty(fc.array(text), async (keys) => expect(keys.toSorted(compareKeys)).toEqual(inUtf8Order(keys))),
+    fc.asyncProperty(fc.array(text), async (keys) => {
+      expect(keys.toSorted(compareKeys)).toEqual(inUtf8Order(keys));
+    }),
     { seed: 1 },
   );
 });
