@@ -4,10 +4,13 @@ import { Refusal } from "../change/errors.ts";
 import { inputLength, isNull, load, skipSpace } from "./json/scanner.ts";
 import { type Envelope, type Members, Stencils } from "./json/stencils.ts";
 import { canal } from "./producers/canal.ts";
+import { debezium } from "./producers/debezium.ts";
+import { dms } from "./producers/dms.ts";
+import { maxwell } from "./producers/maxwell.ts";
 import type { DecoderConfig, Plan, Producer } from "./producers/producer.ts";
 
 /** From the most telling envelope to the least. They agree on the members that they share. */
-const PRODUCERS: readonly Producer[] = [canal];
+const PRODUCERS: readonly Producer[] = [dms, canal, debezium, maxwell];
 const MEMBERS: Members = Object.assign({}, ...PRODUCERS.map(({ members }) => members));
 
 /** Some thousands of tables with Connect schemas. Past it, the decoder forgets all and learns again. */

@@ -12,6 +12,8 @@ const other = new Cells();
 /** How the cells of images with two given layouts become rows of one shape. */
 export class Pairing {
   readonly shape: Shape;
+  /** Some cell is an old value. */
+  readonly hasOld: boolean;
   /** For each column, its cell in the image or -1; `undefined` where the image can be used as it is. */
   private readonly fromMain: readonly number[] | undefined;
   private readonly fromOld: readonly number[] | undefined;
@@ -19,6 +21,7 @@ export class Pairing {
   /** The lists name the column of each cell; a cell that belongs to no column is left out. */
   constructor(shape: Shape, main: readonly (string | undefined)[], old: readonly (string | undefined)[]) {
     this.shape = shape;
+    this.hasOld = old.some((name) => name !== undefined);
     this.fromMain = placesOf(shape, main);
     this.fromOld = placesOf(shape, old);
   }

@@ -8,7 +8,7 @@ export interface ValueReader {
   /** Whether the cell can be passed on as it is. When in doubt it says no. */
   isCanonical(tag: number, bytes: Buffer, start: number, end: number): boolean;
   /** `literal` tells a bare JSON value from a string. Throws a `Refusal` for what it cannot read for certain. */
-  convert(text: string, literal: boolean): string | null;
+  convert(text: string, literal: boolean): string;
 }
 
 /** All that is known about the cells to be read. */

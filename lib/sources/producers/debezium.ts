@@ -1,0 +1,161 @@
+/** Debezium's JSON, with or without Connect schemas, as its MySQL connector, TiCDC and Tailrace write it. */
+import type { Operation, Provenance, Shape } from "../../change/change.ts";
+import { Refusal } from "../../change/errors.ts";
+import { UNNUMBERED } from "../../change/position.ts";
+import { qualifiedName } from "../../schema/table.ts";
+import type { Envelope, Members } from "../json/stencils.ts";
+import { connectColumns } from "./connect-schema.ts";
+import { optionalImage, Pairings, requiredImage } from "./pairs.ts";
+import { binlogNumber, tsoPositionIn } from "./positions.ts";
+import {
+  ddlChange,
+  gapOf,
+  internShape,
+  isObject,
+  meaningOf,
+  NO_CHANGES,
+  type Plan,
+  type Producer,
+  requiredGap,
+  requiredText,
+  rowChange,
+  serverIdOf,
+  textOf,
+} from "./producer.ts";
+
+const OPERATIONS: Record<string, Operation> = { c: "insert", r: "insert", u: "update", d: "delete" };
+const DIALECTS = new Map<string, Shape["dialect"]>([
+  ["TiCDC", "ticdc"],
+  ["tailrace", "tailrace"],
+]);
+const MYSQL_CONNECTORS = new Set(["mysql", "mariadb", ""]);
+
+const PAYLOAD: Members = {
+  before: "images",
+  after: "images",
+  op: "fixed",
+  databaseName: "fixed",
+  transaction: {},
+  source: {
+    version: "fixed",
+    connector: "fixed",
+    name: "fixed",
+    snapshot: "fixed",
+    db: "fixed",
+    table: "fixed",
+    server_id: "fixed",
+    file: "fixed",
+    cluster_id: "fixed",
+  },
+};
+
+export const debezium: Producer = {
+  format: "debezium",
+  members: { ...PAYLOAD, payload: PAYLOAD, schema: "fixed" },
+  recognises(envelope) {
+    const payload = payloadOf(envelope);
+    return !payload || (isObject(payload.source) && ("op" in payload || "ddl" in payload)) || isMarker(payload);
+  },
+  plan(envelope) {
+    const payload = payloadOf(envelope);
+    if (!payload || !isObject(payload.source) || isMarker(payload)) return NO_CHANGES;
+    const { source } = payload;
+    if (payload.op === "m") return watermarkPlan(source);
+    if (payload.op !== "t" && "op" in payload) return rowPlan(payload, source, envelope.schema);
+
+    const provenance = provenanceReader(payload, source, 0);
+    const [database, table] = [textOf(payload, "databaseName") || textOf(source, "db"), textOf(source, "table")];
+    if (payload.op === "t") {
+      const sql = `TRUNCATE TABLE ${qualifiedName({ database, name: requiredText(source, "table") })}`;
+      return () => [ddlChange(database, table, sql, provenance())];
+    }
+    const sql = requiredGap(payload, "ddl");
+    return () => [ddlChange(database, table, sql.text(), provenance())];
+  },
+};
+
+/** `undefined` for a tombstone with a schema. */
+function payloadOf(envelope: Envelope): Envelope | undefined {
+  if (envelope.payload === null) return undefined;
+  return isObject(envelope.payload) ? envelope.payload : envelope;
+}
+
+/** A heartbeat, or the mark of a transaction's beginning or end. */
+function isMarker(payload: Envelope): boolean {
+  return Object.keys(payload).join() === "ts_ms" || ("status" in payload && "event_count" in payload);
+}
+
+function watermarkPlan(source: Envelope): Plan {
+  const tso = gapOf(source, "commit_ts");
+  return () => {
+    const position = tsoPositionIn(tso, UNNUMBERED);
+    if (!position) return [];
+    const commitMs = position.high;
+    return [{ kind: "watermark", position, tso: true, transaction: undefined, commitMs, serverId: 0, snapshot: false }];
+  };
+}
+
+function dialectOf(source: Envelope): Shape["dialect"] {
+  const connector = textOf(source, "connector");
+  if (DIALECTS.has(connector) || MYSQL_CONNECTORS.has(connector)) return DIALECTS.get(connector);
+  throw new Refusal("The record is from a Debezium connector for another database than MySQL.");
+}
+
+/** The delete and the create of a key change share a row number, so `half` puts the create second. */
+function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () => Provenance {
+  const dialect = dialectOf(source);
+  const [time, offset, row] = [gapOf(source, "ts_ms"), gapOf(source, "pos"), gapOf(source, "row")];
+  const snapshot = payload.op === "r" || String(source.snapshot ?? false) !== "false";
+  if (dialect) {
+    const tso = gapOf(source, "commit_ts");
+    return () => {
+      const position = tsoPositionIn(tso, (dialect === "tailrace" ? row?.integer() : undefined) ?? UNNUMBERED);
+      const commitMs = position?.high ?? time?.integer() ?? 0;
+      // Tailrace has given its snapshot rows a place in the order already.
+      return { position, tso: true, transaction: undefined, commitMs, serverId: 0, snapshot: snapshot && !position };
+    };
+  }
+
+  const file = textOf(source, "file");
+  const high = file === "" || snapshot ? undefined : binlogNumber(file);
+  const id = isObject(payload.transaction) ? gapOf(payload.transaction, "id") : undefined;
+  const gtid = gapOf(source, "gtid");
+  const serverId = serverIdOf(source);
+  return () => {
+    const low = offset?.integer();
+    const step = row?.integer();
+    const position =
+      high === undefined || low === undefined
+        ? undefined
+        : { high, low, step: step === undefined ? UNNUMBERED : step * 2 + half };
+    const transaction = gtid?.hash() ?? id?.hash();
+    return { position, tso: false, transaction, commitMs: time?.integer() ?? 0, serverId, snapshot };
+  };
+}
+
+function rowPlan(payload: Envelope, source: Envelope, schema: unknown): Plan {
+  const kind = meaningOf(OPERATIONS, payload, "op");
+  const main = requiredGap(payload, kind === "delete" ? "before" : "after");
+  const old = kind === "update" ? gapOf(payload, "before") : undefined;
+  const provenance = provenanceReader(payload, source, kind === "insert" ? 1 : 0);
+  const dialect = dialectOf(source);
+  const table = { database: requiredText(source, "db"), table: requiredText(source, "table") };
+  const described = connectColumns(schema);
+  const pairings = Pairings.of((names) => {
+    const sent = new Set(names);
+    const columns = [
+      ...[...described.values()].filter(({ name }) => sent.has(name)),
+      ...names.filter((name) => !described.has(name)).map((name) => ({ name })),
+    ];
+    return internShape({ format: "debezium", ...(dialect && { dialect }), ...table, columns });
+  });
+
+  return () => {
+    const image = requiredImage(main);
+    const oldImage = optionalImage(old);
+    const pairing = pairings.get(image, oldImage);
+    const row = pairing.main(image);
+    if (kind === "delete") return [rowChange(kind, pairing.shape, row, undefined, provenance())];
+    return [rowChange(kind, pairing.shape, oldImage && pairing.old(oldImage), row, provenance())];
+  };
+}

@@ -1,0 +1,148 @@
+/** The JSON of AWS DMS's Kinesis target. */
+import type { Operation, Provenance, Shape, ShapeColumn } from "../../change/change.ts";
+import { Refusal } from "../../change/errors.ts";
+import { Gap } from "../json/gap.ts";
+import type { Envelope } from "../json/stencils.ts";
+import { definedColumns } from "./dms-definition.ts";
+import { optionalImage, Pairing, Pairings, requiredImage, union } from "./pairs.ts";
+import {
+  type DecoderConfig,
+  gapOf,
+  internShape,
+  isObject,
+  meaningOf,
+  NO_CHANGES,
+  type Plan,
+  type Producer,
+  requiredGap,
+  requiredText,
+  rowChange,
+  textOf,
+} from "./producer.ts";
+
+const OPERATIONS: Record<string, Operation> = { insert: "insert", update: "update", delete: "delete", load: "insert" };
+/** Whether the record can describe a table. DMS "drops" every table when a task starts, so no drop is believed. */
+const CONTROL_OPERATIONS: Record<string, boolean> = {
+  "create-table": true,
+  "rename-table": true,
+  "change-columns": true,
+  "add-column": true,
+  "drop-column": true,
+  "rename-column": true,
+  "column-type-change": true,
+  "drop-table": false,
+};
+const HOUSEKEEPING_PREFIX = "awsdms_";
+/** A MySQL source's transaction id is the binlog's number times this, plus an offset. */
+const BINLOG_RANGE = 2 ** 32;
+
+export const dms: Producer = {
+  format: "dms",
+  members: {
+    data: "images",
+    metadata: {
+      "record-type": "fixed",
+      operation: "fixed",
+      "partition-key-type": "fixed",
+      "schema-name": "fixed",
+      "table-name": "fixed",
+    },
+  },
+  recognises: ({ metadata }) => isObject(metadata) && "record-type" in metadata,
+  plan(envelope, config) {
+    const metadata = envelope.metadata as Envelope;
+    const [database, table] = [textOf(metadata, "schema-name"), requiredText(metadata, "table-name")];
+    if (table.startsWith(HOUSEKEEPING_PREFIX)) return NO_CHANGES;
+    if (database === "") throw new Refusal('The record has no "schema-name".');
+    const shapeOf = (columns: ShapeColumn[], primaryKey?: string[]) =>
+      internShape({ format: "dms", database, table, columns, ...(primaryKey && { primaryKey }) });
+    if (metadata["record-type"] !== "control") return rowPlan(envelope, metadata, config, shapeOf);
+
+    const control = gapOf(envelope, "control");
+    if (!meaningOf(CONTROL_OPERATIONS, metadata, "operation") || !control) return NO_CHANGES;
+    const provenance = provenanceReader(metadata);
+    return () => {
+      const { columns, primaryKey } = definedColumns(control);
+      return columns.length === 0 ? [] : [{ kind: "definition", shape: shapeOf(columns, primaryKey), ...provenance() }];
+    };
+  },
+};
+
+function provenanceReader(metadata: Envelope): () => Provenance {
+  const [id, record] = [gapOf(metadata, "transaction-id"), gapOf(metadata, "transaction-record-id")];
+  const time = gapOf(metadata, "commit-timestamp");
+  const snapshot = metadata.operation === "load";
+  let last = { time: 0, ms: 0 };
+  return () => {
+    const transaction = id?.integer();
+    const step = record?.integer();
+    const position =
+      transaction === undefined || step === undefined
+        ? undefined
+        : { high: Math.floor(transaction / BINLOG_RANGE), low: transaction % BINLOG_RANGE, step };
+    const stamp = time?.hash() ?? 0;
+    if (stamp !== last.time) last = { time: stamp, ms: Math.max(Date.parse(time?.text() ?? "") || 0, 0) };
+    return { position, tso: false, transaction, commitMs: last.ms, serverId: 0, snapshot };
+  };
+}
+
+function rowPlan(
+  envelope: Envelope,
+  metadata: Envelope,
+  { dms: { beforeImageField, beforeImagePrefix } }: DecoderConfig,
+  shapeOf: (columns: ShapeColumn[]) => Shape,
+): Plan {
+  const kind = meaningOf(OPERATIONS, metadata, "operation");
+  const data = requiredGap(envelope, "data");
+  const provenance = provenanceReader(metadata);
+  const candidates = Object.entries(envelope)
+    .filter(([name]) => kind === "update" && (beforeImageField ? name === beforeImageField : name !== "data"))
+    .flatMap(([, member]) => (member instanceof Gap ? [member] : []));
+  const pairingOf = (main: (string | undefined)[], old: (string | undefined)[]) => {
+    const names = union(main.filter(isName), old.filter(isName));
+    return new Pairing(shapeOf(names.map((name) => ({ name }))), main, old);
+  };
+  const apart = new Pairings((main, old) => pairingOf(splitByPrefix(main, beforeImagePrefix).main, [...old]));
+  const inline = new Pairings((names) => {
+    const { main, old } = splitByPrefix(names, beforeImagePrefix);
+    return pairingOf(main, kind === "update" ? old : []);
+  });
+
+  return () => {
+    const image = requiredImage(data);
+    const oldImage = optionalImage(beforeImageAmong(candidates));
+    const pairing = (oldImage ? apart : inline).get(image, oldImage);
+    const row = pairing.main(image);
+    if (kind === "delete") return [rowChange(kind, pairing.shape, row, undefined, provenance())];
+    return [
+      rowChange(kind, pairing.shape, pairing.hasOld ? pairing.old(oldImage ?? image) : undefined, row, provenance()),
+    ];
+  };
+}
+
+function beforeImageAmong(gaps: readonly Gap[]): Gap | undefined {
+  if (gaps.length === 0) return undefined;
+  const objects = gaps.filter((gap) => gap.isObject());
+  if (objects.length <= 1) return objects[0];
+  throw new Refusal(
+    "The record has several objects that could be its before image. Set before-image-field under [source.dms].",
+  );
+}
+
+/**
+ * The column that each cell is a new or an old value of. A real column may bear the prefix too: it is told by
+ * an old value of its own, or by the row having no column in both forms.
+ */
+function splitByPrefix(names: readonly string[], prefix: string) {
+  const all = new Set(names);
+  const hasOldValues = prefix !== "" && names.some((name) => all.has(prefix + name));
+  const isOld = (name: string) => hasOldValues && name.startsWith(prefix) && !all.has(prefix + name);
+  return {
+    main: names.map((name) => (isOld(name) ? undefined : name)),
+    old: names.map((name) => (isOld(name) ? name.slice(prefix.length) : undefined)),
+  };
+}
+
+function isName(name: string | undefined): name is string {
+  return name !== undefined;
+}

@@ -1,0 +1,95 @@
+/** Maxwell's JSON. */
+import type { Operation, Provenance } from "../../change/change.ts";
+import { UNNUMBERED } from "../../change/position.ts";
+import type { Envelope } from "../json/stencils.ts";
+import { optionalImage, Pairings, requiredImage } from "./pairs.ts";
+import { binlogPositionIn } from "./positions.ts";
+import {
+  ddlChange,
+  gapOf,
+  internShape,
+  meaningOf,
+  NO_CHANGES,
+  namesOf,
+  type Plan,
+  type Producer,
+  requiredGap,
+  requiredText,
+  rowChange,
+  serverIdOf,
+  textOf,
+} from "./producer.ts";
+
+const OPERATIONS: Record<string, Operation> = {
+  insert: "insert",
+  update: "update",
+  delete: "delete",
+  "bootstrap-insert": "insert",
+};
+const DDL_TYPE = /^(?:table|database)-(?:create|alter|drop)$/;
+const MARKER_TYPE = /^(?:bootstrap-(?:start|complete)|heartbeat)$/;
+/** The row that ends a transaction has no `xoffset`. */
+const LAST_STEP = 2 ** 40;
+
+export const maxwell: Producer = {
+  format: "maxwell",
+  members: {
+    database: "fixed",
+    table: "fixed",
+    type: "fixed",
+    commit: "fixed",
+    server_id: "fixed",
+    primary_key_columns: "fixed",
+    data: "images",
+    old: "images",
+  },
+  recognises: (envelope) => "database" in envelope && /^[a-z-]+$/.test(String(envelope.type ?? "")),
+  plan(envelope) {
+    const type = textOf(envelope, "type");
+    if (MARKER_TYPE.test(type)) return NO_CHANGES;
+    if (!DDL_TYPE.test(type)) return rowPlan(envelope);
+    const provenance = provenanceReader(envelope, 1);
+    const [database, table, sql] = [textOf(envelope, "database"), textOf(envelope, "table"), gapOf(envelope, "sql")];
+    return () => [ddlChange(database, table, sql?.text(), provenance())];
+  },
+};
+
+/** `ts` counts seconds on rows and milliseconds on DDL. */
+function provenanceReader(envelope: Envelope, msPerTick: number): () => Provenance {
+  const [time, xid, gtid] = [gapOf(envelope, "ts"), gapOf(envelope, "xid"), gapOf(envelope, "gtid")];
+  const [place, xoffset] = [gapOf(envelope, "position"), gapOf(envelope, "xoffset")];
+  const snapshot = envelope.type === "bootstrap-insert";
+  const serverId = serverIdOf(envelope);
+  const unnumbered = envelope.commit === true ? LAST_STEP : UNNUMBERED;
+  return () => {
+    const position = binlogPositionIn(place, xoffset?.integer() ?? unnumbered);
+    const commitMs = (time?.integer() ?? 0) * msPerTick;
+    return { position, tso: false, transaction: xid?.integer() ?? gtid?.hash(), commitMs, serverId, snapshot };
+  };
+}
+
+function rowPlan(envelope: Envelope): Plan {
+  const kind = meaningOf(OPERATIONS, envelope, "type");
+  const data = requiredGap(envelope, "data");
+  const old = kind === "update" ? gapOf(envelope, "old") : undefined;
+  const provenance = provenanceReader(envelope, 1000);
+  const table = { database: requiredText(envelope, "database"), table: requiredText(envelope, "table") };
+  const primaryKey = namesOf(envelope, "primary_key_columns");
+  const pairings = Pairings.of((names) =>
+    internShape({
+      format: "maxwell",
+      ...table,
+      columns: names.map((name) => ({ name })),
+      ...(primaryKey && { primaryKey }),
+    }),
+  );
+
+  return () => {
+    const image = requiredImage(data);
+    const oldImage = optionalImage(old);
+    const pairing = pairings.get(image, oldImage);
+    const row = pairing.main(image);
+    if (kind === "delete") return [rowChange(kind, pairing.shape, row, undefined, provenance())];
+    return [rowChange(kind, pairing.shape, oldImage && pairing.old(oldImage, row), row, provenance())];
+  };
+}
