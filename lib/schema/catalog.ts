@@ -16,9 +16,10 @@ export interface Encoding {
 
 /** Kept apart from the table, since sinks have no use for them and they may name hidden columns. */
 export interface Constraint {
-  readonly kind: "foreign-key" | "check";
+  readonly kind: "foreign-key" | "check" | "partition";
   readonly name: string;
   readonly columns: readonly string[];
+  readonly parent?: TableName & { readonly columns: readonly string[] };
 }
 
 export interface Entry {

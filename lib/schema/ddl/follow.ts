@@ -1,0 +1,147 @@
+/** Moves the catalog by one statement, and says what that did to each table. */
+import type { Catalog, Entry } from "../catalog.ts";
+import { DdlType } from "../events.ts";
+import type { TableName } from "../table.ts";
+import { alterTable } from "./alter.ts";
+import { encodingOf } from "./columns.ts";
+import type { Clause, Statement, TableAction } from "./statement.ts";
+import { keysOf } from "./syntax.ts";
+
+/** Definitions here are whole, hidden columns included, and are left out where the table is absent or unknown. */
+export interface Effect {
+  readonly type: DdlType;
+  readonly subject: TableName;
+  readonly before?: Entry;
+  readonly after?: Entry;
+  readonly renamedFrom?: TableName;
+}
+
+/** `hint` is the producer's spelling of the table's name, which wins on servers that ignore letter case. */
+export function follow(catalog: Catalog, statement: Statement, hint?: TableName): Effect[] {
+  const known = (table: TableName) => knownName(catalog, table, hint);
+  const put = (type: DdlType, subject: TableName, entry: Entry | undefined): Effect => {
+    const before = catalog.entry(subject);
+    const yields = before?.table.origin === "ddl" && hasIfNotExists(statement);
+    if (!entry) catalog.remove(subject);
+    else if (!yields) catalog.put({ ...entry.table, ...subject }, entry.constraints);
+    return { type, subject, before: entry && !yields ? undefined : before, after: catalog.entry(subject) };
+  };
+
+  switch (statement.kind) {
+    case "create-database":
+    case "alter-database": {
+      const isNew = statement.kind === "create-database";
+      const current = catalog.database(statement.name);
+      if (!(current && hasIfNotExists(statement))) {
+        catalog.putDatabase(statement.name, encodingOf(statement.options, isNew ? undefined : current));
+      }
+      const type = isNew ? DdlType.createDatabase : DdlType.databaseCharset;
+      return [{ type, subject: { database: statement.name, name: "" } }];
+    }
+    case "drop-database":
+      catalog.removeDatabase(statement.name);
+      return [{ type: DdlType.dropDatabase, subject: { database: statement.name, name: "" } }];
+    case "create-table": {
+      const subject = hinted(statement.table, hint);
+      const database = catalog.database(subject.database);
+      const empty = emptyTable(subject, { ...database, origin: statement.hasQuery ? "rows" : "ddl" });
+      return [put(DdlType.createTable, subject, alterTable(empty, statement.clauses, database))];
+    }
+    case "create-like": {
+      const model = catalog.entry(known(statement.like));
+      const subject = hinted(statement.table, hint);
+      if (!model) return [{ type: DdlType.createTable, subject }];
+      const { constraints, table } = renamed(model, subject);
+      const copy = { table, constraints: constraints.filter(({ kind }) => kind !== "foreign-key") };
+      return [put(DdlType.createTable, subject, copy)];
+    }
+    case "view":
+      return [put(DdlType.createView, hinted(statement.table, hint), emptyTable(statement.table, { view: true }))];
+    case "alter-table":
+      return alter(catalog, statement, known(statement.table), hint);
+    case "rename":
+      return statement.pairs.map(([from, to]) => rename(catalog, known(from), hinted(to, hint)));
+    case "drop-table":
+    case "drop-view": {
+      const type = statement.kind === "drop-table" ? DdlType.dropTable : DdlType.dropView;
+      return statement.tables.map((table) => put(type, hinted(table, hint), undefined));
+    }
+    case "truncate":
+    case "recover": {
+      const subject = known(statement.table);
+      const type = statement.kind === "truncate" ? DdlType.truncateTable : DdlType.recoverTable;
+      return [{ type, subject, before: catalog.entry(subject), after: catalog.entry(subject) }];
+    }
+    default:
+      return [];
+  }
+}
+
+/** The kind of an ALTER with these clauses. */
+export function alterType(clauses: readonly Clause[]): DdlType {
+  const changes = clauses.filter(({ kind }) => kind !== "manner" && kind !== "rename-table");
+  const [first, second] = changes;
+  const isOneChange = !second || changes.every(({ type }) => type === DdlType.tableCharset);
+  return isOneChange ? (first?.type ?? DdlType.other) : DdlType.multiChange;
+}
+
+/** An ALTER that also renames is two effects, since readers of TiCDC's formats expect a rename to stand alone. */
+function alter(catalog: Catalog, { clauses }: TableAction, subject: TableName, hint?: TableName): Effect[] {
+  const before = catalog.entry(subject);
+  if (before) {
+    const { table, constraints } = alterTable(before, clauses, catalog.database(subject.database));
+    catalog.put(table, constraints);
+  }
+  const altered = { type: alterType(clauses), subject, before, after: catalog.entry(subject) };
+  const target = clauses.findLast((clause) => clause.kind === "rename-table")?.table;
+  if (!target || (target.database === subject.database && target.name === subject.name)) return [altered];
+  const renaming = rename(catalog, subject, hinted(target, hint));
+  return clauses.every(({ kind }) => kind === "rename-table" || kind === "manner") ? [renaming] : [altered, renaming];
+}
+
+function rename(catalog: Catalog, from: TableName, subject: TableName): Effect {
+  const before = catalog.entry(from);
+  catalog.remove(from);
+  if (before) {
+    const { table, constraints } = renamed(before, subject);
+    catalog.put(table, constraints);
+  }
+  return { type: DdlType.renameTable, subject, renamedFrom: from, before, after: catalog.entry(subject) };
+}
+
+/** Constraints that are named after the table are renamed with it. */
+function renamed({ table, constraints }: Entry, to: TableName): Entry {
+  const isGenerated = (name: string) => ["ibfk", "chk"].some((kind) => name.startsWith(`${table.name}_${kind}_`));
+  return {
+    table: { ...table, ...to },
+    constraints: constraints.map((constraint) =>
+      isGenerated(constraint.name)
+        ? { ...constraint, name: to.name + constraint.name.slice(table.name.length) }
+        : constraint,
+    ),
+  };
+}
+
+function emptyTable({ database, name }: TableName, details: Partial<Entry["table"]>): Entry {
+  const table = { database, name, columns: [], primaryKey: [], indexes: [], origin: "ddl", ...details } as const;
+  return { table, constraints: [] };
+}
+
+function hasIfNotExists({ tokens }: Statement): boolean {
+  return keysOf(tokens.slice(0, 5)).endsWith("IF NOT EXISTS");
+}
+
+function hinted({ database, name }: TableName, hint: TableName | undefined): TableName {
+  return hint && isAlike(hint, { database, name }) ? hint : { database, name };
+}
+
+/** A statement that succeeded on a table unknown in this spelling came from a server that ignores letter case. */
+function knownName(catalog: Catalog, written: TableName, hint: TableName | undefined): TableName {
+  const table = hinted(written, hint);
+  const { database, name } = catalog.entry(table)?.table ?? catalog.tables().find((other) => isAlike(other, table)) ?? table;
+  return { database, name };
+}
+
+function isAlike(a: TableName, b: TableName): boolean {
+  return a.name.toLowerCase() === b.name.toLowerCase() && a.database.toLowerCase() === b.database.toLowerCase();
+}

@@ -1,0 +1,113 @@
+/** Keys and constraints after a statement, with the names and the extra indexes that MySQL gives them. */
+import type { Constraint, Entry } from "../catalog.ts";
+import { DdlType } from "../events.ts";
+import { type Column, columnFinder, type Index, type Table } from "../table.ts";
+import { type Check, type Clause, type ForeignKey, type Key, PRIMARY } from "./statement.ts";
+
+type NewName = (column: string) => string | undefined;
+
+/** `table` has its new columns and its old keys. `newName` gives `undefined` for a dropped column. */
+export function alterKeys({ table, constraints }: Entry, clauses: readonly Clause[], newName: NewName): Entry {
+  const find = columnFinder(table.columns);
+  const spelt = (names: readonly (string | undefined)[]) => [
+    ...new Set(names.flatMap((name) => (name === undefined ? [] : (find(name)?.name ?? [])))),
+  ];
+  const named = (kind: Clause["kind"]) =>
+    columnFinder(clauses.filter((clause) => clause.kind === kind) as (Clause & { name: string; newName?: string })[]);
+  const [dropsIndex, renamesIndex, dropsConstraint] = [named("drop-index"), named("rename-index"), named("drop-constraint")];
+  const isConstraint = columnFinder(constraints);
+
+  const primary: Index = { name: PRIMARY, unique: true, columns: table.primaryKey };
+  const survivors = [primary, ...table.indexes]
+    .filter(({ name, unique }) => !dropsIndex(name) && !(unique && dropsConstraint(name) && !isConstraint(name)))
+    .map((index) => {
+      const name = renamesIndex(index.name)?.newName;
+      const prefixes = index.prefixes?.filter((_, at) => newName(index.columns[at] as string) !== undefined);
+      const columns = spelt(index.columns.map(newName));
+      return { ...index, ...(name && { name, implicit: undefined }), columns, prefixes };
+    });
+  const declared = declarations(clauses);
+  const added = declared.flatMap((item) => indexFor(item, spelt));
+  const indexes = withNames(withoutRedundant([...survivors, ...added].filter(({ columns }) => columns.length > 0)));
+
+  const primaryKey = indexes.findLast(({ name }) => name === PRIMARY)?.columns ?? [];
+  const partitioning = clauses.find(({ type }) => type === DdlType.partitionBy || type === DdlType.removePartitioning);
+  const kept = constraints
+    .filter(({ kind, name }) => (kind === "partition" ? !partitioning : !dropsConstraint(name)))
+    .map((constraint) => ({ ...constraint, columns: spelt(constraint.columns.map(newName)) }))
+    .filter(({ columns }) => columns.length > 0);
+  for (const item of declared) {
+    if (item.kind === "key") continue;
+    const parent = item.kind === "foreign-key" ? item.parent : undefined;
+    const name = item.name ?? generatedName(`${table.name}_${parent ? "ibfk" : "chk"}_`, [...constraints, ...kept]);
+    kept.push({ kind: item.kind, name, columns: spelt(item.columns), parent });
+  }
+  if (partitioning?.kind === "partition") kept.push({ kind: "partition", name: "", columns: spelt(partitioning.mentions) });
+
+  return {
+    table: {
+      ...table,
+      columns: table.columns.map((column) => (primaryKey.includes(column.name) ? { ...column, nullable: false } : column)),
+      primaryKey,
+      indexes: indexes.filter(({ name }) => name !== PRIMARY).map((index) => withRealPrefixes(index, table)),
+    },
+    constraints: kept,
+  };
+}
+
+/** MySQL parses a REFERENCES that is part of a column's definition, and ignores it. */
+function declarations(clauses: readonly Clause[]): (Key | ForeignKey | Check)[] {
+  return clauses.flatMap((clause) => {
+    if (clause.kind === "key" || clause.kind === "foreign-key" || clause.kind === "check") return clause;
+    if (clause.kind !== "column") return [];
+    const inline = clause.attributes.flatMap(({ declares }) => declares ?? []);
+    const unique = inline.filter(({ kind, name }) => kind === "key" && name !== PRIMARY);
+    return inline.filter((item) => item.kind !== "foreign-key" && unique.indexOf(item) <= 0);
+  });
+}
+
+function indexFor(item: Key | ForeignKey | Check, spelt: (names: readonly string[]) => string[]): Index[] {
+  if (item.kind === "check") return [];
+  if (item.kind === "foreign-key") {
+    return [{ name: item.name ?? item.indexName ?? "", unique: false, columns: spelt(item.columns), implicit: true }];
+  }
+  const { name = "", unique, indexKind: kind, parts } = item;
+  const prefixes = kind ? undefined : parts.map(({ prefix }) => prefix?.length ?? 0);
+  return [{ name, unique, columns: spelt(parts.flatMap(({ columns }) => columns)), kind, prefixes }];
+}
+
+function withoutRedundant(indexes: readonly Index[]): Index[] {
+  const serves = (other: Index, { columns }: Index) =>
+    !other.kind && columns.every((name, at) => other.columns[at] === name && !other.prefixes?.[at]);
+  // Of two equal implicit indexes, the later stays.
+  const yields = (index: Index, at: number) => (other: Index, place: number) =>
+    serves(other, index) && (!other.implicit || other.columns.length > index.columns.length || place > at);
+  return indexes.filter((index, at) => !index.implicit || !indexes.some(yields(index, at)));
+}
+
+function withNames(indexes: readonly Index[]): Index[] {
+  const byName = new Map<string, Index>();
+  for (const index of indexes) {
+    const stem = index.kind === "expression" ? "functional_index" : (index.columns[0] as string);
+    const isTaken = (name: string) => byName.has(name.toLowerCase()) || name.toUpperCase() === PRIMARY;
+    let name = index.name || stem;
+    for (let suffix = 2; index.name === "" && isTaken(name); suffix++) name = `${stem}_${suffix}`;
+    byName.set(name.toLowerCase(), { ...index, name });
+  }
+  return [...byName.values()];
+}
+
+/** A prefix as long as its column is none, and only strings have them. */
+function withRealPrefixes(index: Index, table: Table): Index {
+  const prefixes = index.prefixes?.slice(0, index.columns.length).map((prefix, at) => {
+    const { name, length = 1 } = (table.columns.find((column) => column.name === index.columns[at]) as Column).type;
+    return /text|blob/.test(name) || (/char|binary/.test(name) && prefix < length) ? prefix : 0;
+  });
+  const hasPrefix = prefixes?.some((prefix) => prefix > 0);
+  return { ...index, prefixes: hasPrefix ? prefixes : undefined, partial: hasPrefix || index.kind === "expression" || undefined };
+}
+
+function generatedName(stem: string, constraints: readonly Constraint[]): string {
+  const numbers = constraints.map(({ name }) => (name.startsWith(stem) && Number(name.slice(stem.length))) || 0);
+  return `${stem}${Math.max(0, ...numbers) + 1}`;
+}

@@ -1,0 +1,137 @@
+/** SQL text to statements. The grammar is large, and is loaded when the first statement needs it. */
+import { DdlType } from "../events.ts";
+import { afterGroup, type Token, tokenize, unquoted } from "../sql-tokens.ts";
+import { readAlterOption, readDefinition, readPartitioning, readTableOption } from "./clauses.ts";
+import { readOptions } from "./definitions.ts";
+import { outline } from "./outline.ts";
+import { splitScript } from "./script.ts";
+import { type Action, type Clause, PRIMARY, type Statement, type TableReference } from "./statement.ts";
+import { keysOf, Syntax } from "./syntax.ts";
+
+/** MySQL's widest table, of 4,096 columns, takes some tens of thousands. */
+export const MAX_STATEMENT_TOKENS = 500_000;
+/** Outside expressions, which are not parsed, valid DDL has three levels of parentheses. */
+const MAX_DEPTH = 8;
+
+const IRRELEVANT = new RegExp(
+  "^(?:(?:SET|INSERT|REPLACE|UPDATE|DELETE|SELECT|WITH|CALL|DO|LOAD|LOCK|UNLOCK|BEGIN|START|COMMIT|ROLLBACK|SAVEPOINT|" +
+    "RELEASE|XA|GRANT|REVOKE|FLUSH|ANALYZE|OPTIMIZE|REPAIR|CHANGE|RESET|PURGE|INSTALL|UNINSTALL|SHOW)|" +
+    "(?:CREATE|ALTER|DROP|RENAME) (?:OR REPLACE |GLOBAL |UNDO )?" +
+    "(?:TEMPORARY|USER|ROLE|SERVER|TABLESPACE|LOGFILE|INSTANCE|RESOURCE|SEQUENCE|PLACEMENT|SPATIAL REFERENCE))\\b",
+);
+const PROGRAM = /^(?:CREATE|ALTER|DROP) (?:OR REPLACE )?(?:DEFINER = (?:(?!VIEW )\S+ )+?)?(?:AGGREGATE )?(?:PROCEDURE|FUNCTION|TRIGGER|EVENT)\b/;
+const PARTITION_VERBS = /^(?:ADD|DROP|DISCARD|IMPORT|TRUNCATE|COALESCE|REORGANIZE|EXCHANGE|ANALYZE|CHECK|OPTIMIZE|REBUILD|REPAIR|REMOVE)$/;
+
+/** Follows USE. `database` is where names resolve until then. */
+export async function* parseScript(script: string, database: string): AsyncGenerator<Statement & { line: number }> {
+  for (const { sql, tokens, line, delimiter } of splitScript(script, MAX_STATEMENT_TOKENS + 1)) {
+    const opening = keysOf(tokens.slice(0, 20));
+    if (tokens[0]?.key === "USE" && tokens[1]) database = unquoted(tokens[1]);
+    else if (IRRELEVANT.test(opening)) yield { kind: "irrelevant", sql, tokens, database, line };
+    else if (!PROGRAM.test(opening)) yield { ...(await parse(tokens, database)), sql, database, line };
+    // The semicolons that follow are those of the program's body.
+    else if (delimiter === ";" && /^(?:CREATE|ALTER)/.test(opening) && tokens.some(({ key }) => key === "BEGIN")) return;
+  }
+}
+
+async function parse(written: readonly Token[], database: string): Promise<Action & { tokens: readonly Token[] }> {
+  const { parseWords } = await import("#mysql-parser");
+  const unparsed = { kind: "unparsed", tokens: written } as const;
+  if (written.length > MAX_STATEMENT_TOKENS) return unparsed;
+
+  const tokens = withoutAddLists(written);
+  const { partitioning, query } = findTail(tokens);
+  const words = outline(tokens.slice(0, Math.min(partitioning, query)));
+  const isView = /^(?:CREATE|ALTER)\b/.test(words[0] ?? "") && words.includes("VIEW") && !words.includes("TABLE");
+  let depth = 0;
+  if (words.some((word) => (word === "(" ? ++depth : word === ")" ? --depth : depth) > MAX_DEPTH)) return unparsed;
+  const branch = parseWords(query < tokens.length ? [...words, "AS SELECT 1"] : words);
+  if (!branch || (isView && query === tokens.length)) return unparsed;
+
+  const tail = partitioning < query ? [readPartitioning(tokens, { from: partitioning, to: query }, database)] : [];
+  const action = read(new Syntax(branch, tokens), database, tail);
+  return { ...action, ...(action.kind === "create-table" && { hasQuery: query < tokens.length }), tokens };
+}
+
+function read(syntax: Syntax, database: string, tail: readonly Clause[]): Action {
+  const tables = syntax.find("tableName", "viewName").map((name) => name.table(database));
+  const [table, second] = tables as [TableReference, TableReference];
+  const name = syntax.child("databaseName")?.name ?? database;
+  const isRecovery = /^(?:RECOVER|FLASHBACK)/.test(syntax.keywords);
+  switch (syntax.rule) {
+    case "createDatabase":
+      return { kind: "create-database", name, options: readOptions(syntax.tokens) };
+    case "alterDatabase":
+      return { kind: "alter-database", name, options: readOptions(syntax.tokens) };
+    case "dropDatabase":
+      return { kind: "drop-database", name };
+    case "createTable": {
+      if (syntax.keywords.includes("LIKE")) {
+        return { kind: "create-like", table, like: second };
+      }
+      const definitions = syntax.find("createDefinition").map((item) => readDefinition(item, table.database));
+      const options = syntax.find("tableOption").map(readTableOption);
+      return { kind: "create-table", table, clauses: [...definitions, ...options, ...tail] };
+    }
+    case "alterTable": {
+      const clauses = syntax.find("alterOption").flatMap((item) => readAlterOption(item, table.database, database));
+      return { kind: "alter-table", table, clauses: [...clauses, ...tail] };
+    }
+    case "createIndex":
+      return { kind: "alter-table", table, clauses: [readDefinition(syntax, table.database)] };
+    case "dropIndex": {
+      const index = (syntax.child("indexName") as Syntax).name;
+      const type = index.toUpperCase() === PRIMARY ? DdlType.dropPrimaryKey : DdlType.dropIndex;
+      return { kind: "alter-table", table, clauses: [{ ...syntax.span, type, kind: "drop-index", name: index }] };
+    }
+    case "renameTable": {
+      if (isRecovery) return { kind: "recover", table: second };
+      const pairs = tables.flatMap((to, at) => (at % 2 ? [[tables[at - 1] as TableReference, to] as const] : []));
+      return { kind: "rename", pairs };
+    }
+    case "truncateTable":
+      return { kind: isRecovery ? "recover" : "truncate", table };
+    case "dropTable":
+      return { kind: "drop-table", tables };
+    case "dropView":
+      return { kind: "drop-view", tables };
+    case "createView":
+    case "alterView":
+      return { kind: "view", table };
+    default:
+      return { kind: "irrelevant" };
+  }
+}
+
+/** Where the two endings begin that are not parsed, since neither says anything of columns or keys. */
+function findTail(tokens: readonly Token[]): { partitioning: number; query: number } {
+  let partitioning = tokens.length;
+  const defines = tokens[0]?.key === "CREATE" || !tokens.slice(1, 3).some(({ key }) => key === "TABLE");
+  for (let at = 1; at < tokens.length; at = tokens[at]?.key === "(" ? afterGroup(tokens, at) : at + 1) {
+    const [previous = "", key = "", next = ""] = [at - 1, at, at + 1].map((place) => tokens[place]?.key);
+    if (previous === ".") continue;
+    if (defines && (key === "AS" || key === "SELECT" || (key === "(" && next === "SELECT"))) {
+      return { partitioning, query: at };
+    }
+    if (partitioning < at || !(key === "PARTITION" || (key === "PARTITIONING" && previous === "REMOVE"))) continue;
+    partitioning = next !== "BY" && PARTITION_VERBS.test(previous) ? at - 1 : at;
+  }
+  return { partitioning, query: tokens.length };
+}
+
+/** `ADD (a INT, KEY (a))` becomes `ADD a INT, ADD KEY (a)`, so that each clause stands alone. */
+function withoutAddLists(tokens: readonly Token[]): Token[] {
+  const [add] = tokenize(" ADD");
+  const result: Token[] = [];
+  let [depth, inList] = [0, false];
+  for (const token of tokens) {
+    const [beforeLast, last] = [result.at(-2)?.key, result.at(-1)?.key];
+    const opens = token.key === "(" && depth++ === 0 && (last === "ADD" || (last === "COLUMN" && beforeLast === "ADD"));
+    const closes = token.key === ")" && --depth === 0 && inList;
+    if (opens && last === "COLUMN") result.pop();
+    if (opens || closes) inList = opens;
+    else result.push(inList && last === "ADD" ? { ...token, gap: " " } : token);
+    if (inList && depth === 1 && token.key === ",") result.push(add as Token);
+  }
+  return result;
+}

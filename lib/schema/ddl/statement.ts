@@ -1,0 +1,119 @@
+/** What a DDL statement says, with the places of its parts, so that it can be both followed and rewritten. */
+import type { ColumnType } from "../../change/column-type.ts";
+import type { Encoding } from "../catalog.ts";
+import type { DdlType } from "../events.ts";
+import type { Token } from "../sql-tokens.ts";
+import type { Column, Index, TableName } from "../table.ts";
+
+/** The statement's tokens from `from` up to `to`. */
+export interface Span {
+  readonly from: number;
+  readonly to: number;
+}
+
+export interface TableReference extends Span, TableName {}
+
+export type Statement = Action & {
+  readonly sql: string;
+  readonly tokens: readonly Token[];
+  /** Where unqualified names resolve. */
+  readonly database: string;
+};
+
+export type Action =
+  | { readonly kind: "create-database" | "alter-database"; readonly name: string; readonly options: Options }
+  | { readonly kind: "drop-database"; readonly name: string }
+  | TableAction
+  | { readonly kind: "create-like"; readonly table: TableReference; readonly like: TableReference }
+  | { readonly kind: "rename"; readonly pairs: readonly (readonly [TableReference, TableReference])[] }
+  | { readonly kind: "drop-table" | "drop-view"; readonly tables: readonly TableReference[] }
+  | { readonly kind: "truncate" | "view" | "recover"; readonly table: TableReference }
+  /** Concerns no table's definition or rows: a routine, a trigger, an account, a temporary table. */
+  | { readonly kind: "irrelevant" }
+  | { readonly kind: "unparsed" };
+
+/** CREATE INDEX and DROP INDEX count as an ALTER of one clause. */
+export interface TableAction {
+  readonly kind: "create-table" | "alter-table";
+  readonly table: TableReference;
+  readonly clauses: readonly Clause[];
+  /** CREATE TABLE … SELECT, which makes columns that the statement does not declare. */
+  readonly hasQuery?: boolean;
+}
+
+export interface Options extends Encoding {
+  readonly comment?: string;
+}
+
+export type Clause = Span & { readonly type: DdlType } & ClauseAction;
+
+export type ClauseAction =
+  | ColumnAction
+  | { readonly kind: "drop-column" | "column-visibility"; readonly name: string }
+  | { readonly kind: "rename-column" | "rename-index"; readonly name: string; readonly newName: string }
+  | { readonly kind: "set-default"; readonly name: string; readonly value: readonly Token[] }
+  | Key
+  | ForeignKey
+  | Check
+  /** The primary key is the index named PRIMARY. */
+  | { readonly kind: "drop-index" | "index-visibility"; readonly name: string }
+  | { readonly kind: "drop-constraint" | "alter-constraint"; readonly name: string }
+  | { readonly kind: "options"; readonly options: Options; readonly mentions: readonly string[] }
+  | { readonly kind: "convert"; readonly options: Options }
+  | { readonly kind: "partition"; readonly mentions: readonly string[]; readonly exchange?: TableReference }
+  | { readonly kind: "rename-table"; readonly table: TableReference }
+  /** Says how to run the statement, such as ALGORITHM or LOCK. */
+  | { readonly kind: "manner" };
+
+export interface ColumnAction {
+  readonly kind: "column";
+  /** The name before a CHANGE or MODIFY. */
+  readonly replaces?: string;
+  readonly name: string;
+  readonly columnType: ColumnType;
+  readonly typeSpan: Span;
+  /** `BINARY` after a text type asks for its character set's binary collation. */
+  readonly encoding: Encoding & { readonly binary?: boolean };
+  readonly attributes: readonly Attribute[];
+  /** `after` is left out for FIRST. */
+  readonly place?: Span & { readonly after?: string };
+}
+
+export interface Attribute extends Span {
+  readonly sets?: Partial<Column>;
+  readonly defaultValue?: readonly Token[];
+  /** A key or a constraint that is declared with the column. */
+  readonly declares?: Key | ForeignKey | Check;
+  /** Names in its expression. */
+  readonly mentions: readonly string[];
+}
+
+export interface Key {
+  readonly kind: "key";
+  readonly name?: string;
+  readonly unique: boolean;
+  readonly indexKind?: Index["kind"];
+  readonly parts: readonly KeyPart[];
+}
+
+export interface KeyPart {
+  /** One column, or the names in an expression. */
+  readonly columns: readonly string[];
+  readonly prefix?: Span & { readonly length: number };
+}
+
+export interface ForeignKey {
+  readonly kind: "foreign-key";
+  readonly name?: string;
+  readonly indexName?: string;
+  readonly columns: readonly string[];
+  readonly parent: TableName & { readonly columns: readonly string[] };
+}
+
+export interface Check {
+  readonly kind: "check";
+  readonly name?: string;
+  readonly columns: readonly string[];
+}
+
+export const PRIMARY = "PRIMARY";
