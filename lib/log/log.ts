@@ -13,6 +13,11 @@ import type { SegmentWriter } from "./segment-writer.ts";
 const FORMAT = 1;
 const SHARDS = "shards";
 const CACHED_BYTES = 24 << 20;
+const FIRST_PAGE = 16;
+const LARGEST_PAGE = 1024;
+
+/** How many store calls are kept in flight. */
+export const OVERLAP = 32;
 
 /** Tailrace's own storage: the log bucket and the table, or a directory. */
 export interface Storage {
@@ -33,8 +38,11 @@ export interface SegmentInfo extends Contents {
 
 export interface LoggedShard {
   readonly id: string;
-  /** Segments up to this number have been swept. */
+  /** Tells it from an earlier shard of the same name, in a stream that has since been made anew. */
+  readonly bornMs: number;
+  /** Segments up to this number have been swept, and with them arrivals up to this time. */
   readonly sweptThrough: number;
+  readonly sweptArrivalMs: number;
 }
 
 /** Pads a number so that it sorts as text. */
@@ -62,7 +70,7 @@ export class ChangeLog {
     const items = await this.storage.items.query<ShardBody>(SHARDS);
     return items.map(({ sort, body }) => {
       requireFormat(`The item of shard ${sort}`, body.format, FORMAT);
-      return { id: sort, sweptThrough: body.sweptThrough };
+      return { id: sort, ...body };
     });
   }
 
@@ -76,6 +84,19 @@ export class ChangeLog {
     const items = await this.storage.items.query<SegmentInfo>(partitionOf(shard), { ...range, from, to });
     for (const { body } of items) requireFormat(`The item of ${body.key}`, body.format, FORMAT);
     return items.map((item) => item.body);
+  }
+
+  /** Pages through segments in order, or from the newest if `descending`. */
+  async *walk(shard: string, range: Omit<SegmentRange, "limit">): AsyncGenerator<SegmentInfo> {
+    let { from = 0, to } = range;
+    for (let limit = FIRST_PAGE; to === undefined || from <= to; limit = Math.min(limit * 4, LARGEST_PAGE)) {
+      const page = await this.segments(shard, { ...range, from, to, limit });
+      yield* page;
+      const last = page[limit - 1];
+      if (!last) return;
+      if (range.descending) to = last.number - 1;
+      else from = last.number + 1;
+    }
   }
 
   async load({ key }: SegmentInfo): Promise<Segment> {
@@ -92,7 +113,10 @@ export class ChangeLog {
     from: { lastSequence: string; source?: string | undefined },
   ): Promise<SegmentInfo | undefined> {
     const { objects, items, runtime } = this.storage;
-    if (!head) await items.put(this.shardItem(shard, 0), undefined);
+    if (!head) {
+      const registration = { format: FORMAT, bornMs: runtime.nowMs(), sweptThrough: 0, sweptArrivalMs: 0 };
+      await items.put(this.shardItem(shard, registration), undefined);
+    }
 
     const number = (head?.number ?? 0) + 1;
     const revision = runtime.uniqueId();
@@ -106,11 +130,12 @@ export class ChangeLog {
   }
 
   /** Tells readers first, so that none takes a swept segment for a lost one. */
-  async markSwept(shard: string, through: number): Promise<boolean> {
+  async markSwept(shard: string, last: SegmentInfo): Promise<boolean> {
     const { items } = this.storage;
     const current = await items.get<ShardBody>({ partition: SHARDS, sort: shard });
-    if (!current || current.body.sweptThrough >= through) return current !== undefined;
-    return (await items.put(this.shardItem(shard, through), current.revision)) === "written";
+    if (!current || current.body.sweptThrough >= last.number) return current !== undefined;
+    const body = { ...current.body, sweptThrough: last.number, sweptArrivalMs: last.lastArrivalMs };
+    return (await items.put(this.shardItem(shard, body), current.revision)) === "written";
   }
 
   async forget(shard: string, segments: readonly SegmentInfo[]): Promise<void> {
@@ -125,15 +150,13 @@ export class ChangeLog {
     await this.forget(shard, [head]);
   }
 
-  private shardItem(shard: string, sweptThrough: number): Item<ShardBody> {
-    const revision = this.storage.runtime.uniqueId();
-    return { partition: SHARDS, sort: shard, revision, body: { format: FORMAT, sweptThrough } };
+  private shardItem(shard: string, body: ShardBody): Item<ShardBody> {
+    return { partition: SHARDS, sort: shard, revision: this.storage.runtime.uniqueId(), body };
   }
 }
 
-interface ShardBody {
+interface ShardBody extends Omit<LoggedShard, "id"> {
   readonly format: number;
-  readonly sweptThrough: number;
 }
 
 interface SegmentRange extends Omit<ItemRange, "from" | "to"> {

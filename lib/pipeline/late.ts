@@ -9,6 +9,7 @@ import { Flag } from "../log/entries.ts";
 import type { EntryReader } from "../log/entry-reader.ts";
 import type { Catalog } from "../schema/catalog.ts";
 import { type DdlReach, reachOf } from "./ddl-reach.ts";
+import { type Epoch, earliestArrivalMs } from "./epoch.ts";
 import { Claims, type Half } from "./halves.ts";
 import { Identities } from "./identity.ts";
 import { isDistinctive } from "./keys.ts";
@@ -36,6 +37,7 @@ interface Suspect extends Verdict {
 export class LateJudge {
   private readonly reader: EntryReader;
   private readonly catalog: Catalog;
+  private readonly epoch: Epoch;
   private readonly released: Position | undefined;
   private readonly suspects = new Map<number, Suspect>();
   private readonly identities: Identities;
@@ -47,15 +49,16 @@ export class LateJudge {
   /** Built only once a later change turns up, which in an initial load is never. */
   private claimants: Map<string, { suspect: Suspect; half: Half }[]> | undefined;
   /** The lowest position that can matter; snapshot rows sort below every position. */
-  lowest: Position | undefined;
-  hasSnapshots = false;
+  private lowest: Position | undefined;
+  private hasSnapshots = false;
   /** Changes without a position matter from this arrival on. */
-  earliestRedrivenMs = Number.POSITIVE_INFINITY;
+  private earliestRedrivenMs = Number.POSITIVE_INFINITY;
 
-  constructor(reader: EntryReader, suspects: readonly number[], catalog: Catalog, released: Position | undefined) {
+  constructor(reader: EntryReader, suspects: readonly number[], catalog: Catalog, epoch: Epoch) {
     this.reader = reader;
     this.catalog = catalog;
-    this.released = released;
+    this.epoch = epoch;
+    this.released = epoch.released;
     this.identities = new Identities(reader);
     this.claims = new Claims(catalog);
     for (const entry of suspects) this.addSuspect(entry);
@@ -97,10 +100,17 @@ export class LateJudge {
     else this.considerDdl(earlier, entry);
   }
 
-  /** `isSwept` says whether changes at or above a position may have left the log. */
-  finish(isSwept: (position: Position) => boolean): void {
+  /** Nothing that arrived before this can bear on a suspect. */
+  get earliestArrivalMs(): number {
+    if (this.hasSnapshots) return Number.NEGATIVE_INFINITY;
+    return Math.min(this.earliestRedrivenMs, this.lowest ? earliestArrivalMs(this.epoch, this.lowest) : Infinity);
+  }
+
+  /** Takes account of the log having been swept up to an arrival time. */
+  sweptThrough(arrivalMs: number): void {
     for (const suspect of this.suspects.values()) {
-      if (suspect.position) suspect.tooOld = isSwept(suspect.position);
+      const { position, firstArrivalMs } = suspect;
+      suspect.tooOld = (position ? earliestArrivalMs(this.epoch, position) : firstArrivalMs) <= arrivalMs;
     }
   }
 
