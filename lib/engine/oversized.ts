@@ -1,0 +1,57 @@
+/** A record too large for Lambda goes to the mapping's failure destination. From there it is moved into quarantine. */
+import { z } from "zod";
+import { Flag } from "../log/entries.ts";
+import { ChangeLog, type Storage } from "../log/log.ts";
+import { SegmentWriter } from "../log/segment-writer.ts";
+import { OVERSIZED_SHARD } from "./cursors.ts";
+
+/** Lambda chooses this prefix. */
+const FAILURES_PREFIX = "aws/lambda/";
+
+const WITH_RECORD = "Lambda could not hand this record to `ingest`, most likely for its size. Redrive it.";
+const WITHOUT_RECORD =
+  "Lambda could not hand a record to `ingest`, and kept only this note of where it is in the stream. " +
+  "Fetch it before it expires, and send its rows in smaller records.";
+
+const lambdaEvent = z.object({
+  Records: z.array(z.object({ kinesis: z.object({ sequenceNumber: z.string(), data: z.base64() }) })).min(1),
+});
+
+/** Logs each failure once, as unreadable records that every changefeed then sets aside. Returns how many. */
+export async function collectOversized(storage: Storage): Promise<number> {
+  const { objects, runtime } = storage;
+  const log = new ChangeLog(storage);
+  let collected = 0;
+  for await (const { key } of objects.list(FAILURES_PREFIX)) {
+    for (;;) {
+      // The newest segment names its object, which is deleted before another may follow: none is logged twice.
+      const head = await log.head(OVERSIZED_SHARD);
+      if (head?.source) await objects.delete([head.source]);
+      const failure = await objects.get(key);
+      if (!failure) break;
+
+      const writer = new SegmentWriter();
+      const arrivalMs = Math.max(runtime.nowMs(), head?.lastArrivalMs ?? 0);
+      for (const { sequence, reason, bytes } of recordsIn(failure)) {
+        const arrival = { sequence, line: 0, part: 0, arrivalMs };
+        writer.add({ kind: "unreadable", reason, bytes }, arrival, Flag.opensRecord | Flag.opensMessage);
+      }
+      const from = { lastSequence: String((head?.number ?? 0) + 1), source: key };
+      if (await log.append(OVERSIZED_SHARD, head, writer, from)) collected += writer.count;
+    }
+  }
+  return collected;
+}
+
+function recordsIn(failure: Buffer): { sequence: string; reason: string; bytes: Buffer }[] {
+  try {
+    const { Records } = lambdaEvent.parse(JSON.parse(JSON.parse(failure.toString()).payload));
+    return Records.map(({ kinesis }) => ({
+      sequence: kinesis.sequenceNumber,
+      reason: WITH_RECORD,
+      bytes: Buffer.from(kinesis.data, "base64"),
+    }));
+  } catch {
+    return [{ sequence: "0", reason: WITHOUT_RECORD, bytes: failure }];
+  }
+}

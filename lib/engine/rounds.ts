@@ -1,0 +1,158 @@
+/**
+ * A stored round: a manifest under a key that no other attempt shares, and the objects that hold its output.
+ * Nothing reads it until the changefeed's item names it.
+ */
+import { LRUCache } from "lru-cache";
+import { requireFormat } from "../change/errors.ts";
+import { type Storage, sortKey } from "../log/log.ts";
+import type { Epoch } from "../pipeline/epoch.ts";
+import type { Part, Sink, StoredRound } from "../sinks/sink.ts";
+import type { Cursors } from "./cursors.ts";
+import { contentOf, loadEnvelope, seal } from "./envelope.ts";
+import type { QuarantineBatch } from "./quarantine.ts";
+
+const FORMAT = 1;
+const OBJECT_BYTES = 4 << 20;
+const CACHED_BYTES = 48 << 20;
+const UPLOADS_IN_FLIGHT = 8;
+
+export const ROUNDS_PREFIX = "rounds/";
+
+/** All that the next round starts from. */
+export interface Progress {
+  readonly cursors: Cursors;
+  readonly epoch: Epoch;
+  readonly heldBytes: number;
+  /** Where the catalog is. It is stored anew only when it changes. */
+  readonly tablesKey?: string | undefined;
+  /** The digest of the schema dump that the catalog last took in. */
+  readonly dumpDigest?: string | undefined;
+  readonly family: Sink["family"];
+  readonly sinkState: unknown;
+}
+
+export interface Manifest {
+  readonly format: number;
+  readonly changefeed: string;
+  readonly incarnation: string;
+  readonly number: number;
+  readonly checkpointTs: string;
+  /** When the oldest record that it delivers arrived. */
+  readonly sinceMs: number;
+  readonly plan: unknown;
+  /** How many objects hold parts. Any part numbered beyond them follows the manifest itself. */
+  readonly objects: number;
+  readonly quarantine: readonly QuarantineBatch[];
+  readonly progress: Progress;
+}
+
+export interface Round extends StoredRound<unknown> {
+  readonly key: string;
+  readonly manifest: Manifest;
+}
+
+export function roundsPrefix(changefeed: string, incarnation: string): string {
+  return `${ROUNDS_PREFIX}${changefeed}/${incarnation}/`;
+}
+
+/** Collects a round's parts, and stores them as they fill objects. */
+export class RoundDraft {
+  readonly key: string;
+  private readonly storage: Storage;
+  private readonly cache: PartCache;
+  private readonly uploads: Promise<unknown>[] = [];
+  private objects = 0;
+  private chunks: Buffer[] = [];
+  private length = 0;
+
+  constructor(storage: Storage, changefeed: string, incarnation: string, number: number) {
+    this.storage = storage;
+    this.key = `${roundsPrefix(changefeed, incarnation)}${sortKey(number)}-${storage.runtime.uniqueId()}`;
+    this.cache = partCache(storage);
+  }
+
+  addPart(bytes: Buffer): Part {
+    const part: Part = [this.objects, this.length, bytes.length];
+    this.chunks.push(bytes);
+    this.length += bytes.length;
+    if (this.length >= OBJECT_BYTES) this.storeParts();
+    return part;
+  }
+
+  /** Starts storing an object. A failure surfaces in `drain` or `finish`. */
+  upload(key: string, body: Buffer): void {
+    const upload = this.storage.objects.create(key, body);
+    upload.catch(() => {});
+    this.uploads.push(upload);
+  }
+
+  /** Keeps output from piling up in memory faster than it is stored. */
+  async drain(): Promise<void> {
+    while (this.uploads.length > UPLOADS_IN_FLIGHT) await this.uploads.shift();
+  }
+
+  async finish(contents: Omit<Manifest, "format" | "objects">): Promise<Round> {
+    const manifest = { format: FORMAT, objects: this.objects, ...contents };
+    const sealed = seal(manifest, this.chunks);
+    this.upload(this.key, sealed);
+    await Promise.all(this.uploads);
+    return roundOf(this.key, manifest, contentOf(sealed), this.cache);
+  }
+
+  private storeParts(): void {
+    const key = `${this.key}.${this.objects++}`;
+    const sealed = seal(null, this.chunks);
+    this.cache.set(key, contentOf(sealed));
+    this.upload(key, sealed);
+    this.chunks = [];
+    this.length = 0;
+  }
+}
+
+export async function loadRound(storage: Storage, key: string): Promise<Round> {
+  const { head, bytes } = await loadEnvelope<Manifest>(storage.objects, key);
+  requireFormat(key, head.format, FORMAT);
+  return roundOf(key, head, bytes, partCache(storage));
+}
+
+/** The changefeed's item names only its last round. One that is to wait behind it needs an item of its own. */
+export async function indexRound({ items, runtime }: Storage, { key, incarnation, number }: Round): Promise<void> {
+  const body = { format: FORMAT, key };
+  await items.put({ ...indexKey(incarnation, number), revision: runtime.uniqueId(), body }, undefined);
+}
+
+export async function indexedRoundKey({ items }: Storage, incarnation: string, number: number) {
+  return (await items.get<{ key: string }>(indexKey(incarnation, number)))?.body.key;
+}
+
+export function indexKey(incarnation: string, number: number) {
+  return { partition: `rounds#${incarnation}`, sort: sortKey(number) };
+}
+
+type PartCache = LRUCache<string, Buffer>;
+
+function partCache({ objects }: Storage): PartCache {
+  return new LRUCache<string, Buffer>({
+    maxSize: CACHED_BYTES,
+    sizeCalculation: (bytes) => Math.min(bytes.length + 1, CACHED_BYTES),
+    ignoreFetchAbort: true,
+    fetchMethod: async (key) => (await loadEnvelope(objects, key)).bytes,
+  });
+}
+
+function roundOf(key: string, manifest: Manifest, rest: Buffer, cache: PartCache): Round {
+  const { changefeed, incarnation, number, plan } = manifest;
+  return {
+    key,
+    manifest,
+    changefeed,
+    incarnation,
+    number,
+    plan,
+    checkpointTs: BigInt(manifest.checkpointTs),
+    async read([object, offset, length]) {
+      const bytes = object === manifest.objects ? rest : await cache.forceFetch(`${key}.${object}`);
+      return bytes.subarray(offset, offset + length);
+    },
+  };
+}
