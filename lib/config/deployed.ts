@@ -11,6 +11,19 @@ const PLACEHOLDER = /deploytime(\d+)value/g;
 export const DEPLOYED_FILE = "tailrace.json";
 export const METRICS_NAMESPACE = "Tailrace";
 
+/** What the functions publish, and the dashboard and alarms read. */
+export type MetricName =
+  | "Records"
+  | "RepeatedRecords"
+  | "LagSeconds"
+  | "Stopped"
+  | "Delivered"
+  | "Filtered"
+  | "Duplicates"
+  | "Quarantined"
+  | "Late"
+  | "Restarts";
+
 /** The names of the environment variables of both functions. */
 export const VARIABLES = {
   deployment: "TAILRACE_DEPLOYMENT",
@@ -20,6 +33,24 @@ export const VARIABLES = {
   flushStream: "TAILRACE_FLUSH_STREAM",
   changefeed: "TAILRACE_CHANGEFEED",
 } as const;
+
+/** The end of the name of the stack output by which the command line finds a deployment. */
+export const LOCATOR_OUTPUT = "TailraceLocator";
+
+/** That output's value, in JSON. */
+export interface Locator {
+  readonly format: typeof LOCATOR_FORMAT;
+  /** The construct's id. */
+  readonly id: string;
+  readonly table: string;
+  readonly logBucket: string;
+  readonly sourceStream: string;
+  readonly flushStream: string;
+  readonly changefeeds: readonly string[];
+}
+export const LOCATOR_FORMAT = 1;
+
+type Variables = Readonly<Record<string, string | undefined>>;
 
 /** Stands for a value known at deploy time. It is valid in a host, a bucket, a stream and a Glue database. */
 export function placeholder(number: number): { text: string; variable: string } {
@@ -32,12 +63,14 @@ export function encodeDeployed(config: DeploymentConfig): string {
   );
 }
 
-export function decodeDeployed(json: string, variables: Record<string, string | undefined>): DeploymentConfig {
-  const fill = (text: string) =>
-    text.replace(PLACEHOLDER, (all, number) => variables[placeholder(number).variable] ?? all);
+export function fillPlaceholders(text: string, variables: Variables): string {
+  return text.replace(PLACEHOLDER, (all, number) => variables[placeholder(number).variable] ?? all);
+}
+
+export function decodeDeployed(json: string, variables: Variables): DeploymentConfig {
   const { format, ...config } = JSON.parse(json, (key, value) => {
     if (key === "startTs") return BigInt(value);
-    return typeof value === "string" ? fill(value) : value;
+    return typeof value === "string" ? fillPlaceholders(value, variables) : value;
   });
   requireFormat(DEPLOYED_FILE, format, FORMAT);
   return config;

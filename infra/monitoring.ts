@@ -1,0 +1,135 @@
+/** The dashboard and the alarms. Each alarm's name is the heading of its entry in docs/runbook.md. */
+import { Duration } from "aws-cdk-lib";
+import {
+  Alarm,
+  AlarmStatusWidget,
+  ComparisonOperator,
+  Dashboard,
+  GraphWidget,
+  type IMetric,
+  Metric,
+  TreatMissingData,
+} from "aws-cdk-lib/aws-cloudwatch";
+import { SnsAction } from "aws-cdk-lib/aws-cloudwatch-actions";
+import type { IFunction } from "aws-cdk-lib/aws-lambda";
+import type { ITopic } from "aws-cdk-lib/aws-sns";
+import { Construct } from "constructs";
+import { METRICS_NAMESPACE, type MetricName } from "../lib/config/deployed.ts";
+
+export interface MonitoringProps {
+  /** The `service` dimension of the functions' metrics. */
+  readonly deployment: string;
+  readonly ingest: IFunction;
+  readonly changefeeds: readonly { id: string; handler: IFunction; maxLag: Duration }[];
+  readonly topic: ITopic | undefined;
+}
+
+interface Watch {
+  readonly metric: IMetric;
+  readonly atLeast: number;
+  /** How many periods in a row. */
+  readonly periods?: number;
+  readonly missing?: TreatMissingData;
+  readonly meaning: string;
+}
+
+const period = Duration.minutes(5);
+/** A stream keeps its records for 24 hours at the least. */
+const MAX_ITERATOR_AGE = Duration.hours(1);
+const OUTCOMES = ["Delivered", "Filtered", "Duplicates", "Quarantined", "Late"] as const;
+
+export class Monitoring extends Construct {
+  readonly alarms: Alarm[] = [];
+  readonly dashboard: Dashboard;
+  private readonly props: MonitoringProps;
+
+  constructor(scope: Construct, id: string, props: MonitoringProps) {
+    super(scope, id);
+    this.props = props;
+    const rows = [this.watchSource(), ...props.changefeeds.map((changefeed) => this.watchChangefeed(changefeed))];
+    const status = new AlarmStatusWidget({ title: "Alarms", alarms: this.alarms, width: 24 });
+    this.dashboard = new Dashboard(this, "Dashboard", { widgets: [[status], ...rows] });
+  }
+
+  private watchSource(): GraphWidget[] {
+    const { ingest } = this.props;
+    const age = ingest.metric("IteratorAge", { statistic: "max", period });
+    const errors = ingest.metricErrors({ period });
+    const dropped = ingest.metric("DestinationDeliveryFailures", { statistic: "sum", period });
+    this.watch("IteratorAge", {
+      metric: age,
+      atLeast: MAX_ITERATOR_AGE.toMilliseconds(),
+      meaning: "Records have waited an hour on the stream. They are lost once its retention ends.",
+    });
+    this.watch("IngestErrors", { metric: errors, atLeast: 1, periods: 3, meaning: "The ingest function keeps failing." });
+    this.watch("RecordDropped", {
+      metric: dropped,
+      atLeast: 1,
+      meaning: "A record too large for Lambda could not be written to the log bucket.",
+    });
+    return [
+      graph("Source: records", [this.metric("Records", "sum"), this.metric("RepeatedRecords", "sum")]),
+      graph("Source: iterator age", [age]),
+      graph("Source: errors", [errors, dropped]),
+    ];
+  }
+
+  private watchChangefeed({ id, handler, maxLag }: MonitoringProps["changefeeds"][number]): GraphWidget[] {
+    const [lag, stopped] = [this.metric("LagSeconds", "max", id), this.metric("Stopped", "max", id)];
+    const restarts = this.metric("Restarts", "sum", id);
+    const errors = handler.metricErrors({ period });
+    const watch = (name: string, details: Watch) => this.watch(name, details, id);
+    watch("Lag", {
+      metric: lag,
+      atLeast: maxLag.toSeconds(),
+      periods: 3,
+      // The function reports at least once in each period, so silence means that it is not running.
+      missing: TreatMissingData.BREACHING,
+      meaning: "The sink is far behind, or the function has gone silent.",
+    });
+    watch("Stopped", {
+      metric: stopped,
+      atLeast: 1,
+      missing: TreatMissingData.IGNORE,
+      meaning: "The changefeed has stopped. `tailrace status` gives the reason.",
+    });
+    watch("Quarantine", {
+      metric: this.metric("Quarantined", "sum", id),
+      atLeast: 1,
+      meaning: "Records went to quarantine. `tailrace quarantine list` gives the reasons.",
+    });
+    watch("Restarts", { metric: restarts, atLeast: 3, meaning: "Duplicate keys keep restarting the changefeed." });
+    watch("DeliverErrors", { metric: errors, atLeast: 1, periods: 3, meaning: "The deliver function keeps failing." });
+    return [
+      graph(`${id}: rows`, OUTCOMES.map((name) => this.metric(name, "sum", id))),
+      graph(`${id}: lag`, [lag]),
+      graph(`${id}: trouble`, [stopped, restarts, errors]),
+    ];
+  }
+
+  private watch(name: string, { metric, atLeast, periods = 1, missing, meaning }: Watch, changefeed?: string): void {
+    const subject = changefeed ? `changefeed ${changefeed} of ${this.props.deployment}` : this.props.deployment;
+    const alarm = new Alarm(this, changefeed ? `${changefeed}.${name}` : name, {
+      metric,
+      threshold: atLeast,
+      comparisonOperator: ComparisonOperator.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,
+      evaluationPeriods: periods,
+      treatMissingData: missing ?? TreatMissingData.NOT_BREACHING,
+      alarmDescription: `${name} (${subject}): ${meaning} See "${name}" in Tailrace's docs/runbook.md.`,
+    });
+    if (this.props.topic) {
+      alarm.addAlarmAction(new SnsAction(this.props.topic));
+      alarm.addOkAction(new SnsAction(this.props.topic));
+    }
+    this.alarms.push(alarm);
+  }
+
+  private metric(metricName: MetricName, statistic: "sum" | "max", changefeed?: string): Metric {
+    const dimensionsMap = { service: this.props.deployment, ...(changefeed && { changefeed }) };
+    return new Metric({ namespace: METRICS_NAMESPACE, metricName, dimensionsMap, statistic, period });
+  }
+}
+
+function graph(title: string, left: IMetric[]): GraphWidget {
+  return new GraphWidget({ title, left, width: 8, leftYAxis: { min: 0 } });
+}

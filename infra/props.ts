@@ -1,0 +1,47 @@
+import type { Duration } from "aws-cdk-lib";
+import type { ISecurityGroup, IVpc, SubnetSelection } from "aws-cdk-lib/aws-ec2";
+import type { IStream } from "aws-cdk-lib/aws-kinesis";
+import type { IKey } from "aws-cdk-lib/aws-kms";
+import type { RetentionDays } from "aws-cdk-lib/aws-logs";
+import type { ITopic } from "aws-cdk-lib/aws-sns";
+import type { ChangefeedSettings, SourceSettings } from "../lib/config/settings.ts";
+
+export interface TailraceProps {
+  /** By name. A name identifies the changefeed's state: under a new one it starts again from the log's beginning. */
+  readonly changefeeds: Readonly<Record<string, ChangefeedProps>>;
+  /** How the producer's records are read: the `[source]` table of `tailrace.toml`. */
+  readonly source?: SourceSettings;
+  /** The stream that the producer writes to. @default a new one, kept when the stack is destroyed */
+  readonly stream?: IStream;
+  /** For a new stream. @default on-demand capacity */
+  readonly shards?: number;
+  /** For a new stream. @default 24 hours */
+  readonly streamRetention?: Duration;
+  /** Reads the stream through a consumer of its own, leaving the shared throughput to other readers. @default false */
+  readonly enhancedFanOut?: boolean;
+  /** Encrypts the log, the state table, and a new stream and lake bucket. @default keys managed by AWS */
+  readonly encryptionKey?: IKey;
+  /** Told when an alarm fires or clears. @default alarms have no action */
+  readonly alarmTopic?: ITopic;
+  /** How long CloudWatch keeps what the functions log. @default one month */
+  readonly functionLogRetention?: RetentionDays;
+}
+
+export interface ChangefeedProps {
+  /** May hold deploy-time values such as `bucket.bucketName`. `s3://{bucket}/` asks for a new bucket. */
+  readonly sinkUri: string;
+  /** The keys of a changefeed file, as TOML would give them. */
+  readonly settings?: ChangefeedSettings;
+  /** Keys that encrypt the sink's existing buckets, streams or secrets. */
+  readonly sinkKeys?: readonly IKey[];
+  /** The ARN of the MSK cluster, for IAM authentication. */
+  readonly mskClusterArn?: string;
+  /** The lag at which the alarm fires. @default 15 minutes */
+  readonly maxLag?: Duration;
+  /** Runs the function inside this VPC, which must be able to reach S3, DynamoDB, Kinesis and Secrets Manager. */
+  readonly vpc?: IVpc;
+  /** @default the VPC's private subnets */
+  readonly vpcSubnets?: SubnetSelection;
+  /** @default a new group that allows all outbound traffic */
+  readonly securityGroups?: readonly ISecurityGroup[];
+}

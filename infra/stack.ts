@@ -1,0 +1,85 @@
+/** The stock stack: the construct, set up from a `tailrace.toml`. */
+import { dirname, resolve } from "node:path";
+import { Annotations, CfnOutput, Duration, Stack, type StackProps } from "aws-cdk-lib";
+import { SecurityGroup, Subnet, Vpc } from "aws-cdk-lib/aws-ec2";
+import { type IStream, Stream } from "aws-cdk-lib/aws-kinesis";
+import { type IKey, Key } from "aws-cdk-lib/aws-kms";
+import { RetentionDays } from "aws-cdk-lib/aws-logs";
+import { Topic } from "aws-cdk-lib/aws-sns";
+import { Construct } from "constructs";
+import { type DeploymentSettings, deploymentSettings } from "../lib/config/deployment.ts";
+import { readToml } from "../lib/config/files.ts";
+import { refuse, within } from "../lib/config/refuse.ts";
+import type { ChangefeedProps, TailraceProps } from "./props.ts";
+import { Tailrace } from "./tailrace.ts";
+
+type ChangefeedEntry = DeploymentSettings["changefeeds"][number];
+
+/** Adds a stack, named by `[stack] name`, that holds what the file at `path` describes. */
+export function stackFromToml(scope: Construct, path: string, props?: StackProps): { stack: Stack; tailrace: Tailrace } {
+  const file = readToml(path);
+  return within(path, () => {
+    const settings = deploymentSettings(file);
+    const stack = new Stack(scope, settings.stack.name, { description: "Tailrace change data capture", ...props });
+    const tailrace = new Tailrace(stack, "Cdc", tailraceProps(new Construct(stack, "Given"), settings, dirname(path)));
+    new CfnOutput(stack, "SourceStream", { value: tailrace.stream.streamName });
+    new CfnOutput(stack, "Dashboard", { value: tailrace.dashboard.dashboardName });
+    if (tailrace.lakeBucket) new CfnOutput(stack, "LakeBucket", { value: tailrace.lakeBucket.bucketName });
+    return { stack, tailrace };
+  });
+}
+
+function tailraceProps(scope: Construct, settings: DeploymentSettings, folder: string): TailraceProps {
+  const { stack, stream, source, changefeeds } = settings;
+  const { "function-log-days": logDays, "alarm-topic": topic } = stack;
+  if (logDays && !(logDays in RetentionDays))
+    refuse("stack: function-log-days: expected a period that CloudWatch offers, such as 7, 14, 30, 90 or 365");
+  return {
+    source: typeof source.schema === "string" ? { ...source, schema: resolve(folder, source.schema) } : source,
+    stream: existingStream(scope, stream),
+    shards: stream.shards,
+    streamRetention: optionalDuration(stream["stream-retention"]),
+    enhancedFanOut: stream["enhanced-fan-out"],
+    encryptionKey: optionalKey(scope, "Key", stack["kms-key"]),
+    alarmTopic: topic ? Topic.fromTopicArn(scope, "Topic", topic) : undefined,
+    functionLogRetention: logDays,
+    changefeeds: Object.fromEntries(
+      changefeeds.map((entry) => [entry.id, changefeedProps(new Construct(scope, `${entry.id}.Sink`), entry)]),
+    ),
+  };
+}
+
+function existingStream(scope: Construct, { stream, "stream-kms-key": key }: DeploymentSettings["stream"]): IStream | undefined {
+  if (!stream) return key ? refuse("source: stream-kms-key is for an existing stream. A new one takes [stack] kms-key.") : undefined;
+  const streamArn = stream.startsWith("arn:") ? stream : Stack.of(scope).formatArn({ service: "kinesis", resource: "stream", resourceName: stream });
+  return Stream.fromStreamAttributes(scope, "Stream", { streamArn, encryptionKey: optionalKey(scope, "StreamKey", key) });
+}
+
+function changefeedProps(scope: Construct, entry: ChangefeedEntry): ChangefeedProps {
+  return {
+    sinkUri: entry["sink-uri"],
+    settings: entry.settings,
+    sinkKeys: entry["sink-kms-keys"].map((arn, at) => Key.fromKeyArn(scope, `Key${at}`, arn)),
+    mskClusterArn: entry["msk-cluster"],
+    maxLag: optionalDuration(entry["max-lag"]),
+    ...(entry.vpc && network(scope, entry.vpc)),
+  };
+}
+
+/** By ids alone, since a lookup would need an account at synth time. */
+function network(scope: Construct, vpc: NonNullable<ChangefeedEntry["vpc"]>): Partial<ChangefeedProps> {
+  Annotations.of(scope).acknowledgeWarning("@aws-cdk/aws-ec2:noSubnetRouteTableId", "No route is added.");
+  return {
+    vpc: Vpc.fromVpcAttributes(scope, "Vpc", { vpcId: vpc.id, availabilityZones: Stack.of(scope).availabilityZones }),
+    vpcSubnets: { subnets: vpc.subnets.map((id) => Subnet.fromSubnetId(scope, id, id)) },
+    securityGroups: vpc["security-groups"]?.map((id) => SecurityGroup.fromSecurityGroupId(scope, id, id, { mutable: false })),
+  };
+}
+
+function optionalKey(scope: Construct, id: string, arn: string | undefined): IKey | undefined {
+  return arn ? Key.fromKeyArn(scope, id, arn) : undefined;
+}
+
+function optionalDuration(ms: number | undefined): Duration | undefined {
+  return ms === undefined ? undefined : Duration.seconds(Math.ceil(ms / 1000));
+}
