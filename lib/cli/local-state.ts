@@ -1,0 +1,23 @@
+import { join } from "node:path";
+import { loadStates } from "../engine/state.ts";
+import type { Storage } from "../log/log.ts";
+import { directoryItems } from "../stores/directory-items.ts";
+import { directoryObjects } from "../stores/directory-objects.ts";
+import { cliRuntime } from "./runtime.ts";
+
+/** The name of the one changefeed that `tailrace run` keeps in a state folder. */
+export const LOCAL_CHANGEFEED = "default";
+
+/** A folder in place of the log bucket and the table. */
+export function localStorage(folder: string): Storage {
+  return {
+    objects: directoryObjects(join(folder, "objects")),
+    items: directoryItems(join(folder, "items")),
+    runtime: cliRuntime(),
+  };
+}
+
+export async function openLocalState(folder: string): Promise<{ storage: Storage; changefeedIds: string[] }> {
+  const storage = localStorage(folder);
+  return { storage, changefeedIds: (await loadStates(storage)).map(({ sort }) => sort) };
+}

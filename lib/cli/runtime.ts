@@ -1,0 +1,27 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout } from "node:timers/promises";
+import type { Log, Runtime } from "../change/runtime.ts";
+
+/** Standard output is kept for data, so everything said to the user goes to standard error. */
+export function say(line: string): void {
+  if (process.stderr.isTTY) process.stderr.write("\r\u001b[2K");
+  console.error(line);
+}
+
+export function cliRuntime(): Runtime {
+  return {
+    nowMs: Date.now,
+    sleep: (ms) => setTimeout(ms),
+    uniqueId: () => randomBytes(12).toString("hex"),
+    log: cliLog(),
+  };
+}
+
+function cliLog(): Log {
+  const line = (message: string, details: Record<string, unknown> = {}) =>
+    [message, ...Object.entries(details).map(([name, value]) => `${name}=${String(value)}`)].join(" ");
+  return {
+    info: (message, details) => say(line(message, details)),
+    warn: (message, details) => say(`Warning: ${line(message, details)}`),
+  };
+}

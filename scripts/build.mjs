@@ -1,0 +1,37 @@
+// Builds dist/: the library and command line, the DDL parser, and one bundle for each Lambda function.
+import { execFileSync } from "node:child_process";
+import { chmodSync, rmSync } from "node:fs";
+import { createRequire } from "node:module";
+import { dirname, join } from "node:path";
+import { build } from "esbuild";
+
+const root = join(import.meta.dirname, "..");
+const dist = join(root, "dist");
+
+for (const folder of ["lib", "infra", "functions"]) rmSync(join(dist, folder), { recursive: true, force: true });
+
+const tsc = join(dirname(createRequire(import.meta.url).resolve("typescript/package.json")), "bin/tsc");
+execFileSync(process.execPath, [tsc, "--project", join(root, "tsconfig.build.json")], { stdio: "inherit" });
+chmodSync(join(dist, "lib/cli/main.js"), 0o755);
+
+await import("./build-parser.mjs");
+
+// Each `import()` becomes a chunk of its own, so a cold start loads no parser, driver or format that it does not use.
+for (const name of ["ingest", "deliver"]) {
+  await build({
+    entryPoints: { index: join(root, `functions/${name}.ts`) },
+    outdir: join(dist, "functions", name),
+    outExtension: { ".js": ".mjs" },
+    chunkNames: "chunks/[name]-[hash]",
+    bundle: true,
+    splitting: true,
+    minify: true,
+    keepNames: true,
+    format: "esm",
+    platform: "node",
+    target: "node24",
+    mainFields: ["module", "main"],
+    // CommonJS dependencies call `require` for Node's own modules.
+    banner: { js: 'import{createRequire as _createRequire}from"node:module";const require=_createRequire(import.meta.url);' },
+  });
+}
