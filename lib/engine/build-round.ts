@@ -114,6 +114,7 @@ async function encode(inputs: RoundInputs, situation: Situation, plan: RoundPlan
   const draft = new RoundDraft(storage, changefeed.id, incarnation, number);
   const writer = await sink.beginRound({
     state: progress?.family === sink.family ? progress.sinkState : undefined,
+    replayFromTs: state.startTs === undefined ? undefined : BigInt(state.startTs),
     nowMs: storage.runtime.nowMs(),
     addPart: (bytes) => draft.addPart(bytes),
   });

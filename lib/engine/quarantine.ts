@@ -14,7 +14,7 @@ import type { Window } from "../log/window.ts";
 import type { Half } from "../pipeline/halves.ts";
 import { describeOrigin, type Rejections } from "../pipeline/rejections.ts";
 import type { Item } from "../stores/stores.ts";
-import { loadEnvelope, seal } from "./envelope.ts";
+import { loadEnvelope, seal } from "../log/envelope.ts";
 import { ROUNDS_PREFIX, type Round, type RoundDraft } from "./rounds.ts";
 
 const FORMAT = 1;

@@ -4,7 +4,7 @@ import type { Storage } from "../log/log.ts";
 import { Routes } from "../pipeline/routes.ts";
 import { Tables } from "../pipeline/tables.ts";
 import type { Rules } from "../rules/rules.ts";
-import { loadEnvelope, seal } from "./envelope.ts";
+import { loadEnvelope, seal } from "../log/envelope.ts";
 import type { Progress, RoundDraft } from "./rounds.ts";
 
 type Stored = Pick<Progress, "tablesKey" | "dumpDigest">;

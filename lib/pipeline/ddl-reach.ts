@@ -4,13 +4,13 @@ import type { DdlChange, Shape } from "../change/change.ts";
 export interface DdlReach {
   /** Earlier rows are gone from under the table's name. */
   readonly wipes: boolean;
-  touches(shape: Shape): boolean;
+  touches(shape: Pick<Shape, "database" | "table">): boolean;
 }
 
 const COMMENT = /\/\*(?!!)[\s\S]*?(?:\*\/|$)/g;
 const WORD = /`((?:[^`]|``)*)`|[\w$\u0080-\uffff]+/g;
 
-export function reachOf({ sql, database, table }: DdlChange): DdlReach {
+export function reachOf({ sql, database, table }: Pick<DdlChange, "sql" | "database" | "table">): DdlReach {
   const words = [...sql.replace(COMMENT, " ").matchAll(WORD)].map(([word, quoted]) =>
     (quoted?.replaceAll("``", "`") ?? word).toLowerCase(),
   );

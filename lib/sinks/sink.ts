@@ -35,6 +35,8 @@ export type PublishResult =
 export interface NewRound<State> {
   /** What the previous round's `finish` returned; `undefined` in a changefeed's first round, or after a replay. */
   readonly state: State | undefined;
+  /** Set where the changefeed has been told to start afresh from this commit-ts. */
+  readonly replayFromTs?: bigint | undefined;
   /** The one reading of the clock that the round's output may depend on. */
   readonly nowMs: number;
   /** Takes ownership of finished bytes, to be stored with the round. */

@@ -1,0 +1,55 @@
+/** The file protocols. Each is loaded only by a changefeed that writes it. */
+import type { MessageCodec } from "../../codecs/codec.ts";
+import { csvEncoders } from "../../codecs/csv/encoder.ts";
+import { messageCodec } from "../../codecs/open.ts";
+import type { FileSinkConfig } from "../../config/sinks/files.ts";
+import type { TableVersion } from "../../schema/events.ts";
+import type { Field } from "../../schema/lake-types.ts";
+import type { NewRound } from "../sink.ts";
+import type { FileBuilder } from "./plan.ts";
+import { jsonLines, TextFile } from "./text-file.ts";
+
+export interface FileFormat {
+  /** `fields` is given by the hive layout, where files of many table versions must fit one table. */
+  builders(table: TableVersion, fields?: readonly Field[]): () => FileBuilder;
+  readonly codec?: MessageCodec;
+}
+
+export function extensionOf({ protocol, compression }: FileSinkConfig): string {
+  if (protocol === "parquet") return protocol;
+  return `${protocol === "csv" ? "csv" : "json"}${compression === "gzip" ? ".gz" : ""}`;
+}
+
+export async function openFormat(config: FileSinkConfig, { nowMs, addPart }: NewRound<unknown>): Promise<FileFormat> {
+  const { protocol, compression, terminator } = config;
+  if (protocol === "parquet") {
+    const { ParquetFile } = await import("../../codecs/parquet/file.ts");
+    const open = (table: TableVersion, fields: readonly Field[] | undefined): FileBuilder => {
+      const file = new ParquetFile(table, fields, compression);
+      return {
+        get size() {
+          return file.size;
+        },
+        bufferedBytes: 0,
+        row: (event, seq) => file.row(event, seq),
+        spill() {},
+        finish: () => [addPart(file.encode())],
+      };
+    };
+    return { builders: (table, fields) => () => open(table, fields) };
+  }
+  const codec = protocol === "csv" ? undefined : await messageCodec({ ...config, protocol }, nowMs);
+  const hive = config.layout === "hive" ? await import("../../codecs/hive.ts") : undefined;
+  const csv = csvEncoders(config.csv, terminator);
+  const encoderFor = (table: TableVersion, fields: readonly Field[] = []) => {
+    if (!codec) return hive ? hive.hiveCsv(table, fields) : csv(table);
+    return jsonLines(hive ? hive.readableJson(codec, table) : codec.forTable(table), terminator);
+  };
+  return {
+    codec,
+    builders(table, fields) {
+      const encoder = encoderFor(table, fields);
+      return () => new TextFile(encoder, compression === "gzip", addPart);
+    },
+  };
+}

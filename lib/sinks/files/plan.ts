@@ -1,0 +1,63 @@
+/** What a file sink stores with a round, and what its parts have in common. */
+import type { DdlEvent, RowEvent, TableVersion } from "../../schema/events.ts";
+import type { Part } from "../sink.ts";
+
+export const FORMAT = 1;
+
+export interface PlannedFile {
+  readonly key: string;
+  readonly parts: readonly Part[];
+}
+
+export interface PlannedFolder {
+  readonly files: readonly PlannedFile[];
+  /** The index that must come to name the last of them. */
+  readonly index?: string | undefined;
+}
+
+export interface FilePlan {
+  readonly format: number;
+  /** Left out for a lake's first round, which goes wherever the sink now points: a mistyped bucket can be mended. */
+  readonly location?: string | undefined;
+  readonly schemas: readonly PlannedFile[];
+  /** The descriptions of a hive lake's tables. */
+  readonly descriptions: readonly PlannedFile[];
+  readonly folders: readonly PlannedFolder[];
+}
+
+export interface FileState {
+  readonly format: number;
+  readonly location: string;
+  /** Layout and extension. One prefix holds one kind. */
+  readonly kind: string;
+  /** The latest date folder, which never goes backwards even if the clock does. */
+  readonly date: string;
+  /** A file that has been published, by which the lake is recognised under another name. */
+  readonly witness?: string | undefined;
+  readonly tables: unknown;
+}
+
+export interface FileBuilder {
+  /** Before compression. */
+  readonly size: number;
+  /** What `spill` would free. */
+  readonly bufferedBytes: number;
+  row(event: RowEvent, seq: number): void;
+  spill(): void;
+  finish(): Part[];
+}
+
+/** The files of one table version in one round. */
+export interface Series {
+  readonly index?: string | undefined;
+  open(): FileBuilder;
+  /** Names the next file, whose first row has this commit-ts. */
+  nextKey(firstTs: bigint): string;
+}
+
+/** Decides, for one round, where rows go and what describes them. */
+export interface Layout {
+  series(table: TableVersion, firstTs: bigint): Series;
+  ddl(event: DdlEvent): void;
+  finish(): Pick<FilePlan, "schemas" | "descriptions"> & Pick<FileState, "tables">;
+}

@@ -1,0 +1,66 @@
+import { gzipSync } from "node:zlib";
+import { ByteWriter } from "../../change/bytes.ts";
+import type { RowEncoder } from "../../codecs/codec.ts";
+import type { LineEncoder } from "../../codecs/lines.ts";
+import type { RowEvent } from "../../schema/events.ts";
+import type { Part } from "../sink.ts";
+import type { FileBuilder } from "./plan.ts";
+
+const PART_BYTES = 1 << 20;
+
+export function jsonLines(encoder: RowEncoder, terminator: string): LineEncoder {
+  const end = Buffer.from(terminator);
+  return {
+    row(event, seq, out) {
+      encoder.value(event, seq, out);
+      out.range(end, 0, end.length);
+    },
+  };
+}
+
+/** Under gzip each part is a member of its own, and members laid end to end are one valid file. */
+export class TextFile implements FileBuilder {
+  private readonly encoder: LineEncoder;
+  private readonly store: (bytes: Buffer) => Part;
+  private readonly parts: Part[] = [];
+  private out = new ByteWriter();
+  private storedBytes = 0;
+
+  constructor(encoder: LineEncoder, gzip: boolean, addPart: (bytes: Buffer) => Part) {
+    this.encoder = encoder;
+    this.store = gzip ? (bytes) => addPart(gzipSync(bytes)) : addPart;
+    if (encoder.header) this.out.append(encoder.header);
+  }
+
+  get size(): number {
+    return this.storedBytes + this.out.length;
+  }
+
+  get bufferedBytes(): number {
+    return this.out.length;
+  }
+
+  row(event: RowEvent, seq: number): void {
+    const { out } = this;
+    const mark = out.length;
+    try {
+      this.encoder.row(event, seq, out);
+    } catch (error) {
+      out.length = mark;
+      throw error;
+    }
+    if (out.length >= PART_BYTES) this.spill(PART_BYTES + PART_BYTES / 16);
+  }
+
+  spill(nextCapacity?: number): void {
+    if (this.out.length === 0) return;
+    this.storedBytes += this.out.length;
+    this.parts.push(this.store(this.out.view()));
+    this.out = new ByteWriter(nextCapacity);
+  }
+
+  finish(): Part[] {
+    this.spill(0);
+    return this.parts;
+  }
+}

@@ -1,0 +1,87 @@
+/** Cuts a round's rows into files: one table version each, and whole transactions where they fit. */
+import type { DdlEvent, RowEvent, TableVersion, Transaction } from "../../schema/events.ts";
+import { type TableName, tableId } from "../../schema/table.ts";
+import type { FileBuilder, Layout, PlannedFile, PlannedFolder, Series } from "./plan.ts";
+
+/** A file is published from memory, so past this it ends even inside a transaction. */
+const CUT_TRANSACTIONS_AT_BYTES = 64 << 20;
+const MAX_BUFFERED_BYTES = 16 << 20;
+
+interface Writing {
+  readonly table: TableVersion;
+  readonly series: Series;
+  readonly files: PlannedFile[];
+  file: FileBuilder | undefined;
+  /** Of the open file; left out until it holds a row. */
+  first: Transaction | undefined;
+  last: Transaction | undefined;
+}
+
+export class FileWriter {
+  private readonly layout: Layout;
+  private readonly fileSizeBytes: number;
+  private readonly byVersion = new Map<TableVersion, Writing>();
+  private readonly byName = new Map<string, Writing>();
+  private readonly folders = new Map<string, PlannedFolder>();
+
+  constructor(layout: Layout, fileSizeBytes: number) {
+    this.layout = layout;
+    this.fileSizeBytes = fileSizeBytes;
+  }
+
+  row(event: RowEvent, seq: number): void {
+    const { transaction } = event;
+    const writing = this.byVersion.get(event.table) ?? this.begin(event);
+    const size = writing.file?.size ?? 0;
+    if (size >= this.fileSizeBytes && (transaction !== writing.last || size >= CUT_TRANSACTIONS_AT_BYTES)) closeFile(writing);
+    writing.file ??= writing.series.open();
+    writing.file.row(event, seq);
+    writing.first ??= transaction;
+    writing.last = transaction;
+  }
+
+  ddl(event: DdlEvent): void {
+    this.end(event.subject);
+    if (event.renamedFrom) this.end(event.renamedFrom);
+    this.layout.ddl(event);
+  }
+
+  /** Many tables with a little each add up. */
+  spillIfLarge(): void {
+    let bytes = 0;
+    for (const { file } of this.byName.values()) bytes += file?.bufferedBytes ?? 0;
+    if (bytes > MAX_BUFFERED_BYTES) for (const { file } of this.byName.values()) file?.spill();
+  }
+
+  finish(): PlannedFolder[] {
+    for (const { table } of this.byName.values()) this.end(table.table);
+    return [...this.folders.values()];
+  }
+
+  private begin({ table, transaction }: RowEvent): Writing {
+    this.end(table.table);
+    const series = this.layout.series(table, transaction.commitTs);
+    const writing = { table, series, files: [], file: undefined, first: undefined, last: undefined };
+    this.byVersion.set(table, writing);
+    this.byName.set(tableId(table.table.database, table.table.name), writing);
+    return writing;
+  }
+
+  private end({ database, name }: TableName): void {
+    const writing = this.byName.get(tableId(database, name));
+    if (!writing) return;
+    closeFile(writing);
+    this.byName.delete(tableId(database, name));
+    this.byVersion.delete(writing.table);
+    const { files, series } = writing;
+    const id = series.index ?? String(this.folders.size);
+    if (files.length > 0) this.folders.set(id, { files: [...(this.folders.get(id)?.files ?? []), ...files], index: series.index });
+  }
+}
+
+function closeFile(writing: Writing): void {
+  const { file, first, series } = writing;
+  if (file && first) writing.files.push({ key: series.nextKey(first.commitTs), parts: file.finish() });
+  writing.file = undefined;
+  writing.first = undefined;
+}

@@ -1,0 +1,62 @@
+/** Keeps Glue in step with a hive lake's descriptions. Every call can be repeated. */
+import {
+  CreateDatabaseCommand,
+  CreateTableCommand,
+  DeleteTableCommand,
+  GetDatabaseCommand,
+  GetTableCommand,
+  GlueClient,
+  type TableInput,
+  UpdateTableCommand,
+} from "@aws-sdk/client-glue";
+import { Stop } from "../../change/errors.ts";
+import { errorName, failure, sharedClient } from "../../stores/aws/client.ts";
+import { changesTable, latestView } from "./glue-tables.ts";
+import type { LakeTable } from "./history.ts";
+import { VIEW_SUFFIX } from "./latest-sql.ts";
+
+const glue = sharedClient(GlueClient);
+const MISSING = "EntityNotFoundException";
+const RACES = ["AlreadyExistsException", "ConcurrentModificationException"];
+
+export async function glueCatalog(DatabaseName: string, location: string, abortSignal: AbortSignal | undefined) {
+  const options = { abortSignal };
+  /** Gives `undefined` for the errors named. */
+  const allowing = <Reply>(names: readonly string[], call: Promise<Reply>) =>
+    call.catch((error) => {
+      if (!names.includes(errorName(error))) throw failure(`update Glue database ${DatabaseName}`, error);
+    });
+
+  async function ours(Name: string) {
+    const found = (await allowing([MISSING], glue().send(new GetTableCommand({ DatabaseName, Name }), options)))?.Table;
+    if (!found || found.Parameters?.["tailrace.lake"] === location) return found;
+    throw new Stop(
+      "sink-conflict",
+      `Glue already has ${DatabaseName}.${Name}, which does not belong to this lake.`,
+      "Drop it, or choose another glue-database, and resume.",
+    );
+  }
+
+  async function put(input: TableInput, version: string): Promise<void> {
+    const TableInput = { ...input, Parameters: { ...input.Parameters, "tailrace.lake": location, "tailrace.version": version } };
+    for (let done: unknown; !done; ) {
+      const found = await ours(input.Name as string);
+      if (found && BigInt(found.Parameters?.["tailrace.version"] ?? 0) >= BigInt(version)) return;
+      done = found
+        ? await allowing(RACES, glue().send(new UpdateTableCommand({ DatabaseName, TableInput, VersionId: found.VersionId }), options))
+        : await allowing(RACES, glue().send(new CreateTableCommand({ DatabaseName, TableInput }), options));
+    }
+  }
+
+  if (!(await allowing([MISSING], glue().send(new GetDatabaseCommand({ Name: DatabaseName }), options)))) {
+    await allowing(RACES, glue().send(new CreateDatabaseCommand({ DatabaseInput: { Name: DatabaseName } }), options));
+  }
+  return {
+    async describe(table: LakeTable): Promise<void> {
+      const Name = table.alias + VIEW_SUFFIX;
+      await put(changesTable(table, location), table.version);
+      if (table.current) await put(latestView(table, table.current, DatabaseName), table.version);
+      else if (await ours(Name)) await allowing([MISSING], glue().send(new DeleteTableCommand({ DatabaseName, Name }), options));
+    },
+  };
+}

@@ -1,0 +1,130 @@
+/**
+ * What a hive lake knows of a table. Files never change, so a DDL changes how the older ones are read:
+ * which field holds each column in each stretch of time, and under which names the table's rows were written.
+ */
+import { familyOf } from "../../change/column-type.ts";
+import { hashText } from "../../change/hash.ts";
+import type { FileProtocol } from "../../config/sinks/files.ts";
+import { tableVersion } from "../../schema/events.ts";
+import { type Field, fieldOf, type LakeType, lakeTypeOf, withFields } from "../../schema/lake-types.ts";
+import type { Column, Table, TableName } from "../../schema/table.ts";
+
+export const FORMAT = 1;
+
+/** Timestamps are TSOs in decimal. */
+export interface LakeTable extends TableName {
+  readonly format: number;
+  /** Its name in Glue and in queries. */
+  readonly alias: string;
+  readonly protocol: FileProtocol;
+  readonly firstDate: string;
+  /** Of the last change to this description. */
+  readonly version: string;
+  readonly fields: readonly Field[];
+  /** Left out once the table has been dropped or renamed. */
+  readonly current?: Current | undefined;
+}
+
+export interface Current {
+  readonly columns: readonly { readonly name: string; readonly type: LakeType }[];
+  readonly spans: readonly Span[];
+  /** Oldest first. An empty key means that rows are told apart by all their values. */
+  readonly keys: readonly { readonly columns: readonly string[]; readonly beforeTs?: string }[];
+}
+
+/** A stretch of time in which the table's rows went to one prefix. */
+export interface Span {
+  readonly alias: string;
+  readonly fromTs: string;
+  readonly beforeTs?: string;
+  /** For each current column, oldest first. */
+  readonly sources: readonly (readonly Source[])[];
+}
+
+/** A field, or else the value that rows were given when the column was added. */
+export interface Source {
+  readonly field?: string;
+  readonly value?: string | null;
+  readonly type: LakeType;
+  readonly beforeTs?: string;
+}
+
+export interface Evolution {
+  readonly ts: string;
+  /** New name by old, for a change made by DDL. Left out for one that rows or a selector brought. */
+  readonly renamed?: Readonly<Record<string, string>>;
+}
+
+const digestOf = (name: string) => hashText(name.toLowerCase());
+
+export function evolved(lake: LakeTable, table: Table, { ts, renamed }: Evolution): LakeTable {
+  const { columns, keyCells } = tableVersion(table, 0n);
+  const { protocol, alias } = lake;
+  const old = lake.current ?? { columns: [], spans: [], keys: [] };
+  const newName = (name: string) => (renamed && Object.hasOwn(renamed, name) ? (renamed[name] as string) : name).toLowerCase();
+  const oldPlaces = new Map(old.columns.map(({ name }, place) => [newName(name), place]));
+  const names = new Map(columns.map(({ name }) => [name.toLowerCase(), name]));
+
+  const typed = protocol === "parquet";
+  const vanished = renamed ? [] : old.columns.map(({ name }) => name.toLowerCase()).filter((name) => !names.has(name));
+  const known = lake.fields.map((field, place) => (vanished.includes(field.column ?? "") ? nameless(field, place) : field));
+  // JSON names its own values.
+  const fields = typed || protocol === "csv" ? withFields(known, columns, typed, digestOf) : [];
+  const latest = columns.map((column) => ({ field: fieldOf(fields, column, typed)?.name ?? column.name, type: lakeTypeOf(column.type) }));
+
+  const spans = old.spans.map((span) => ({
+    ...span,
+    sources: columns.map((column, place) => {
+      const added = [{ value: renamed ? valueWhenAdded(column) : null, type: lakeTypeOf(column.type) }];
+      const sources = span.sources[oldPlaces.get(column.name.toLowerCase()) ?? -1] ?? added;
+      return span.beforeTs ? sources : continued<Source>(sources, latest[place] as Source, ts, sameSource);
+    }),
+  }));
+  if (spans.every(({ beforeTs }) => beforeTs)) spans.push({ alias, fromTs: ts, sources: latest.map((source) => [source]) });
+
+  const formerKeys = old.keys.flatMap((key) => {
+    const renamedKey = key.columns.flatMap((name) => names.get(newName(name)) ?? []);
+    return renamedKey.length === key.columns.length ? { ...key, columns: renamedKey } : [];
+  });
+  const key = { columns: keyCells.map((cell) => (columns[cell] as Column).name) };
+  const keys = continued<Current["keys"][number]>(formerKeys, key, ts, (a, b) => sameNames(a.columns, b.columns));
+  const current = { columns: columns.map(({ name, type }) => ({ name, type: lakeTypeOf(type) })), spans, keys };
+  return { ...lake, version: ts, fields, current };
+}
+
+/** The rows that a renamed table takes with it, which stay under the old prefix. */
+export function carriedOver(current: Current, ts: string): Current {
+  return { ...current, spans: current.spans.map((span) => ({ ...span, beforeTs: span.beforeTs ?? ts })) };
+}
+
+function continued<Era extends { beforeTs?: string }>(eras: readonly Era[], next: Era, ts: string, same: (a: Era, b: Era) => boolean) {
+  const last = eras.at(-1);
+  if (!last || last.beforeTs) return [...eras, next];
+  return same(last, next) ? eras : [...eras.slice(0, -1), { ...last, beforeTs: ts }, next];
+}
+
+function sameSource(a: Source, b: Source): boolean {
+  return a.field === b.field && a.type === b.type;
+}
+
+function sameNames(a: readonly string[], b: readonly string[]): boolean {
+  return a.length === b.length && a.every((name) => b.includes(name));
+}
+
+/** A column that vanishes without a DDL has been hidden, so even its name must go. */
+function nameless({ name, type }: Field, place: number): Field {
+  return { name: `_unused_${place + 1}`, type, digest: digestOf(name) };
+}
+
+/** In the text of the lake's files. The time or expression of a default that varies is not known. */
+function valueWhenAdded({ default: value, nullable, type }: Column): string | null {
+  const family = familyOf(type);
+  if (value ? value.kind !== "literal" : nullable) return null;
+  const padding = type.name === "binary" ? "\0".repeat(type.length ?? 1) : "";
+  if (family === "binary") return Buffer.from(value?.text ?? padding, "latin1").toString("base64");
+  if (value) return value.text;
+  const fraction = type.scale ? `.${"0".repeat(type.scale)}` : "";
+  const implicit = { enum: type.labels?.[0], set: "", text: "", json: "null", time: `00:00:00${fraction}`, decimal: `0${fraction}` };
+  if (family === "date" || family === "datetime") return null;
+  return implicit[family as keyof typeof implicit] ?? "0";
+}

@@ -1,0 +1,114 @@
+/** The hive layout: one prefix for each table, `dt=` partitions, and nothing but rows under them. */
+import { isDeepStrictEqual } from "node:util";
+import type { FileSinkConfig } from "../../config/sinks/files.ts";
+import { canSplit, splitUpdate } from "../../pipeline/split.ts";
+import { type DdlEvent, DdlType } from "../../schema/events.ts";
+import type { Table, TableName } from "../../schema/table.ts";
+import type { ObjectStore } from "../../stores/stores.ts";
+import { extensionOf, type FileFormat } from "../files/formats.ts";
+import { hiveFolder, METADATA_KEY, parseMetadata } from "../files/layout.ts";
+import type { FileBuilder, Layout } from "../files/plan.ts";
+import { conflict } from "../files/publish.ts";
+import type { NewRound } from "../sink.ts";
+import { descriptionKey, loadDescriptions } from "./descriptions.ts";
+import { carriedOver, type Evolution, evolved, FORMAT, type LakeTable } from "./history.ts";
+import { VIEW_SUFFIX } from "./latest-sql.ts";
+
+interface Stored {
+  readonly tables: readonly LakeTable[];
+  readonly glueDatabase: string | undefined;
+}
+
+export async function hiveLayout(
+  config: FileSinkConfig,
+  format: FileFormat,
+  { addPart }: NewRound<unknown>,
+  date: string,
+  state: unknown,
+  store: ObjectStore,
+): Promise<Layout> {
+  const { glueDatabase, protocol } = config;
+  // A lake that was there before goes on from its own descriptions, or values would land in the wrong fields.
+  const stored = (state as Stored | undefined) ?? { tables: await loadDescriptions(store), glueDatabase: undefined };
+  const found = state || stored.tables.length === 0 ? undefined : await store.get(METADATA_KEY);
+  const foundTs = (found && parseMetadata(found)) ?? 0n;
+  const tables = new Map(stored.tables.map((table) => [hiveFolder(table), table]));
+  const theirs = new Set(state ? [] : tables.keys());
+  const aliases = new Set(stored.tables.flatMap(({ alias }) => [alias, alias + VIEW_SUFFIX]));
+  const changed = new Set(glueDatabase === stored.glueDatabase ? [] : tables.keys());
+  let fileCount = 0;
+
+  function lakeTable({ database, name }: TableName, ts: string): LakeTable {
+    const folder = hiveFolder({ database, name });
+    const known = tables.get(folder);
+    if (theirs.has(folder) && (BigInt(ts) <= foundTs || known?.protocol !== protocol)) throw conflict(`${folder}/`);
+    return known ?? { format: FORMAT, database, name, alias: newAlias(database, name), protocol, firstDate: date, version: ts, fields: [] };
+  }
+
+  function newAlias(database: string, name: string): string {
+    const stem = `${database}_${name}`.toLowerCase().replace(/[^a-z0-9_]/g, "_");
+    let alias = stem;
+    for (let count = 2; aliases.has(alias) || aliases.has(alias + VIEW_SUFFIX); count++) alias = `${stem}_${count}`;
+    aliases.add(alias).add(alias + VIEW_SUFFIX);
+    return alias;
+  }
+
+  function put(table: LakeTable): LakeTable {
+    const folder = hiveFolder(table);
+    const known = tables.get(folder);
+    // As it will be once stored and restored.
+    const next: LakeTable = JSON.parse(JSON.stringify(table));
+    if (known && isDeepStrictEqual(known, { ...next, version: known.version })) return known;
+    tables.set(folder, next);
+    changed.add(folder);
+    return next;
+  }
+
+  const evolve = (lake: LakeTable, table: Table, evolution: Evolution) => put(evolved(lake, table, evolution));
+  const retire = (table: LakeTable, ts: string) => put({ ...table, version: ts, current: undefined });
+
+  function ddl({ type, subject, after, renamedFrom, renamedColumns = {}, commitTs }: DdlEvent): void {
+    const ts = String(commitTs);
+    if (type === DdlType.dropDatabase) for (const table of tables.values()) if (table.database === subject.database) retire(table, ts);
+    const old = tables.get(hiveFolder(renamedFrom ?? subject));
+    if (subject.name === "" || after?.view || (!old && !after)) return;
+    let { current } = old ?? {};
+    if (type === DdlType.dropTable || type === DdlType.truncateTable) current = undefined;
+    if (renamedFrom && old) {
+      current &&= carriedOver(current, ts);
+      retire(old, ts);
+    }
+    const next = { ...lakeTable(subject, ts), version: ts, current };
+    if (after) evolve(next, after, { ts, renamed: renamedColumns });
+    else put(next);
+  }
+
+  return {
+    ddl,
+    series(table, firstTs) {
+      const ts = String(firstTs);
+      const lake = evolve(lakeTable(table.table, ts), table.table, { ts });
+      const open = format.builders(table, lake.fields);
+      return {
+        open: table.keyCells.length > 0 ? open : () => splitting(open()),
+        nextKey: (fileTs) => `${hiveFolder(lake)}/dt=${date}/${fileTs}-${++fileCount}.${extensionOf(config)}`,
+      };
+    },
+    finish() {
+      const descriptions = [...changed].map((folder) => {
+        const table = tables.get(folder) as LakeTable;
+        return { key: descriptionKey(table), parts: [addPart(Buffer.from(JSON.stringify(table)))] };
+      });
+      return { schemas: [], descriptions, tables: { tables: [...tables.values()], glueDatabase } satisfies Stored };
+    },
+  };
+}
+
+/** Where no key is known, only the old row says which row an update replaces. */
+function splitting(file: FileBuilder): FileBuilder {
+  const write = file.row.bind(file);
+  file.row = (event, seq) => {
+    for (const half of canSplit(event) ? splitUpdate(event) : [event]) write(half, seq);
+  };
+  return file;
+}
