@@ -104,7 +104,7 @@ export function changefeedFromOptions(
 function readSinkUri(text: string) {
   const schemes = FAMILIES.flatMap((family) => family.schemes);
   const uri =
-    URL.parse(text.trim()) ??
+    URL.parse(withOneHost(text.trim())) ??
     refuse(
       "The sink URI is not a URI. Write one such as s3://bucket/prefix?protocol=csv or file:///dir?protocol=csv, and percent-encode any @ : / ? # in a password.",
     );
@@ -114,6 +114,11 @@ function readSinkUri(text: string) {
     FAMILIES.find((candidate) => candidate.schemes.includes(scheme)) ??
     refuse(`There is no ${scheme}:// sink.${suggestion(scheme, schemes) || ` There are: ${schemes.join(", ")}.`}`);
   return { uri, family };
+}
+
+/** TiCDC lists several Kafka brokers where a URI has room for one host. */
+function withOneHost(uri: string): string {
+  return uri.replace(/^(kafka[^:]*:\/\/[^,/?]+),([^/?]+)([^?]*)\??/, "$1$3?more-brokers=$2&");
 }
 
 function rulesConfig(

@@ -92,12 +92,23 @@ export class Pipeline {
       const transaction = this.transactionOf(entry, judge?.verdict(entry));
       const reorders = transaction.net && rows.length > 1;
       output.begin(reorders);
-      for (const row of rows) {
-        this.row(row, transaction, judge?.verdict(row));
+      for (let at = 0; at < rows.length; at++) {
+        const row = rows[at] as number;
+        const isHalf = this.areHalves(row, rows[at + 1]) || this.areHalves(rows[at - 1], row);
+        this.row(row, transaction, judge?.verdict(row), isHalf);
         if (output.needsDrain) await output.drain();
       }
       if (reorders) await output.releaseHeld();
     }
+  }
+
+  /** Debezium sends a key change as a delete and a create, which its decoder numbers as two steps of one row. */
+  private areHalves(removal: number | undefined, addition: number | undefined): boolean {
+    const { entries } = this;
+    if (removal === undefined || addition === undefined || entries.kind(removal) !== "delete") return false;
+    const { format, dialect } = this.parts.window.shape(removal);
+    const isNext = entries.low(addition) === entries.low(removal) && entries.step(addition) === entries.step(removal) + 1;
+    return isNext && format === "debezium" && !dialect && entries.kind(addition) === "insert";
   }
 
   private transactionOf(last: number, verdict: Verdict | undefined): Transaction {
@@ -111,7 +122,7 @@ export class Pipeline {
     };
   }
 
-  private row(entry: number, transaction: Transaction, verdict: Verdict | undefined): void {
+  private row(entry: number, transaction: Transaction, verdict: Verdict | undefined, isHalf: boolean): void {
     const { window, routes, tables, counts, rejections, output } = this.parts;
     const shape = window.shape(entry);
     const fields = window.fields(entry);
@@ -139,7 +150,7 @@ export class Pipeline {
       counts.filtered++;
     } else if (!obstacle) {
       this.tally(route)[event.kind]++;
-      output.row(event, entry, route.keyless);
+      output.row(isHalf ? { ...event, split: true } : event, entry, route.keyless);
     } else if (event.partial && obstacle.half === "delete") {
       rejections.setAside(entry, obstacle.reason);
     } else {

@@ -38,7 +38,7 @@ export interface RowEvent {
   readonly after: Row | undefined;
   /** An update whose new image lacks columns. It is never split, and never written as if it were whole. */
   readonly partial: boolean;
-  /** One half of a split update. */
+  /** One half of an update that was split, here or by the producer. */
   readonly split: boolean;
 }
 

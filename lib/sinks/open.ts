@@ -6,5 +6,9 @@ export async function openSink({ sink }: ChangefeedConfig, env: SinkEnvironment)
   switch (sink.family) {
     case "files":
       return (await import("./files/sink.ts")).openFileSink(sink, env);
+    case "queue":
+      return (await import("./queue/sink.ts")).openQueueSink(sink, env);
+    case "mysql":
+      return (await import("./mysql/sink.ts")).openMysqlSink(sink, env);
   }
 }

@@ -40,3 +40,13 @@ function contentsOf(message: Buffer): Buffer[] {
   }
   return contents;
 }
+
+/** Consumers check each entry's hash key against the shard that it came from, so the entries carry it too. */
+export function packAggregate(messages: readonly Buffer[], keys: { partitionKey: string; explicitHashKey: string }): Buffer {
+  const writer = protobuf.Writer.create().uint32((1 << 3) | 2).string(keys.partitionKey).uint32((2 << 3) | 2).string(keys.explicitHashKey);
+  for (const message of messages) {
+    writer.uint32(CONTENT_TAG).fork().uint32(1 << 3).uint32(0).uint32(2 << 3).uint32(0).uint32(CONTENT_TAG).bytes(message).ldelim();
+  }
+  const body = writer.finish();
+  return Buffer.concat([Buffer.from(MAGIC), body, createHash("md5").update(body).digest()]);
+}

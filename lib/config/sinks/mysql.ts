@@ -1,0 +1,61 @@
+/** Options of the `mysql://` sink. */
+import { z } from "zod";
+import { refuse } from "../refuse.ts";
+import { duration, flag, integer } from "../values.ts";
+import { type Credentials, optionalText, type Tls, tlsConfig } from "./credentials.ts";
+
+export interface MysqlSinkConfig {
+  readonly family: "mysql";
+  readonly host: string;
+  readonly port: number;
+  readonly credentials: Credentials;
+  readonly tls: Tls | undefined;
+  readonly connectTimeoutMs: number;
+  /** Source transactions are gathered into one SQL transaction until it has this many rows. */
+  readonly batchRows: number;
+  /** Tables and columns that the replica lacks are made from what is known of them. */
+  readonly createTables: boolean;
+  readonly redoStorage: string | undefined;
+  readonly safeMode: boolean;
+}
+
+export const mysqlSinkOptions = {
+  secret: optionalText,
+  tls: z.union([z.literal("skip-verify"), flag], { error: "expected true, false or skip-verify" }).default(false),
+  "ssl-ca": optionalText,
+  "ssl-cert": optionalText,
+  "ssl-key": optionalText,
+  timeout: duration.default(10_000),
+  "max-txn-row": integer.pipe(z.number().min(1)).default(10_000),
+  "create-tables": flag.default(false),
+  "safe-mode": flag.default(false),
+  "redo-storage": z
+    .string()
+    .regex(/^(?:s3:\/\/[^/]|(?:file|local|nfs):\/\/\/)/, { error: "expected s3://bucket/prefix or file:///directory" })
+    .optional(),
+};
+
+export function mysqlSinkConfig(uri: URL, options: z.output<z.ZodObject<typeof mysqlSinkOptions>>): MysqlSinkConfig {
+  if (!uri.hostname) refuse("The sink URI names no host. Write mysql://user:password@host:3306/.");
+  const files = { ca: options["ssl-ca"], cert: options["ssl-cert"], key: options["ssl-key"] };
+  return {
+    family: "mysql",
+    host: uri.hostname.replace(/^\[|\]$/g, ""),
+    port: Number(uri.port || (uri.protocol.startsWith("tidb") ? 4000 : 3306)),
+    credentials: { username: decoded(uri.username), password: decoded(uri.password), secret: options.secret },
+    tls: tlsConfig(options.tls !== false || uri.protocol.endsWith("+ssl:"), options.tls !== "skip-verify", files),
+    connectTimeoutMs: options.timeout,
+    batchRows: options["max-txn-row"],
+    createTables: options["create-tables"],
+    redoStorage: options["redo-storage"]?.replace(/^(?:local|nfs):/, "file:").replace(/\?.*/, ""),
+    safeMode: options["safe-mode"],
+  };
+}
+
+function decoded(part: string): string | undefined {
+  try {
+    return decodeURIComponent(part) || undefined;
+  } catch {
+    return refuse("The user or password in the URI holds a % that starts no escape. Write it as %25.");
+  }
+}

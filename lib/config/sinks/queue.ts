@@ -1,0 +1,95 @@
+/** What all queue sinks take: a protocol, dispatchers, and a rule for oversized messages. */
+import { z } from "zod";
+import { table } from "../check.ts";
+import { refuse } from "../refuse.ts";
+import { integer } from "../values.ts";
+import type { BrokerConfig } from "./brokers.ts";
+import { type CanalJsonOptions, canalJsonConfig, canalJsonOptions } from "./canal-json.ts";
+import { optionalText } from "./credentials.ts";
+import { type DebeziumOptions, debeziumConfig, debeziumOptions } from "./debezium.ts";
+
+export interface QueueSinkConfig {
+  readonly family: "queue";
+  readonly broker: BrokerConfig;
+  readonly protocol: "canal-json" | "debezium";
+  readonly defaultTopic: string;
+  readonly dispatchers: readonly Dispatcher[];
+  readonly caseSensitive: boolean;
+  /** Of key and value together. */
+  readonly maxMessageBytes: number;
+  /** Where oversized messages are kept. Without it, one stops the changefeed. */
+  readonly claimCheckStorage: string | undefined;
+  readonly claimCheckRawValue: boolean;
+  readonly canalJson: CanalJsonOptions;
+  readonly debezium: DebeziumOptions;
+}
+
+export interface Dispatcher {
+  readonly matcher: readonly string[];
+  readonly topic?: string | undefined;
+  readonly partition: "table" | "ts" | "index-value" | "columns";
+  readonly index?: string | undefined;
+  readonly columns?: readonly string[] | undefined;
+}
+
+const TOPIC = /^(?:persistent:\/\/[\w.-]+\/[\w.-]+\/)?[\w.-]*(?:\{schema\})?[\w.-]*(?:\{table\})?[\w.-]*$/;
+const RULES = { default: "table", table: "table", ts: "ts", "index-value": "index-value", rowid: "index-value", columns: "columns" } as const;
+
+const partitionRule = z
+  .string()
+  .toLowerCase()
+  .pipe(z.enum(Object.keys(RULES) as (keyof typeof RULES)[]))
+  .optional();
+
+const dispatcher = table({
+  matcher: z.array(z.string()).min(1),
+  topic: z.string().max(400).regex(TOPIC, { error: "expected letters, digits, . _ and -, with {schema} before {table}" }).optional(),
+  partition: partitionRule,
+  dispatcher: partitionRule,
+  index: z.string().optional(),
+  columns: z.array(z.string()).optional(),
+})
+  .refine((entry) => !(entry.partition && entry.dispatcher), { error: "dispatcher is an old name for partition. Keep one." })
+  .transform(({ dispatcher: old, ...entry }): Dispatcher => ({ ...entry, partition: RULES[entry.partition ?? old ?? "default"] }))
+  .refine((entry) => entry.partition !== "columns" || entry.columns?.length, { error: 'partition = "columns" needs columns' });
+
+export const queueOptions = {
+  ...debeziumOptions.shape,
+  ...canalJsonOptions.shape,
+  protocol: z
+    .string({ error: "a queue sink needs one, such as ?protocol=canal-json" })
+    .toLowerCase()
+    .pipe(z.enum(["canal-json", "debezium"])),
+  dispatchers: z.array(dispatcher).default([]),
+  "case-sensitive": z.union([z.boolean(), z.stringbool()]).default(false),
+  "partition-num": integer.pipe(z.number().min(1).max(100_000)).optional(),
+  "max-message-bytes": integer.pipe(z.number().min(1)).optional(),
+  "large-message-handle-option": z.enum(["none", "claim-check"]).optional(),
+  "claim-check-storage-uri": optionalText.pipe(
+    z.string().regex(/^(?:s3:\/\/[^/]|file:\/\/\/)/, { error: "expected s3://bucket/prefix or file:///directory" }).optional(),
+  ),
+  "claim-check-raw-value": z.union([z.boolean(), z.stringbool()]).default(false),
+};
+
+export type QueueOptions = z.output<z.ZodObject<typeof queueOptions>>;
+
+export function queueSinkConfig(options: QueueOptions, broker: BrokerConfig, defaultTopic: string, maxBytes: number): QueueSinkConfig {
+  const handling = options["large-message-handle-option"];
+  const claimCheckStorage = handling === "none" ? undefined : options["claim-check-storage-uri"]?.replace(/\/*(?:\?.*)?$/, "");
+  if (handling === "claim-check" && !claimCheckStorage) refuse("A claim check needs claim-check-storage-uri.");
+  if (defaultTopic === "" || defaultTopic.includes("{") || !TOPIC.test(defaultTopic))
+    refuse("The sink URI must name a stream or topic, in letters, digits, . _ and -.");
+  return {
+    family: "queue",
+    broker,
+    protocol: options.protocol,
+    defaultTopic,
+    dispatchers: options.dispatchers,
+    caseSensitive: options["case-sensitive"],
+    maxMessageBytes: options["max-message-bytes"] ?? maxBytes,
+    claimCheckStorage,
+    claimCheckRawValue: options["claim-check-raw-value"],
+    canalJson: canalJsonConfig(options),
+    debezium: debeziumConfig(options),
+  };
+}

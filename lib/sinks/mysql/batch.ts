@@ -1,0 +1,155 @@
+/**
+ * Turns the rows of one SQL transaction into few statements. Changes to different keys are independent unless they
+ * change a unique value, so each table's are gathered into deletes, updates and inserts, and run in that order.
+ * Anything else ends the gathering and runs in its own place.
+ */
+import { ABSENT, Cells, type Row } from "../../change/row.ts";
+import { NetOrder } from "../../pipeline/net-order.ts";
+import { canSplit, splitUpdate } from "../../pipeline/split.ts";
+import type { RowEvent } from "../../schema/events.ts";
+import { PACKET_BYTES, Statements } from "./statements.ts";
+import type { Target } from "./target.ts";
+
+/** As in TiCDC. Past this, the inserts that wait for a transaction's deletes do so in a temporary file. */
+const MAX_HELD_INSERTS = 50;
+
+/** "split": updates become a delete and a REPLACE. "replace": the same, unless the row key changes. */
+export type Manner = "strict" | "split" | "replace";
+
+interface Gathered {
+  readonly deletes: Map<string, Row>;
+  readonly updates: Map<string, Row>;
+  readonly inserts: Map<string | number, Row>;
+  verb: "INSERT" | "REPLACE";
+}
+
+const [oldCells, newCells] = [new Cells(), new Cells()];
+
+export class Batch {
+  readonly statements = new Statements();
+  private readonly gathered = new Map<Target, Gathered>();
+  private readonly held = new NetOrder(MAX_HELD_INSERTS);
+  private holds = false;
+  private bytes = 0;
+
+  /** Whether `releaseHeld` must come before this row: a plain insert ends a TiDB transaction's deletes. */
+  mustRelease(event: RowEvent | undefined): boolean {
+    return this.holds && (event === undefined || event.kind === "insert");
+  }
+
+  /** Pauses after each row, so that the caller can send what is ready. */
+  *releaseHeld(targetOf: (event: RowEvent) => Target): Generator<void> {
+    this.holds = false;
+    for (const { event } of this.held.release()) yield this.insert(targetOf(event), event.after as Row, "REPLACE");
+  }
+
+  add(event: RowEvent, target: Target, manner: Manner, cascades: boolean): void {
+    const { kind, before, after, transaction } = event;
+    if (kind === "insert") this.insert(target, after as Row, manner === "strict" ? "INSERT" : "REPLACE");
+    else if (kind === "update") this.update(event, target, manner, cascades && !transaction.net);
+    else if (cascades && target.cascadesDeletes && !transaction.net && !event.split) {
+      this.withForeignKeys(() => this.statements.deleteOne(target, before as Row));
+    } else this.delete(target, before as Row);
+    if (this.bytes >= PACKET_BYTES) this.flush();
+  }
+
+  flush(): void {
+    for (const target of this.gathered.keys()) this.flushTable(target);
+    this.bytes = 0;
+  }
+
+  close(): void {
+    this.held.close();
+  }
+
+  private update(event: RowEvent, target: Target, manner: Manner, cascades: boolean): void {
+    const after = event.after as Row;
+    const before = event.before ?? after;
+    oldCells.load(before);
+    newCells.load(after);
+    const changes = (cell: number) => oldCells.tag(cell) !== ABSENT && !oldCells.equals(cell, newCells);
+    // Without an old value, a unique one may have changed.
+    const keepsKeys = !event.partial && target.key.length > 0 && target.uniqueCells.every((cell) => event.before && oldCells.equals(cell, newCells));
+    const keepsRowKey = target.key.length > 0 && !target.key.some(({ cell }) => changes(cell));
+
+    // Split, its children would be left behind.
+    if (cascades && target.cascadingCells.some(changes)) {
+      this.withForeignKeys(() => this.statements.updateOne(target, before, after));
+    } else if (manner === "strict" && keepsKeys) {
+      const { updates, inserts } = this.gatheredFor(target, after);
+      const key = keyOf(target, newCells);
+      (inserts.has(key) ? inserts : updates).set(key, after);
+    } else if (manner !== "strict" && !event.partial && (keepsKeys || !event.before || (manner === "replace" && keepsRowKey))) {
+      this.insert(target, after, "REPLACE");
+    } else if (manner === "split" && canSplit(event)) {
+      this.delete(target, before);
+      this.holds ||= event.transaction.net;
+      if (event.transaction.net) this.held.hold(splitUpdate(event)[1]);
+      else this.insert(target, after, "REPLACE");
+    } else {
+      this.flushTable(target);
+      this.statements.updateOne(target, before, after);
+    }
+  }
+
+  private insert(target: Target, row: Row, verb: Gathered["verb"]): void {
+    let gathered = this.gatheredFor(target, row);
+    const key = target.key.length > 0 ? keyOf(target, newCells.load(row)) : gathered.inserts.size;
+    // A duplicate must reach the server, which restarts the changefeed.
+    if (gathered.inserts.size > 0 && (gathered.verb !== verb || (verb === "INSERT" && gathered.inserts.has(key)))) {
+      this.flushTable(target);
+      gathered = this.gatheredFor(target, row);
+    }
+    gathered.verb = verb;
+    // The later of two rows with one unique value must be written last.
+    gathered.inserts.delete(key);
+    gathered.inserts.set(key, row);
+    if (this.bytes >= PACKET_BYTES) this.flush();
+  }
+
+  private delete(target: Target, row: Row): void {
+    if (target.key.length === 0) {
+      this.flushTable(target);
+      this.statements.deleteOne(target, row);
+      return;
+    }
+    const { deletes, updates, inserts } = this.gatheredFor(target, row);
+    const key = keyOf(target, oldCells.load(row));
+    updates.delete(key);
+    inserts.delete(key);
+    deletes.set(key, row);
+  }
+
+  /** A binlog does not carry what a cascade did, so the replica must do it again, on rows that are all in place. */
+  private withForeignKeys(write: () => void): void {
+    this.flush();
+    this.statements.raw("SET foreign_key_checks=1");
+    write();
+    this.statements.raw("SET foreign_key_checks=0");
+  }
+
+  private gatheredFor(target: Target, row: Row): Gathered {
+    this.bytes += row.end - row.start + 16;
+    let gathered = this.gathered.get(target);
+    if (!gathered) {
+      gathered = { deletes: new Map(), updates: new Map(), inserts: new Map(), verb: "INSERT" };
+      this.gathered.set(target, gathered);
+    }
+    return gathered;
+  }
+
+  private flushTable(target: Target): void {
+    const gathered = this.gathered.get(target);
+    if (!gathered) return;
+    this.gathered.delete(target);
+    this.statements.deleteByKey(target, gathered.deletes.values());
+    this.statements.updateByKey(target, [...gathered.updates.values()]);
+    this.statements.insert(gathered.verb, target, gathered.inserts.values());
+  }
+}
+
+function keyOf({ key }: Target, cells: Cells): string {
+  let text = "";
+  for (const { cell } of key) text += `${cells.end(cell) - cells.start(cell)}:${cells.bytes.toString("latin1", cells.start(cell), cells.end(cell))}`;
+  return text;
+}

@@ -1,0 +1,69 @@
+/**
+ * How far a feed has been applied, kept in the replica and written in the same SQL transaction as its rows.
+ * A feed is a set of named marks and a revision, which every commit raises: a stale writer finds it changed.
+ */
+import { createHash } from "node:crypto";
+import { requireFormat } from "../../change/errors.ts";
+import { type Session, SqlError } from "./session.ts";
+
+const FORMAT = 1;
+const TABLE = "`tailrace`.`progress`";
+const REVISION = "revision";
+const NO_SUCH_TABLE = [1049, 1146];
+const MAX_NAME_LENGTH = 190;
+
+export type Marks = ReadonlyMap<string, string>;
+
+/** Someone else has applied part of the feed since its marks were read. */
+export class Overtaken extends Error {}
+
+export class Progress {
+  readonly feed: string;
+  private readonly session: Session;
+  private readonly marks: Map<string, string>;
+
+  private constructor(session: Session, feed: string, marks: Map<string, string>) {
+    this.session = session;
+    this.feed = feed;
+    this.marks = marks;
+  }
+
+  static async load(session: Session, name: string): Promise<Progress> {
+    const feed = fitted(name);
+    const read = () => session.query<{ name: string; position: string; format: number }>(`SELECT name, position, format FROM ${TABLE} WHERE feed = ?`, [feed]);
+    const rows = await read().catch(async (error) => {
+      if (!(error instanceof SqlError && NO_SUCH_TABLE.includes(error.errno))) throw error;
+      await session.query(`CREATE DATABASE IF NOT EXISTS tailrace; CREATE TABLE IF NOT EXISTS ${TABLE} (
+        feed VARCHAR(191) NOT NULL, name VARCHAR(191) NOT NULL, position VARCHAR(255) NOT NULL, format INT NOT NULL,
+        PRIMARY KEY (feed, name)) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin`);
+      return read();
+    });
+    for (const { format } of rows) requireFormat(`The replica's ${TABLE}`, format, FORMAT);
+    if (rows.length === 0) await session.query(`INSERT IGNORE INTO ${TABLE} VALUES (?, ?, '0', ${FORMAT})`, [feed, REVISION]);
+    return new Progress(session, feed, new Map([[REVISION, "0"], ...rows.map(({ name, position }) => [name, position] as const)]));
+  }
+
+  get(name: string): string | undefined {
+    return this.marks.get(fitted(name));
+  }
+
+  /** Starts an SQL transaction in which no other writer of this feed can be. */
+  async begin(): Promise<void> {
+    const sql = `BEGIN; SELECT position FROM ${TABLE} WHERE feed = ? AND name = ? FOR UPDATE`;
+    const [, rows] = await this.session.query<{ position: string }[]>(sql, [this.feed, REVISION]);
+    if (rows?.[0]?.position === this.get(REVISION)) return;
+    await this.session.query("ROLLBACK");
+    throw new Overtaken();
+  }
+
+  async commit(marks: Marks): Promise<void> {
+    const changed = [...marks, [REVISION, String(Number(this.get(REVISION)) + 1)] as const].map(([name, position]) => [fitted(name), position] as const);
+    const rows = changed.map(([name, position]) => [this.feed, name, position, FORMAT]);
+    await this.session.query(`INSERT INTO ${TABLE} VALUES ? ON DUPLICATE KEY UPDATE position = VALUES(position); COMMIT`, [rows]);
+    for (const [name, position] of changed) this.marks.set(name, position);
+  }
+}
+
+function fitted(name: string): string {
+  return name.length <= MAX_NAME_LENGTH ? name : createHash("sha256").update(name).digest("hex");
+}

@@ -1,0 +1,29 @@
+import type { MysqlSinkConfig } from "../../config/sinks/mysql.ts";
+import type { Sink, SinkEnvironment } from "../sink.ts";
+import { archiveRound, feedName } from "./redo.ts";
+import { Replica } from "./replica.ts";
+import { APPLIED, type MysqlPlan, type MysqlState, stepsOf, transactionWriter } from "./stored.ts";
+
+export function openMysqlSink(config: MysqlSinkConfig, env: SinkEnvironment): Sink<MysqlPlan, MysqlState> {
+  const replica = new Replica(config, env);
+  const redo = config.redoStorage && env.openStore(config.redoStorage);
+  return {
+    family: "mysql",
+    splitsUpdates: true,
+    takesPartialUpdates: true,
+    buffersRounds: true,
+    beginRound: async (round) => transactionWriter(round),
+    ...(redo && { archive: (round) => archiveRound(redo, round) }),
+
+    async publish(round, thresholdTs) {
+      if (round.plan.blocks.length === 0) return { outcome: "flushed" };
+      return replica.apply({
+        name: feedName(round),
+        cascades: true,
+        steps: (marks) => stepsOf(round, BigInt(marks.get(APPLIED) ?? 0)),
+        mannerOf: ({ commitTs, snapshot, late }) => (config.safeMode || snapshot || late || commitTs < thresholdTs ? "split" : "strict"),
+      });
+    },
+    close: async () => replica.close(),
+  };
+}

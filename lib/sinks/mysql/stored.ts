@@ -1,0 +1,136 @@
+/**
+ * Whole, unsplit transactions in a stored round. Its blocks are runs of entries, each opened by a tag:
+ *
+ *     0 transaction   commit-ts (8, little-endian) | flags
+ *     1 DDL           its place in the plan
+ *     2, 3, 4 row     table's place in the plan | flags | old image | new image
+ */
+import { ByteReader, ByteWriter } from "../../change/bytes.ts";
+import { requireFormat } from "../../change/errors.ts";
+import { readField, writeField } from "../../log/body.ts";
+import { type RowEvent, type TableDdl, type TableVersion, type Transaction, tableVersion } from "../../schema/events.ts";
+import type { Table } from "../../schema/table.ts";
+import type { NewRound, Part, RoundWriter, StoredRound } from "../sink.ts";
+import type { Step } from "./replica.ts";
+
+const FORMAT = 1;
+const BLOCK_BYTES = 1 << 20;
+const [TRANSACTION, DDL, FIRST_ROW] = [0, 1, 2];
+const KINDS = ["insert", "update", "delete"] as const;
+/** The one mark of a changefeed's feed: the last commit-ts applied. */
+export const APPLIED = "commit-ts";
+
+export interface MysqlPlan {
+  readonly format: number;
+  /** The checkpoint of the round before. */
+  readonly afterTs: string;
+  readonly tables: readonly Table[];
+  readonly ddls: readonly (TableDdl & { readonly commitTs: string })[];
+  readonly blocks: readonly Part[];
+}
+
+export interface MysqlState {
+  readonly format: number;
+  readonly checkpointTs: string;
+}
+
+export function transactionWriter({ state, addPart }: NewRound<MysqlState>): RoundWriter<MysqlPlan, MysqlState> {
+  const tables = new Map<TableVersion, number>();
+  const ddls: MysqlPlan["ddls"][number][] = [];
+  const blocks: Part[] = [];
+  let out = new ByteWriter();
+  let open: Transaction | undefined;
+  /** The delete half of a key change that its producer split, until the insert half has come. */
+  let removal: RowEvent | undefined;
+
+  function write({ kind, table, transaction, before, after, partial, split }: RowEvent): void {
+    if (transaction !== open) {
+      open = transaction;
+      out.byte(TRANSACTION);
+      out.reserve(8);
+      out.length = out.bytes.writeBigUInt64LE(transaction.commitTs, out.length);
+      out.byte(Number(transaction.net) | (Number(transaction.snapshot) << 1) | (Number(transaction.late) << 2));
+    }
+    out.byte(FIRST_ROW + KINDS.indexOf(kind));
+    out.varint(tables.get(table) ?? tables.set(table, tables.size).size - 1);
+    out.byte(Number(partial) | (Number(split) << 1));
+    writeField(out, before);
+    writeField(out, after);
+    if (out.length < BLOCK_BYTES) return;
+    blocks.push(addPart(out.view()));
+    out = new ByteWriter(BLOCK_BYTES + BLOCK_BYTES / 16);
+  }
+  function writeRemoval(): void {
+    if (removal) write(removal);
+    removal = undefined;
+  }
+
+  return {
+    row(event) {
+      // Made whole again, it is an update that the replica's foreign keys can follow.
+      if (event.split && event.kind === "insert" && removal?.transaction === event.transaction && removal.table === event.table && !event.transaction.late) {
+        write({ ...event, kind: "update", before: removal.before, split: false });
+        removal = undefined;
+        return;
+      }
+      writeRemoval();
+      if (event.split && event.kind === "delete") removal = event;
+      else write(event);
+    },
+    ddl({ type, subject, sql, renamedFrom, commitTs }) {
+      writeRemoval();
+      out.byte(DDL);
+      out.varint(ddls.push({ type, subject, sql, renamedFrom, commitTs: String(commitTs) }) - 1);
+    },
+    async finish(checkpointTs) {
+      writeRemoval();
+      if (out.length > 0) blocks.push(addPart(out.view()));
+      const plan = { format: FORMAT, afterTs: state?.checkpointTs ?? "0", tables: [...tables.keys()].map(({ table }) => table), ddls, blocks };
+      return { plan, state: { format: FORMAT, checkpointTs: String(checkpointTs) } };
+    },
+  };
+}
+
+/** The round's steps above a commit-ts, a block at a time. */
+export async function* stepsOf(round: Pick<StoredRound<MysqlPlan>, "plan" | "read" | "number">, appliedTs: bigint): AsyncGenerator<Step[]> {
+  const { format, tables, ddls, blocks } = round.plan;
+  requireFormat(`Round ${round.number}`, format, FORMAT);
+  const versions = tables.map((table) => tableVersion(table, 0n));
+  let transaction: Transaction | undefined;
+  let rows: RowEvent[] = [];
+  let steps: Step[] = [];
+
+  function hand(ends: boolean): void {
+    if (transaction && transaction.commitTs > appliedTs) {
+      steps.push({ transaction, rows, marks: ends ? new Map([[APPLIED, String(transaction.commitTs)]]) : undefined });
+    }
+    rows = [];
+    if (ends) transaction = undefined;
+  }
+
+  for (const [index, block] of blocks.entries()) {
+    const reader = new ByteReader(await round.read(block));
+    while (reader.offset < reader.bytes.length) {
+      const tag = reader.byte();
+      if (tag < FIRST_ROW) hand(true);
+      if (tag === TRANSACTION) {
+        const commitTs = reader.bytes.readBigUInt64LE(reader.skip(8));
+        const flags = reader.byte();
+        transaction = { commitTs, net: (flags & 1) > 0, snapshot: (flags & 2) > 0, late: (flags & 4) > 0 };
+      } else if (tag === DDL) {
+        const ddl = ddls[reader.varint()] as MysqlPlan["ddls"][number];
+        const commitTs = BigInt(ddl.commitTs);
+        if (commitTs > appliedTs) steps.push({ ddl: { ...ddl, commitTs }, marks: new Map([[APPLIED, ddl.commitTs]]) });
+      } else {
+        const kind = KINDS[tag - FIRST_ROW] as RowEvent["kind"];
+        const table = versions[reader.varint()] as TableVersion;
+        const flags = reader.byte();
+        const [before, after] = [readField(reader), readField(reader)];
+        rows.push({ kind, table, transaction: transaction as Transaction, before, after, partial: (flags & 1) > 0, split: (flags & 2) > 0 });
+      }
+    }
+    hand(index === blocks.length - 1);
+    yield steps;
+    steps = [];
+  }
+}

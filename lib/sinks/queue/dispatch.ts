@@ -1,0 +1,85 @@
+/** Topics and partitions, to the very numbers that TiCDC gives. */
+import { crc32 } from "node:zlib";
+import { familyOf } from "../../change/column-type.ts";
+import { Stop } from "../../change/errors.ts";
+import { ABSENT, Cells, NULL, type Row } from "../../change/row.ts";
+import { labelNumbering } from "../../codecs/canal-json/types.ts";
+import { within } from "../../config/refuse.ts";
+import type { Dispatcher, QueueSinkConfig } from "../../config/sinks/queue.ts";
+import { tableMatcher } from "../../rules/matcher.ts";
+import type { RowEvent, TableVersion } from "../../schema/events.ts";
+import { columnFinder, qualifiedName, quoteName, type TableName } from "../../schema/table.ts";
+
+const MAX_TOPIC_LENGTH = 249;
+const cells = new Cells();
+
+export interface TableRoute {
+  readonly topic: string;
+  /** Taken modulo the topic's partitions when the message is sent. */
+  numberOf(event: RowEvent): bigint;
+  /** An update whose two images go different ways would let the row's changes overtake each other. */
+  moves(event: RowEvent): boolean;
+}
+
+export function dispatching({ dispatchers, defaultTopic, caseSensitive }: QueueSinkConfig) {
+  const rules = dispatchers.map((dispatcher, at) => ({
+    dispatcher,
+    matches: within(`sink.dispatchers, entry ${at + 1}`, () => tableMatcher(dispatcher.matcher, caseSensitive)),
+  }));
+  const ruleFor = (table: TableName) => rules.find(({ matches }) => matches(table))?.dispatcher;
+
+  function topicOf(table: TableName): string {
+    const pattern = table.name === "" ? undefined : ruleFor(table)?.topic;
+    if (!pattern) return defaultTopic;
+    const safe = (name: string) => name.replace(/[^\w.-]/gu, "_");
+    const topic = pattern.replace("{schema}", safe(table.database)).replace("{table}", safe(table.name));
+    return /^\.\.?$/.test(topic) ? "_".repeat(topic.length) : topic.slice(0, MAX_TOPIC_LENGTH);
+  }
+
+  function routeOf(version: TableVersion): TableRoute {
+    const { table } = version;
+    const rule = ruleFor(table);
+    const topic = topicOf(table);
+    const tableHash = crc32(table.database + table.name);
+    if (rule?.partition === "ts") return { topic, numberOf: (event) => event.transaction.commitTs, moves: () => false };
+    const hashed = (rule ? dispatchCells(rule, version) : []).map((cell) => cellHasher(version, cell));
+    const hashOf = (row: Row) => {
+      cells.load(row);
+      return hashed.reduce((hash, hashCell) => hash ^ hashCell(), tableHash) >>> 0;
+    };
+    const constant = BigInt(tableHash);
+    return {
+      topic,
+      numberOf: ({ before, after }) => (hashed.length === 0 ? constant : BigInt(hashOf((after ?? before) as Row))),
+      moves: ({ before, after }) => rule?.partition === "columns" && !!before && !!after && hashOf(before) !== hashOf(after),
+    };
+  }
+
+  return { topicOf, routeOf };
+}
+
+function dispatchCells({ partition, index, columns: listed = [] }: Dispatcher, { table, columns, keyCells }: TableVersion) {
+  if (partition === "table") return [];
+  if (partition === "index-value" && !index) return keyCells;
+  const refuse = (problem: string): never => {
+    throw new Stop("selector", `The dispatcher of ${qualifiedName(table)} ${problem}.`, "Mend the dispatcher or give a schema dump, and resume.");
+  };
+  const indexes = [{ name: "primary", unique: table.primaryKey.length > 0, columns: table.primaryKey }, ...table.indexes];
+  const chosen = partition === "index-value" ? columnFinder(indexes)(index as string) : { unique: true, columns: listed };
+  const names = chosen?.unique ? chosen.columns : refuse(`needs a unique index ${quoteName(index as string)}, and none is known`);
+  const find = columnFinder(columns);
+  return names.map((name) => columns.indexOf(find(name) ?? refuse(`names ${quoteName(name)}, which its rows do not have`)));
+}
+
+/** Hashes the cell of the row that is loaded. TiCDC holds an ENUM or a SET as its number. */
+function cellHasher({ columns }: TableVersion, cell: number): () => number {
+  const column = columns[cell] as (typeof columns)[number];
+  const nameHash = crc32(column.name);
+  const numbering = labelNumbering(column);
+  const isBinary = familyOf(column.type) === "binary";
+  return () => {
+    if (cells.tag(cell) === NULL || cells.tag(cell) === ABSENT) return 0;
+    const text = cells.value(cell) as string;
+    return crc32(isBinary ? Buffer.from(text, "latin1") : (numbering?.(text) ?? text), nameHash);
+  };
+}

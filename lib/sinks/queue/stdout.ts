@@ -1,0 +1,30 @@
+import { ByteWriter } from "../../change/bytes.ts";
+import { Stop } from "../../change/errors.ts";
+import type { StdoutConfig } from "../../config/sinks/brokers.ts";
+import type { Broker } from "./broker.ts";
+
+/** Prints one line for each message. Keys and values are JSON already, and are nested as they are. */
+export function stdoutBroker({ partitions }: StdoutConfig): Broker {
+  // The failure is reported to the write that meets it.
+  const ignore = () => {};
+  process.stdout.on("error", ignore);
+  return {
+    partitionsOf: async () => partitions,
+    async send(messages) {
+      const out = new ByteWriter(1 << 16);
+      for (const { topic, partition, key, value } of messages) {
+        out.text(`{"topic":${JSON.stringify(topic)},"partition":${partition},"key":`);
+        if (key) out.append(key);
+        else out.text("null");
+        out.text(',"value":');
+        out.append(value);
+        out.text("}\n");
+      }
+      const failure = await new Promise((resolve) => process.stdout.write(out.view(), resolve));
+      if (failure) throw new Stop("sink-refused", "Standard output was closed before all was written.", "Let its reader read to the end.");
+    },
+    async close() {
+      process.stdout.off("error", ignore);
+    },
+  };
+}
