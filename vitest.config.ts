@@ -1,10 +1,15 @@
 import { defineConfig } from "vitest/config";
 
+/** These take minutes or need more tools, so each has a command of its own. */
+const APART = ["localstack", "brokers", "package"];
+const shared = { setupFiles: ["test/support/offline.ts"], testTimeout: 300_000, hookTimeout: 600_000 };
+
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
-    setupFiles: ["test/support/offline.ts"],
-    testTimeout: 180_000,
-    hookTimeout: 180_000,
+    globalSetup: ["test/support/tools.ts"],
+    projects: [
+      { test: { ...shared, name: "main", include: ["test/**/*.test.ts"], exclude: APART.map((name) => `test/${name}/**`) } },
+      ...APART.map((name) => ({ test: { ...shared, name, include: [`test/${name}/*.test.ts`] } })),
+    ],
   },
 });

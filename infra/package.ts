@@ -38,8 +38,8 @@ export function functionCode(name: "ingest" | "deliver", config: DeploymentConfi
 export function preflight(config: DeploymentConfig): string[] {
   const { error, status, stdout, stderr } = spawnSync(
     process.execPath,
-    [join(dist, "lib/cli/main.js"), "validate", "--compiled"],
+    [join(dist, "lib/cli/main.js"), "validate"],
     { input: encodeDeployed(config), encoding: "utf8", maxBuffer: Infinity },
   );
-  return status === 0 ? JSON.parse(stdout) : refuse(stderr?.trim() || String(error));
+  return status === 0 ? JSON.parse(stdout) : refuse(stderr?.trim().replace(/^Error: /, "") || String(error));
 }

@@ -77,7 +77,7 @@ export class Tailrace extends Construct {
 
     const watched = { deployment: this.deployment, ingest: this.ingestFunction, changefeeds, topic: props.alarmTopic };
     ({ alarms: this.alarms, dashboard: this.dashboard } = new Monitoring(this, "Watch", watched));
-    this.addLocator();
+    this.addLocator(config);
   }
 
   /** The bucket that `s3://{bucket}/` stands for, if any setting asks for it. */
@@ -173,7 +173,7 @@ export class Tailrace extends Construct {
     };
   }
 
-  private addLocator(): void {
+  private addLocator({ source: { format, dms } }: DeploymentConfig): void {
     const locator: Locator = {
       format: LOCATOR_FORMAT,
       id: this.node.id,
@@ -182,6 +182,7 @@ export class Tailrace extends Construct {
       sourceStream: this.stream.streamArn,
       flushStream: this.flushStream.streamName,
       changefeeds: Object.keys(this.props.changefeeds),
+      source: { format, dms },
     };
     new CfnOutput(this, LOCATOR_OUTPUT, {
       description: "How the tailrace command line finds this deployment.",

@@ -30,6 +30,8 @@ for (const name of ["ingest", "deliver"]) {
     format: "esm",
     platform: "node",
     target: "node24",
+    // This form of the Kafka client's compressors has its WebAssembly inside, not in a file beside it.
+    alias: { "@platformatic/wasm-utils": "@platformatic/wasm-utils/bundled" },
     mainFields: ["module", "main"],
     // CommonJS dependencies call `require` for Node's own modules.
     banner: { js: 'import{createRequire as _createRequire}from"node:module";const require=_createRequire(import.meta.url);' },

@@ -1,5 +1,5 @@
 /** Reads files of producer records, in the forms that people save them in. */
-import { createReadStream } from "node:fs";
+import { createReadStream, statSync } from "node:fs";
 import { pipeline, Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { createGunzip } from "node:zlib";
@@ -22,15 +22,37 @@ const FILE_PROBLEMS: Readonly<Record<string, string>> = {
 };
 
 /** Yields the records of a file, or of standard input for `-`, in batches as they are read. */
-export async function* readRecords(path: string): AsyncIterable<SavedRecord[]> {
-  const name = path === "-" ? "standard input" : path;
-  try {
-    yield* recordsOf(path === "-" ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES }));
-  } catch (error) {
-    const { code = "", message } = error as NodeJS.ErrnoException;
-    const problem = FILE_PROBLEMS[code];
-    throw new (problem ? UsageError : Error)(`Cannot read ${name}: ${problem ?? message}.`, { cause: error });
+export async function* readRecords(path: string, onRead?: (bytes: number) => void): AsyncIterable<SavedRecord[]> {
+  async function* chunks() {
+    for await (const chunk of path === "-" ? process.stdin : createReadStream(path, { highWaterMark: CHUNK_BYTES })) {
+      onRead?.(chunk.length);
+      yield chunk;
+    }
   }
+  try {
+    yield* recordsOf(chunks());
+  } catch (error) {
+    throw cannotRead(path, error);
+  }
+}
+
+/** `undefined` where an input is a pipe. It finds a mistyped name before any work is done. */
+export function totalBytes(paths: readonly string[]): number | undefined {
+  const sizes = paths.map((path) => {
+    try {
+      return path === "-" ? 0 : statSync(path).size;
+    } catch (error) {
+      throw cannotRead(path, error);
+    }
+  });
+  return sizes.includes(0) ? undefined : sizes.reduce((sum, size) => sum + size, 0);
+}
+
+function cannotRead(path: string, cause: unknown): Error {
+  const { code = "", message } = cause as NodeJS.ErrnoException;
+  const problem = FILE_PROBLEMS[code];
+  const name = path === "-" ? "standard input" : path;
+  return new (problem ? UsageError : Error)(`Cannot read ${name}: ${problem ?? message}.`, { cause });
 }
 
 export async function* recordsOf(stream: AsyncIterable<Buffer>): AsyncIterable<SavedRecord[]> {

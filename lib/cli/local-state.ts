@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import { loadStates } from "../engine/state.ts";
 import type { Storage } from "../log/log.ts";
 import { directoryItems } from "../stores/directory-items.ts";
 import { directoryObjects } from "../stores/directory-objects.ts";
@@ -17,7 +16,3 @@ export function localStorage(folder: string): Storage {
   };
 }
 
-export async function openLocalState(folder: string): Promise<{ storage: Storage; changefeedIds: string[] }> {
-  const storage = localStorage(folder);
-  return { storage, changefeedIds: (await loadStates(storage)).map(({ sort }) => sort) };
-}

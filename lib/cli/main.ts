@@ -1,7 +1,17 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
 import { UsageError } from "../change/errors.ts";
+import * as check from "./commands/check.ts";
+import * as consume from "./commands/consume.ts";
+import * as control from "./commands/control.ts";
+import * as quarantine from "./commands/quarantine.ts";
+import * as query from "./commands/query.ts";
+import * as redo from "./commands/redo.ts";
 import * as run from "./commands/run.ts";
+import * as send from "./commands/send.ts";
+import * as status from "./commands/status.ts";
+import * as validate from "./commands/validate.ts";
+import * as verify from "./commands/verify.ts";
 import { say } from "./runtime.ts";
 
 const program = new Command("tailrace")
@@ -9,7 +19,7 @@ const program = new Command("tailrace")
   .showSuggestionAfterError()
   .exitOverride();
 
-run.register(program);
+for (const command of [run, check, send, status, control, quarantine, query, verify, consume, redo, validate]) command.register(program);
 
 try {
   await program.parseAsync();

@@ -1,6 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
 import type { Log, Runtime } from "../change/runtime.ts";
+import type { RulesEnvironment } from "../rules/compile.ts";
+import type { SinkEnvironment } from "../sinks/sink.ts";
+import { objectStoreOpener, secretReader } from "../stores/open.ts";
 
 /** Standard output is kept for data, so everything said to the user goes to standard error. */
 export function say(line: string): void {
@@ -15,6 +18,15 @@ export function cliRuntime(): Runtime {
     uniqueId: () => randomBytes(12).toString("hex"),
     log: cliLog(),
   };
+}
+
+export function sinkEnvironment(changefeed: string, runtime: Runtime): SinkEnvironment {
+  return { changefeed, runtime, openStore: objectStoreOpener(), readSecret: secretReader() };
+}
+
+/** For compiling rules that will mask nothing, and so need no real key. */
+export function withoutSecrets(log: Log): RulesEnvironment {
+  return { log, readSecret: async () => "unused", readVariable: () => "unused" };
 }
 
 function cliLog(): Log {

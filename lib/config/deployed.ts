@@ -3,7 +3,7 @@
  * its size nor a schema dump meets Lambda's 4 KB of environment. Only names known at deploy time go through there.
  */
 import { requireFormat } from "../change/errors.ts";
-import type { DeploymentConfig } from "./config.ts";
+import type { DeploymentConfig, SourceConfig } from "./config.ts";
 
 const FORMAT = 1;
 const PLACEHOLDER = /deploytime(\d+)value/g;
@@ -47,6 +47,8 @@ export interface Locator {
   readonly sourceStream: string;
   readonly flushStream: string;
   readonly changefeeds: readonly string[];
+  /** For decoding redriven records. */
+  readonly source: Pick<SourceConfig, "format" | "dms">;
 }
 export const LOCATOR_FORMAT = 1;
 

@@ -5,6 +5,7 @@ import { Refusal } from "../change/errors.ts";
 
 const MAGIC = [0xf3, 0x89, 0x9a, 0xc2];
 const DIGEST_BYTES = 16;
+const AGGREGATE_BYTES = 256 * 1024;
 /** Field 3, length-delimited: an entry in the body, and the message in an entry. */
 const CONTENT_TAG = (3 << 3) | 2;
 
@@ -41,11 +42,32 @@ function contentsOf(message: Buffer): Buffer[] {
   return contents;
 }
 
-/** Consumers check each entry's hash key against the shard that it came from, so the entries carry it too. */
-export function packAggregate(messages: readonly Buffer[], keys: { partitionKey: string; explicitHashKey: string }): Buffer {
-  const writer = protobuf.Writer.create().uint32((1 << 3) | 2).string(keys.partitionKey).uint32((2 << 3) | 2).string(keys.explicitHashKey);
+type Keys = { readonly partitionKey: string; readonly explicitHashKey?: string };
+
+/** Packs messages in order. One that is large, or is an aggregate already, stays as it is. */
+export function packAggregates(messages: readonly Buffer[], keys: Keys): Buffer[] {
+  const groups: Buffer[][] = [];
+  let bytes = Number.POSITIVE_INFINITY;
   for (const message of messages) {
-    writer.uint32(CONTENT_TAG).fork().uint32(1 << 3).uint32(0).uint32(2 << 3).uint32(0).uint32(CONTENT_TAG).bytes(message).ldelim();
+    const size = isAggregate(message) ? Number.POSITIVE_INFINITY : message.length;
+    if (bytes + size > AGGREGATE_BYTES) {
+      groups.push([]);
+      bytes = 0;
+    }
+    groups.at(-1)?.push(message);
+    bytes += size;
+  }
+  return groups.map((group) => (group.length > 1 ? aggregateOf(group, keys) : (group[0] as Buffer)));
+}
+
+/** Consumers check each entry's hash key against the shard that it came from, so the entries carry it too. */
+function aggregateOf(messages: readonly Buffer[], { partitionKey, explicitHashKey }: Keys): Buffer {
+  const writer = protobuf.Writer.create().uint32((1 << 3) | 2).string(partitionKey);
+  if (explicitHashKey) writer.uint32((2 << 3) | 2).string(explicitHashKey);
+  for (const message of messages) {
+    writer.uint32(CONTENT_TAG).fork().uint32(1 << 3).uint32(0);
+    if (explicitHashKey) writer.uint32(2 << 3).uint32(0);
+    writer.uint32(CONTENT_TAG).bytes(message).ldelim();
   }
   const body = writer.finish();
   return Buffer.concat([Buffer.from(MAGIC), body, createHash("md5").update(body).digest()]);

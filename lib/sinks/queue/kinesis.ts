@@ -1,7 +1,7 @@
 /** A topic is a stream, and a partition is a fixed point in the space of hash keys. Records have no message key. */
 import { Stop } from "../../change/errors.ts";
 import type { KinesisConfig } from "../../config/sinks/brokers.ts";
-import { packAggregate } from "../../sources/kpl.ts";
+import { packAggregates } from "../../sources/kpl.ts";
 import { errorName } from "../../stores/aws/client.ts";
 import { describeStream, listKinesisShards } from "../../stores/aws/kinesis.ts";
 import { type OutgoingRecord, putInOrder } from "../../stores/aws/kinesis-put.ts";
@@ -9,7 +9,6 @@ import type { SinkEnvironment } from "../sink.ts";
 import type { Broker } from "./broker.ts";
 
 const HASH_KEYS = 1n << 128n;
-const AGGREGATE_BYTES = 256 * 1024;
 const REFUSALS = ["ResourceNotFoundException", "AccessDeniedException", "ValidationException", "InvalidArgumentException"];
 
 export function kinesisBroker({ partitions, aggregate }: KinesisConfig, { signal }: SinkEnvironment): Broker {
@@ -41,7 +40,7 @@ export function kinesisBroker({ partitions, aggregate }: KinesisConfig, { signal
       for (const [stream, values] of lanes) {
         const records = values.flatMap((lane, partition): OutgoingRecord[] => {
           const keys = { partitionKey: String(partition), explicitHashKey: hashKeys.get(stream)?.[partition] as string };
-          const payloads = aggregate ? grouped(lane).map((group) => (group.length > 1 ? packAggregate(group, keys) : (group[0] as Buffer))) : lane;
+          const payloads = aggregate ? packAggregates(lane, keys) : lane;
           return payloads.map((data) => ({ ...keys, data }));
         });
         await putInOrder(stream, records, { signal }).catch(sorted);
@@ -49,20 +48,6 @@ export function kinesisBroker({ partitions, aggregate }: KinesisConfig, { signal
     },
     async close() {},
   };
-}
-
-function grouped(values: readonly Buffer[]): Buffer[][] {
-  const groups: Buffer[][] = [];
-  let bytes = Number.POSITIVE_INFINITY;
-  for (const value of values) {
-    if (bytes + value.length > AGGREGATE_BYTES) {
-      groups.push([]);
-      bytes = 0;
-    }
-    groups.at(-1)?.push(value);
-    bytes += value.length;
-  }
-  return groups;
 }
 
 /** A validation message can quote the record, so only the kind of failure is kept. */

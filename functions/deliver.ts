@@ -1,0 +1,54 @@
+/** Delivers one changefeed from the log to its sink. The notices that wake it say nothing, and are not read. */
+import { Deliverer } from "../lib/engine/deliver.ts";
+import { streamFrontier } from "../lib/engine/frontier.ts";
+import { collectOversized } from "../lib/engine/oversized.ts";
+import { claimSweep, sweep } from "../lib/engine/sweep.ts";
+import { compileRules } from "../lib/rules/compile.ts";
+import { openSink } from "../lib/sinks/open.ts";
+import { kinesisBell } from "../lib/stores/aws/kinesis.ts";
+import { kinesisSource } from "../lib/stores/aws/kinesis-source.ts";
+import { objectStoreOpener, secretReader } from "../lib/stores/open.ts";
+import { config, lambdaHandler, logger, report, storageUntil, variable } from "./wiring.ts";
+
+/** No round is begun after this, so that metrics appear in each period of the alarms, also during a backlog. */
+const WORKING_MS = 3 * 60_000;
+const LAST_ROUND_MARGIN_MS = 30_000;
+
+export const handler = lambdaHandler<unknown>(async (signal) => {
+  const { source, changefeeds } = config;
+  const changefeed = changefeeds.find(({ id }) => id === variable("changefeed"));
+  if (!changefeed) throw new Error(`The configuration has no changefeed ${variable("changefeed")}.`);
+  const storage = storageUntil(signal);
+  const { runtime } = storage;
+  const stream = kinesisSource(variable("sourceStream"), signal);
+  const readSecret = secretReader(signal);
+  const rules = await compileRules(changefeed.rules, { log: runtime.log, readSecret });
+  const sink = await openSink(changefeed, { changefeed: changefeed.id, runtime, openStore: objectStoreOpener(signal), readSecret, signal });
+  const findFrontier = streamFrontier(storage, stream, { shared: changefeeds.length > 1 });
+  const deliverer = new Deliverer({ storage, source, changefeed, rules, findFrontier });
+
+  return async (_notices, context) => {
+    const untilMs = Date.now() + Math.min(WORKING_MS, context.getRemainingTimeInMillis() - LAST_ROUND_MARGIN_MS);
+    const hasTime = () => Date.now() < untilMs;
+    const { outcome, reason, counts, lagMs } = await deliverer.deliver(sink, hasTime);
+    report({
+      LagSeconds: lagMs / 1000,
+      Stopped: Number(outcome === "stopped"),
+      Delivered: counts.delivered,
+      Filtered: counts.filtered,
+      Duplicates: counts.duplicates,
+      Quarantined: Math.max(counts.quarantined, 0),
+      Late: counts.late,
+      Restarts: counts.restarts,
+    });
+    if (reason) logger.warn(`The changefeed is ${outcome}.`, { reason });
+
+    let collected = 0;
+    if (await claimSweep(storage)) {
+      collected = await collectOversized(storage);
+      const ids = changefeeds.map(({ id }) => id);
+      await sweep(storage, { changefeeds: ids, logRetentionMs: source.logRetentionMs, listShards: stream.listShards, hasTime: () => context.getRemainingTimeInMillis() > LAST_ROUND_MARGIN_MS });
+    }
+    if (outcome === "waiting" || collected > 0) await kinesisBell(variable("flushStream"), signal).ring();
+  };
+});

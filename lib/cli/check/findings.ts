@@ -1,0 +1,101 @@
+/** Reads sample records as a changefeed would, and notes what they do and do not carry. */
+import type { Change, InputFormat, RowChange, Shape } from "../../change/change.ts";
+import { Refusal, Stop } from "../../change/errors.ts";
+import { unpackRow } from "../../change/row.ts";
+import type { Log } from "../../change/runtime.ts";
+import type { SourceConfig } from "../../config/config.ts";
+import { applyDdl } from "../../pipeline/ddl.ts";
+import { keysOf } from "../../pipeline/keys.ts";
+import { Routes } from "../../pipeline/routes.ts";
+import { Tables } from "../../pipeline/tables.ts";
+import type { Rules } from "../../rules/rules.ts";
+import { loadSchemaDump } from "../../schema/dump.ts";
+import { tableId } from "../../schema/table.ts";
+import { createDecoder } from "../../sources/decode.ts";
+import { unpackAggregate } from "../../sources/kpl.ts";
+
+export type Trait = "positions" | "transactions" | "oldImages" | "wholeRows" | "types" | "keys" | "ddl";
+
+export interface ProducerFindings {
+  rows: number;
+  dialect: Shape["dialect"];
+  /** Left out where the sample does not tell; false if any record lacks it. */
+  readonly traits: Partial<Record<Trait, boolean>>;
+}
+
+export interface Findings {
+  records: number;
+  readonly producers: Map<InputFormat, ProducerFindings>;
+  readonly tables: Set<string>;
+  /** Why records would be quarantined, with how many. */
+  readonly refusals: Map<string, number>;
+  /** Why the changefeed would stop. */
+  readonly stops: Set<string>;
+}
+
+export async function examine(records: Iterable<Buffer>, source: SourceConfig, rules: Rules, log: Log): Promise<Findings> {
+  const findings: Findings = { records: 0, producers: new Map(), tables: new Set(), refusals: new Map(), stops: new Set() };
+  const decode = createDecoder(source);
+  const tables = Tables.empty();
+  const { catalog } = tables;
+  const routes = new Routes(tables, rules, source);
+  if (source.schemaSql) catalog.adopt(await loadSchemaDump(source.schemaSql, log));
+  const shapes = new Set<Shape>();
+  const widths = new Map<string, number>();
+  let sawDdl = false;
+
+  async function noting(work: () => unknown): Promise<void> {
+    try {
+      await work();
+    } catch (error) {
+      if (error instanceof Stop) findings.stops.add(error.message);
+      else if (error instanceof Refusal) findings.refusals.set(error.message, (findings.refusals.get(error.message) ?? 0) + 1);
+      else throw error;
+    }
+  }
+
+  function note({ format, dialect }: Shape, traits: ProducerFindings["traits"]): ProducerFindings {
+    const producer = findings.producers.get(format) ?? { rows: 0, dialect, traits: {} };
+    findings.producers.set(format, producer);
+    for (const [trait, holds] of Object.entries(traits) as [Trait, boolean][]) producer.traits[trait] = holds && producer.traits[trait] !== false;
+    return producer;
+  }
+
+  function row({ kind, shape, before, after, position, transaction, tso, snapshot }: RowChange): void {
+    note(shape, snapshot ? {} : { positions: position !== undefined, transactions: tso || (!!position && transaction !== undefined) }).rows++;
+    if (kind === "update") note(shape, { oldImages: before !== undefined });
+    if (!routes.includes(shape)) return;
+    shapes.add(shape);
+    findings.tables.add(`${shape.database}.${shape.table}`);
+    routes.learn(shape);
+    const id = tableId(shape.database, shape.table);
+    const width = after && unpackRow(after).filter((value) => value !== undefined).length;
+    if (width) note(shape, { wholeRows: width >= (widths.get(id) ?? 0) });
+    widths.set(id, Math.max(width ?? 0, widths.get(id) ?? 0));
+    const route = routes.route(shape, 1n);
+    for (const image of [before, after]) if (image) route?.projection.apply(image);
+  }
+
+  async function take(change: Change): Promise<void> {
+    if (change.kind === "watermark") return;
+    if (change.kind !== "ddl" && change.kind !== "definition") return row(change);
+    sawDdl = true;
+    widths.clear();
+    if (change.kind === "ddl") await applyDdl(change, { catalog, rules, log });
+    else note(change.shape, {}) && catalog.define(change.shape);
+  }
+
+  for (const record of records) {
+    findings.records++;
+    await noting(async () => {
+      for (const message of unpackAggregate(record) ?? [record]) for (const change of decode(message)) await noting(() => take(change));
+    });
+  }
+  for (const shape of shapes) {
+    const columns = catalog.get(shape.database, shape.table)?.columns;
+    if (columns) note(shape, { types: columns.every(({ type }) => type.name !== "unknown"), keys: keysOf(catalog, shape).state !== "unknown" });
+  }
+  for (const table of catalog.tables()) if (rules.includes(table) && !table.view) await noting(() => rules.select(table));
+  if (sawDdl) for (const producer of findings.producers.values()) producer.traits.ddl = true;
+  return findings;
+}

@@ -1,0 +1,79 @@
+import type { Command } from "commander";
+import { refuse } from "../../config/refuse.ts";
+import { compileRules } from "../../rules/compile.ts";
+import { adviceFor } from "../check/advice.ts";
+import { examine, type Findings } from "../check/findings.ts";
+import { withAwsOptions } from "../deployment.ts";
+import { readRecords } from "../input.ts";
+import { configOption, configure, fromOption, type SourceFlags, schemaOption, wholeNumber } from "../options.ts";
+import { cliRuntime, withoutSecrets } from "../runtime.ts";
+import { counted } from "../tables.ts";
+
+const SHOWN_REASONS = 10;
+
+interface Flags extends SourceFlags {
+  readonly stream?: string;
+  readonly records: number;
+  readonly json?: boolean;
+}
+
+export function register(program: Command): void {
+  withAwsOptions(program.command("check").description("say which guarantees a producer's records allow, and how to get the rest"))
+    .argument("[file]", "a file of records, or - for standard input")
+    .option("--stream <name>", "sample this stream instead, from its oldest records")
+    .option("--records <n>", "how many to read, of the file or of each shard", wholeNumber, 5000)
+    .addOption(fromOption())
+    .addOption(configOption())
+    .addOption(schemaOption())
+    .option("--json", "print it as JSON")
+    .action(check);
+}
+
+async function check(path: string | undefined, flags: Flags): Promise<void> {
+  if (!path === !flags.stream) refuse("Give either a file or --stream.");
+  const { source, changefeed } = configure(flags);
+  const { log } = cliRuntime();
+  const rules = await compileRules(changefeed.rules, withoutSecrets(log));
+  const findings = await examine(await sample(path, flags), source, rules, log);
+  const report = reportOf(findings);
+  console.log(flags.json ? JSON.stringify(report) : describe(report));
+  if (findings.stops.size > 0 || findings.producers.size === 0) process.exitCode = 1;
+}
+
+async function sample(path: string | undefined, { stream = "", records: limit }: Flags): Promise<Buffer[]> {
+  if (!path) {
+    const { sampleStream } = await import("../../stores/aws/kinesis-source.ts");
+    return (await sampleStream(stream, { perShard: limit })).sort((a, b) => a.arrivalMs - b.arrivalMs).map(({ data }) => data);
+  }
+  const records: Buffer[] = [];
+  for await (const batch of readRecords(path)) {
+    for (const { data } of batch) if (records.push(data) === limit) return records;
+  }
+  return records;
+}
+
+function reportOf({ records, producers, tables, refusals, stops }: Findings) {
+  return {
+    records,
+    tables: [...tables].sort(),
+    producers: [...producers].map(([format, found]) => ({ ...adviceFor(format, found), rows: found.rows })),
+    refusals: [...refusals].map(([reason, count]) => ({ reason, count })),
+    stops: [...stops],
+  };
+}
+
+function describe({ records, tables, producers, refusals, stops }: ReturnType<typeof reportOf>): string {
+  const lines = [`Read ${counted(records, "record")}, of ${counted(tables.length, "table")}.`];
+  if (producers.length === 0) lines.push("None of them holds a row, so the producer cannot be told.");
+  for (const { producer, format, rows, guarantees, also } of producers) {
+    lines.push("", `Producer: ${producer} (${format}), ${counted(rows, "row")}`);
+    for (const { guarantee, holds, otherwise, setting } of guarantees) {
+      lines.push(`  ${(holds === null ? "not seen" : holds ? "yes" : "NO").padEnd(10)}${guarantee}${otherwise ? `: ${otherwise}` : ""}`);
+      if (setting) lines.push(`${" ".repeat(14)}${holds === null ? "needs" : "to get it"}: ${setting}`);
+    }
+    lines.push("  A sample cannot show these, so check them too:", ...also.map((setting) => `    ${setting}`));
+  }
+  for (const { reason, count } of refusals.slice(0, SHOWN_REASONS)) lines.push("", `Would be quarantined (${count}): ${reason}`);
+  for (const reason of stops) lines.push("", `Would stop the changefeed: ${reason}`);
+  return lines.join("\n");
+}

@@ -1,0 +1,41 @@
+import type { Command } from "commander";
+import { tsoMs } from "../../change/position.ts";
+import { type ChangefeedStatus, statusOf } from "../../engine/status.ts";
+import { type DeploymentFlags, findDeployment, withDeploymentOptions } from "../deployment.ts";
+import { figure, textTable } from "../tables.ts";
+
+export function register(program: Command): void {
+  withDeploymentOptions(program.command("status").description("show each changefeed's state, lag and counts"))
+    .option("--json", "print it as JSON")
+    .action(status);
+}
+
+async function status(flags: DeploymentFlags & { json?: boolean }): Promise<void> {
+  const { storage, changefeeds } = await findDeployment(flags);
+  const known = await statusOf(storage);
+  const all = changefeeds.map((id) => known.find((status) => status.id === id) ?? { id, state: "not-started" as const });
+  const described = all.map((one) => (one.state === "not-started" ? `${one.id}: has not run yet` : describe(one)));
+  console.log(flags.json ? JSON.stringify({ changefeeds: all.map((one) => (one.state === "not-started" ? one : forPrograms(one))) }) : described.join("\n\n"));
+  if (all.some(({ state }) => state === "stopped")) process.exitCode = 1;
+}
+
+function forPrograms({ id, state, stop, checkpointTs, flushedTs, thresholdTs, lagMs, enqueued, flushed, counts, shards }: ChangefeedStatus) {
+  return { id, state, stop, checkpointTs, flushedTs, thresholdTs, lagMs, enqueued, flushed, counts, shards };
+}
+
+function describe(status: ChangefeedStatus): string {
+  const { id, state, stop, counts, shards } = status;
+  const time = (ms: number | undefined) => (ms ? new Date(ms).toISOString() : "-");
+  const moment = (ts: string) => (ts === "0" ? "none yet" : `${ts} (${time(tsoMs(BigInt(ts)))})`);
+  const facts = [
+    ...(stop ? [["reason", `${stop.code}: ${stop.message}`]] : []),
+    ["lag", `${figure(Math.round(status.lagMs / 1000))} s`],
+    ["checkpoint", moment(status.checkpointTs)],
+    ["threshold", moment(status.thresholdTs)],
+    ["rounds", `${figure(status.enqueued)} enqueued, ${figure(status.flushed)} flushed`],
+    ["counts", Object.entries(counts).map(([name, count]) => `${figure(count)} ${name}`).join(", ")],
+  ];
+  const progress = shards.map((shard) => [shard.id, shard.logged, shard.passed, time(shard.lastArrivalMs), time(shard.waitingSinceMs), shard.sequence ?? "-"]);
+  const table = textTable(["shard", "segments", "passed", "last arrival", "waiting since", "sequence"], progress);
+  return [`${id}: ${state}`, ...facts.map(([name = "", value]) => `  ${name.padEnd(12)}${value}`), "", table.replace(/^/gm, "  ")].join("\n");
+}

@@ -1,0 +1,45 @@
+/** Flags that several commands take. */
+import { InvalidArgumentError, Option } from "commander";
+import type { InputFormat } from "../change/change.ts";
+import type { ChangefeedConfig, SourceConfig } from "../config/config.ts";
+import { readText } from "../config/files.ts";
+import { loadChangefeed } from "../config/load.ts";
+import { refuse } from "../config/refuse.ts";
+import type { MysqlSinkConfig } from "../config/sinks/mysql.ts";
+import { timestamp } from "../config/values.ts";
+import { LOCAL_CHANGEFEED } from "./local-state.ts";
+import { cliRuntime } from "./runtime.ts";
+
+export interface SourceFlags {
+  readonly config?: string;
+  readonly from?: InputFormat;
+  readonly schema?: string;
+}
+
+export const fromOption = () =>
+  new Option("--from <producer>", "the records' format (default: told by their shape)").choices(["canal-json", "debezium", "maxwell", "dms"]);
+export const configOption = () => new Option("--config <file>", "a changefeed file, as TiCDC takes it, or a tailrace.toml");
+export const schemaOption = () => new Option("--schema <file>", "the output of mysqldump --no-data");
+
+export function wholeNumber(text: string): number {
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text);
+  throw new InvalidArgumentError("Give a whole number above 0.");
+}
+
+export function tso(text: string): bigint {
+  const { data } = timestamp.safeParse(text);
+  if (data !== undefined) return data;
+  throw new InvalidArgumentError("Give a TSO, or a time with its zone such as 2026-01-31T09:00:00Z.");
+}
+
+/** Without `sinkUri`, only the source and the rules are of use, and the sink's keys draw no warning. */
+export function configure({ config, from, schema }: SourceFlags, sinkUri?: string): { source: SourceConfig; changefeed: ChangefeedConfig } {
+  const log = sinkUri ? cliRuntime().log : { info() {}, warn() {} };
+  const { source, changefeed } = loadChangefeed({ id: LOCAL_CHANGEFEED, sinkUri: sinkUri ?? "stdout://?protocol=canal-json", configPath: config }, log);
+  return { changefeed, source: { ...source, format: from ?? source.format, schemaSql: schema ? readText(schema) : source.schemaSql } };
+}
+
+export function mysqlUri(flag: string, uri: string): MysqlSinkConfig {
+  const { sink } = /^(?:mysql|tidb)/.test(uri) ? configure({}, uri).changefeed : { sink: undefined };
+  return sink?.family === "mysql" ? sink : refuse(`${flag} must be mysql://user:password@host:3306/.`);
+}

@@ -1,0 +1,96 @@
+/** The two Lambda functions' work, taking turns in one process. */
+import type { ChangefeedConfig, SourceConfig } from "../../config/config.ts";
+import { resume } from "../../engine/control.ts";
+import { Deliverer, type Delivery } from "../../engine/deliver.ts";
+import { Ingester } from "../../engine/ingest.ts";
+import { loadState, newState, saveState, updateState } from "../../engine/state.ts";
+import type { Storage } from "../../log/log.ts";
+import type { Tally } from "../../pipeline/pipeline.ts";
+import { compileRules } from "../../rules/compile.ts";
+import { openSink } from "../../sinks/open.ts";
+import { sinkEnvironment } from "../runtime.ts";
+import { type Dealing, Journal } from "./journal.ts";
+
+/** Each try has its own retries, of a few seconds. */
+const TRIES_WHILE_UNAVAILABLE = 3;
+
+export interface Job extends Dealing {
+  readonly paths: readonly string[];
+  readonly storage: Storage;
+  readonly source: SourceConfig;
+  readonly changefeed: ChangefeedConfig;
+  readonly thresholdTs: bigint | undefined;
+}
+
+export interface JobResult {
+  readonly delivery: Delivery;
+  /** What this run delivered, by table. */
+  readonly tallies: ReadonlyMap<string, Tally>;
+}
+
+export async function runJob(job: Job): Promise<JobResult> {
+  const { storage, source, changefeed } = job;
+  const environment = sinkEnvironment(changefeed.id, storage.runtime);
+  const rules = await compileRules(changefeed.rules, { log: storage.runtime.log, readSecret: environment.readSecret });
+  const sink = await openSink(changefeed, environment);
+  await start(job);
+  const journal = await Journal.open(storage, job);
+  const ingester = new Ingester(storage, source);
+  const tallies = new Map<string, Tally>();
+  let [ended, rounds, unreadBytes, roundBytes] = [false, 0, 0, changefeed.maxRoundBytes];
+
+  const deliverer = new Deliverer({
+    storage,
+    source,
+    changefeed,
+    rules,
+    findFrontier: async () => ({ completeMs: ended ? Number.POSITIVE_INFINITY : journal.completeMs }),
+    onEnqueued(built) {
+      rounds++;
+      roundBytes = Math.max(changefeed.maxRoundBytes, built.round.manifest.progress.heldBytes);
+      for (const { table, ...counts } of built.tallies) {
+        const tally = tallies.get(`${table.database}.${table.name}`) ?? { insert: 0, update: 0, delete: 0 };
+        for (const kind of ["insert", "update", "delete"] as const) tally[kind] += counts[kind];
+        tallies.set(`${table.database}.${table.name}`, tally);
+      }
+    },
+  });
+
+  async function deliver(hasTime?: () => boolean): Promise<Delivery> {
+    for (let tries = 1; ; tries++) {
+      const delivery = await deliverer.deliver(sink, hasTime);
+      if (delivery.outcome !== "unavailable" || tries === TRIES_WHILE_UNAVAILABLE) return delivery;
+      if (sink.buffersRounds && !ended) return delivery;
+    }
+  }
+
+  try {
+    for (const path of job.paths) {
+      const chunks = journal.deal(path, async (shard, batch, name) => {
+        unreadBytes += (await ingester.ingest(shard, batch, name)).bytes;
+      });
+      for await (const _ of chunks) {
+        if (unreadBytes < roundBytes) continue;
+        unreadBytes -= roundBytes;
+        // One full round at a time: a second would take the small remainder, and make small files.
+        const before = rounds;
+        const delivery = await deliver(() => rounds === before);
+        const { outcome } = delivery;
+        if (outcome === "stopped" || outcome === "paused" || (outcome === "unavailable" && !sink.buffersRounds)) return { delivery, tallies };
+      }
+    }
+    await journal.finish();
+    ended = true;
+    return { delivery: await deliver(), tallies };
+  } finally {
+    await sink.close();
+  }
+}
+
+/** Running again is how a stopped changefeed is resumed here. A rerun after a kill is no restart. */
+async function start({ storage, changefeed: { id }, thresholdTs }: Job): Promise<void> {
+  const state = (await loadState(storage, id))?.body.state;
+  if (!state) await saveState(storage, id, undefined, newState(storage, thresholdTs));
+  else if (state === "stopped") await resume(storage, id, { thresholdTs });
+  else if (thresholdTs !== undefined) await updateState(storage, id, (old) => ({ ...old, thresholdTs: String(thresholdTs) }));
+}
