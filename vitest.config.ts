@@ -8,7 +8,14 @@ export default defineConfig({
   test: {
     globalSetup: ["test/support/tools.ts"],
     projects: [
-      { test: { ...shared, name: "main", include: ["test/**/*.test.ts"], exclude: APART.map((name) => `test/${name}/**`) } },
+      {
+        test: {
+          ...shared,
+          name: "main",
+          include: ["test/**/*.test.ts"],
+          exclude: APART.map((name) => `test/${name}/**`),
+        },
+      },
       ...APART.map((name) => ({ test: { ...shared, name, include: [`test/${name}/*.test.ts`] } })),
     ],
   },

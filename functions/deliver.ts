@@ -23,7 +23,13 @@ export const handler = lambdaHandler<unknown>(async (signal) => {
   const stream = kinesisSource(variable("sourceStream"), signal);
   const readSecret = secretReader(signal);
   const rules = await compileRules(changefeed.rules, { log: runtime.log, readSecret });
-  const sink = await openSink(changefeed, { changefeed: changefeed.id, runtime, openStore: objectStoreOpener(signal), readSecret, signal });
+  const sink = await openSink(changefeed, {
+    changefeed: changefeed.id,
+    runtime,
+    openStore: objectStoreOpener(signal),
+    readSecret,
+    signal,
+  });
   const findFrontier = streamFrontier(storage, stream, { shared: changefeeds.length > 1 });
   const deliverer = new Deliverer({ storage, source, changefeed, rules, findFrontier });
 
@@ -47,7 +53,12 @@ export const handler = lambdaHandler<unknown>(async (signal) => {
     if (await claimSweep(storage)) {
       collected = await collectOversized(storage);
       const ids = changefeeds.map(({ id }) => id);
-      await sweep(storage, { changefeeds: ids, logRetentionMs: source.logRetentionMs, listShards: stream.listShards, hasTime: () => context.getRemainingTimeInMillis() > LAST_ROUND_MARGIN_MS });
+      await sweep(storage, {
+        changefeeds: ids,
+        logRetentionMs: source.logRetentionMs,
+        listShards: stream.listShards,
+        hasTime: () => context.getRemainingTimeInMillis() > LAST_ROUND_MARGIN_MS,
+      });
     }
     if (outcome === "waiting" || collected > 0) await kinesisBell(variable("flushStream"), signal).ring();
   };

@@ -9,7 +9,13 @@ import { Metrics, MetricUnit } from "@aws-lambda-powertools/metrics";
 import { logMetrics } from "@aws-lambda-powertools/metrics/middleware";
 import middy from "@middy/core";
 import type { Context } from "aws-lambda";
-import { DEPLOYED_FILE, decodeDeployed, METRICS_NAMESPACE, type MetricName, VARIABLES } from "../lib/config/deployed.ts";
+import {
+  DEPLOYED_FILE,
+  decodeDeployed,
+  METRICS_NAMESPACE,
+  type MetricName,
+  VARIABLES,
+} from "../lib/config/deployed.ts";
 import type { Storage } from "../lib/log/log.ts";
 import { dynamoItems } from "../lib/stores/aws/dynamodb.ts";
 import { s3Objects } from "../lib/stores/aws/s3.ts";
@@ -18,14 +24,22 @@ import { s3Objects } from "../lib/stores/aws/s3.ts";
 const ABORT_MARGIN_MS = 5000;
 
 export const variable = (name: keyof typeof VARIABLES) => process.env[VARIABLES[name]] ?? "";
-export const config = decodeDeployed(readFileSync(join(variableOrFail("LAMBDA_TASK_ROOT"), DEPLOYED_FILE), "utf8"), process.env);
+export const config = decodeDeployed(
+  readFileSync(join(variableOrFail("LAMBDA_TASK_ROOT"), DEPLOYED_FILE), "utf8"),
+  process.env,
+);
 export const logger = new Logger({ serviceName: variable("deployment") });
 
 const changefeed = variable("changefeed");
-const metrics = new Metrics({ namespace: METRICS_NAMESPACE, serviceName: variable("deployment"), defaultDimensions: changefeed ? { changefeed } : {} });
+const metrics = new Metrics({
+  namespace: METRICS_NAMESPACE,
+  serviceName: variable("deployment"),
+  defaultDimensions: changefeed ? { changefeed } : {},
+});
 
 export function report(values: Partial<Record<MetricName, number>>): void {
-  for (const [name, value] of Object.entries(values)) metrics.addMetric(name, name === "LagSeconds" ? MetricUnit.Seconds : MetricUnit.Count, value);
+  for (const [name, value] of Object.entries(values))
+    metrics.addMetric(name, name === "LagSeconds" ? MetricUnit.Seconds : MetricUnit.Count, value);
 }
 
 export function storageUntil(signal: AbortSignal): Storage {
@@ -36,7 +50,10 @@ export function storageUntil(signal: AbortSignal): Storage {
       nowMs: Date.now,
       sleep: (ms) => setTimeout(ms, undefined, { signal }),
       uniqueId: () => randomBytes(12).toString("hex"),
-      log: { info: (message, details = {}) => logger.info(message, details), warn: (message, details = {}) => logger.warn(message, details) },
+      log: {
+        info: (message, details = {}) => logger.info(message, details),
+        warn: (message, details = {}) => logger.warn(message, details),
+      },
     },
   };
 }
@@ -45,7 +62,9 @@ export function storageUntil(signal: AbortSignal): Storage {
  * `prepare` is called once for many invocations. Its signal fires if one of them runs out of time, and the next then
  * starts afresh: whatever was still running can only fail.
  */
-export function lambdaHandler<Event>(prepare: (signal: AbortSignal) => Promise<(event: Event, context: Context) => Promise<void>>) {
+export function lambdaHandler<Event>(
+  prepare: (signal: AbortSignal) => Promise<(event: Event, context: Context) => Promise<void>>,
+) {
   let current: { lifetime: AbortController; handle: Awaited<ReturnType<typeof prepare>> } | undefined;
   return (
     middy<Event, void>({ timeoutEarlyInMillis: ABORT_MARGIN_MS })

@@ -61,7 +61,12 @@ export class Monitoring extends Construct {
       atLeast: MAX_ITERATOR_AGE.toMilliseconds(),
       meaning: "Records have waited an hour on the stream. They are lost once its retention ends.",
     });
-    this.watch("IngestErrors", { metric: errors, atLeast: 1, periods: 3, meaning: "The ingest function keeps failing." });
+    this.watch("IngestErrors", {
+      metric: errors,
+      atLeast: 1,
+      periods: 3,
+      meaning: "The ingest function keeps failing.",
+    });
     this.watch("RecordDropped", {
       metric: dropped,
       atLeast: 1,
@@ -101,7 +106,10 @@ export class Monitoring extends Construct {
     watch("Restarts", { metric: restarts, atLeast: 3, meaning: "Duplicate keys keep restarting the changefeed." });
     watch("DeliverErrors", { metric: errors, atLeast: 1, periods: 3, meaning: "The deliver function keeps failing." });
     return [
-      graph(`${id}: rows`, OUTCOMES.map((name) => this.metric(name, "sum", id))),
+      graph(
+        `${id}: rows`,
+        OUTCOMES.map((name) => this.metric(name, "sum", id)),
+      ),
       graph(`${id}: lag`, [lag]),
       graph(`${id}: trouble`, [stopped, restarts, errors]),
     ];

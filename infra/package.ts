@@ -36,10 +36,10 @@ export function functionCode(name: "ingest" | "deliver", config: DeploymentConfi
  * constructor cannot wait, so it is done by `tailrace validate` in a process of its own.
  */
 export function preflight(config: DeploymentConfig): string[] {
-  const { error, status, stdout, stderr } = spawnSync(
-    process.execPath,
-    [join(dist, "lib/cli/main.js"), "validate"],
-    { input: encodeDeployed(config), encoding: "utf8", maxBuffer: Infinity },
-  );
+  const { error, status, stdout, stderr } = spawnSync(process.execPath, [join(dist, "lib/cli/main.js"), "validate"], {
+    input: encodeDeployed(config),
+    encoding: "utf8",
+    maxBuffer: Infinity,
+  });
   return status === 0 ? JSON.parse(stdout) : refuse(stderr?.trim().replace(/^Error: /, "") || String(error));
 }

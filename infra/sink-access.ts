@@ -8,27 +8,53 @@ import type { ChangefeedProps } from "./props.ts";
 import type { Worker } from "./worker.ts";
 
 /** `reveal` turns placeholders back into the deploy-time values that they stand for. */
-export function allowSink(worker: Worker, { sink, rules }: ChangefeedConfig, props: ChangefeedProps, reveal: (text: string) => string): void {
+export function allowSink(
+  worker: Worker,
+  { sink, rules }: ChangefeedConfig,
+  props: ChangefeedProps,
+  reveal: (text: string) => string,
+): void {
   const stack = Stack.of(worker);
-  const arnOf = (service: string, resource: string, name?: string) => stack.formatArn({ service, resource, resourceName: name && reveal(name) });
+  const arnOf = (service: string, resource: string, name?: string) =>
+    stack.formatArn({ service, resource, resourceName: name && reveal(name) });
 
   function allowLocation(location: string): void {
     const { protocol, host, pathname } = new URL(location);
     if (protocol !== "s3:") refuse("A Lambda function keeps no files. Use an s3:// location.");
-    const prefix = decodeURIComponent(pathname).split("/").flatMap((part) => (part ? `${part}/` : [])).join("");
-    worker.allowObjects(`arn:${stack.partition}:s3:::${reveal(host)}`, reveal(prefix), ["s3:GetObject", "s3:PutObject"]);
+    const prefix = decodeURIComponent(pathname)
+      .split("/")
+      .flatMap((part) => (part ? `${part}/` : []))
+      .join("");
+    worker.allowObjects(`arn:${stack.partition}:s3:::${reveal(host)}`, reveal(prefix), [
+      "s3:GetObject",
+      "s3:PutObject",
+    ]);
   }
 
   function allowSecret(id: string): void {
     // A secret's ARN ends in six random characters, which its name and a partial ARN leave out.
     const isArn = id.startsWith("arn:") || reveal(id) !== id;
-    const arn = isArn ? reveal(id) : stack.formatArn({ service: "secretsmanager", resource: "secret", resourceName: id, arnFormat: ArnFormat.COLON_RESOURCE_NAME });
-    worker.allowWildcard("The suffix of a secret's ARN is not known from its name.", ["secretsmanager:GetSecretValue"], arn, `${arn}-??????`);
+    const arn = isArn
+      ? reveal(id)
+      : stack.formatArn({
+          service: "secretsmanager",
+          resource: "secret",
+          resourceName: id,
+          arnFormat: ArnFormat.COLON_RESOURCE_NAME,
+        });
+    worker.allowWildcard(
+      "The suffix of a secret's ARN is not known from its name.",
+      ["secretsmanager:GetSecretValue"],
+      arn,
+      `${arn}-??????`,
+    );
   }
 
   function allowSignIn({ credentials, tls }: { credentials: Credentials; tls: Tls | undefined }): void {
     if (credentials.password ?? credentials.token ?? tls?.key) {
-      refuse("A password, token or private key would end up in the function's code. Keep credentials in Secrets Manager, and add secret=<name or ARN>.");
+      refuse(
+        "A password, token or private key would end up in the function's code. Keep credentials in Secrets Manager, and add secret=<name or ARN>.",
+      );
     }
     if (credentials.secret) allowSecret(credentials.secret);
   }
@@ -37,7 +63,8 @@ export function allowSink(worker: Worker, { sink, rules }: ChangefeedConfig, pro
     const reason = "Dispatchers make topic names from table names.";
     const topics = [defaultTopic, ...dispatchers.flatMap(({ topic }) => topic?.replace(/\{\w+\}/g, "*") ?? [])];
     if (claimCheckStorage) allowLocation(claimCheckStorage);
-    if (broker.kind === "stdout") refuse("stdout:// would put row values in the function's log. Use it with `tailrace run`.");
+    if (broker.kind === "stdout")
+      refuse("stdout:// would put row values in the function's log. Use it with `tailrace run`.");
     else if (broker.kind !== "kinesis") allowSignIn(broker);
     else {
       const actions = ["kinesis:PutRecords", "kinesis:DescribeStreamSummary", "kinesis:ListShards"];
@@ -46,14 +73,20 @@ export function allowSink(worker: Worker, { sink, rules }: ChangefeedConfig, pro
     if (broker.kind !== "kafka" || broker.mechanism !== "AWS_MSK_IAM") return;
     const cluster = props.mskClusterArn ?? refuse("AWS_MSK_IAM needs the cluster's ARN, as msk-cluster.");
     const parts = stack.splitArn(cluster, ArnFormat.SLASH_RESOURCE_NAME);
-    const topicArn = (topic: string) => stack.formatArn({ ...parts, resource: "topic", resourceName: `${parts.resourceName}/${reveal(topic)}` });
-    const actions = ["DescribeTopic", "WriteData", ...(broker.createTopics ? ["CreateTopic"] : [])].map((action) => `kafka-cluster:${action}`);
+    const topicArn = (topic: string) =>
+      stack.formatArn({ ...parts, resource: "topic", resourceName: `${parts.resourceName}/${reveal(topic)}` });
+    const actions = ["DescribeTopic", "WriteData", ...(broker.createTopics ? ["CreateTopic"] : [])].map(
+      (action) => `kafka-cluster:${action}`,
+    );
     worker.allow(["kafka-cluster:Connect", "kafka-cluster:WriteDataIdempotently"], cluster);
     worker.allowWildcard(reason, actions, ...topics.map(topicArn));
   }
 
   for (const mask of rules.masks) {
-    if (mask.method === "hash") allowSecret("secret" in mask.key ? mask.key.secret : refuse("A deployed hash mask takes its key from key-secret."));
+    if (mask.method === "hash")
+      allowSecret(
+        "secret" in mask.key ? mask.key.secret : refuse("A deployed hash mask takes its key from key-secret."),
+      );
   }
   if (sink.family === "queue") allowQueue(sink);
   else if (sink.family === "mysql") {
@@ -62,8 +95,14 @@ export function allowSink(worker: Worker, { sink, rules }: ChangefeedConfig, pro
   } else {
     allowLocation(sink.location);
     if (!sink.glueDatabase) return;
-    const actions = ["GetDatabase", "CreateDatabase", "GetTable", "CreateTable", "UpdateTable", "DeleteTable"].map((action) => `glue:${action}`);
-    const resources = [arnOf("glue", "catalog"), arnOf("glue", "database", sink.glueDatabase), arnOf("glue", "table", `${sink.glueDatabase}/*`)];
+    const actions = ["GetDatabase", "CreateDatabase", "GetTable", "CreateTable", "UpdateTable", "DeleteTable"].map(
+      (action) => `glue:${action}`,
+    );
+    const resources = [
+      arnOf("glue", "catalog"),
+      arnOf("glue", "database", sink.glueDatabase),
+      arnOf("glue", "table", `${sink.glueDatabase}/*`),
+    ];
     worker.allowWildcard("Tables are made as the source's appear, in this one database.", actions, ...resources);
   }
 }

@@ -16,7 +16,11 @@ import { Tailrace } from "./tailrace.ts";
 type ChangefeedEntry = DeploymentSettings["changefeeds"][number];
 
 /** Adds a stack, named by `[stack] name`, that holds what the file at `path` describes. */
-export function stackFromToml(scope: Construct, path: string, props?: StackProps): { stack: Stack; tailrace: Tailrace } {
+export function stackFromToml(
+  scope: Construct,
+  path: string,
+  props?: StackProps,
+): { stack: Stack; tailrace: Tailrace } {
   const file = readToml(path);
   return within(path, () => {
     const settings = deploymentSettings(file);
@@ -49,10 +53,21 @@ function tailraceProps(scope: Construct, settings: DeploymentSettings, folder: s
   };
 }
 
-function existingStream(scope: Construct, { stream, "stream-kms-key": key }: DeploymentSettings["stream"]): IStream | undefined {
-  if (!stream) return key ? refuse("source: stream-kms-key is for an existing stream. A new one takes [stack] kms-key.") : undefined;
-  const streamArn = stream.startsWith("arn:") ? stream : Stack.of(scope).formatArn({ service: "kinesis", resource: "stream", resourceName: stream });
-  return Stream.fromStreamAttributes(scope, "Stream", { streamArn, encryptionKey: optionalKey(scope, "StreamKey", key) });
+function existingStream(
+  scope: Construct,
+  { stream, "stream-kms-key": key }: DeploymentSettings["stream"],
+): IStream | undefined {
+  if (!stream)
+    return key
+      ? refuse("source: stream-kms-key is for an existing stream. A new one takes [stack] kms-key.")
+      : undefined;
+  const streamArn = stream.startsWith("arn:")
+    ? stream
+    : Stack.of(scope).formatArn({ service: "kinesis", resource: "stream", resourceName: stream });
+  return Stream.fromStreamAttributes(scope, "Stream", {
+    streamArn,
+    encryptionKey: optionalKey(scope, "StreamKey", key),
+  });
 }
 
 function changefeedProps(scope: Construct, entry: ChangefeedEntry): ChangefeedProps {
@@ -72,7 +87,9 @@ function network(scope: Construct, vpc: NonNullable<ChangefeedEntry["vpc"]>): Pa
   return {
     vpc: Vpc.fromVpcAttributes(scope, "Vpc", { vpcId: vpc.id, availabilityZones: Stack.of(scope).availabilityZones }),
     vpcSubnets: { subnets: vpc.subnets.map((id) => Subnet.fromSubnetId(scope, id, id)) },
-    securityGroups: vpc["security-groups"]?.map((id) => SecurityGroup.fromSecurityGroupId(scope, id, id, { mutable: false })),
+    securityGroups: vpc["security-groups"]?.map((id) =>
+      SecurityGroup.fromSecurityGroupId(scope, id, id, { mutable: false }),
+    ),
   };
 }
 

@@ -18,7 +18,8 @@ export function privateBucket(scope: Construct, id: string, key: IKey | undefine
   });
   Validations.of(bucket).acknowledge({
     id: "AwsSolutions-S1",
-    reason: "Access logs need a bucket of the account's choice and add a line for every segment. Use CloudTrail data events where an audit trail is required.",
+    reason:
+      "Access logs need a bucket of the account's choice and add a line for every segment. Use CloudTrail data events where an audit trail is required.",
   });
   return bucket;
 }

@@ -144,7 +144,9 @@ export class Tailrace extends Construct {
     worker.allow(["kinesis:ListShards", "kinesis:GetShardIterator", "kinesis:GetRecords"], this.stream.streamArn);
     worker.allowKey(this.stream.encryptionKey, ["kms:Decrypt"]);
     for (const key of own.sinkKeys ?? []) worker.allowKey(key);
-    within(`changefeeds.${changefeed.id}`, () => allowSink(worker, changefeed, own, (text) => this.values.reveal(text)));
+    within(`changefeeds.${changefeed.id}`, () =>
+      allowSink(worker, changefeed, own, (text) => this.values.reveal(text)),
+    );
 
     worker.read(this.flushStream, Object.keys(this.props.changefeeds).length > MAX_POLLING_CHANGEFEEDS, {
       // A notice carries no state, and the schedule sends another within a minute.

@@ -1,5 +1,5 @@
 /** What the two kinds of function share: a role that starts empty, a log group, and a way to read a stream. */
-import { RemovalPolicy, Validations } from "aws-cdk-lib";
+import { Names, RemovalPolicy, Validations } from "aws-cdk-lib";
 import { ManagedPolicy, PolicyStatement, Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import { type IStream, StreamConsumer } from "aws-cdk-lib/aws-kinesis";
 import type { IKey } from "aws-cdk-lib/aws-kms";
@@ -10,7 +10,6 @@ import {
   type KinesisEventSourceProps,
 } from "aws-cdk-lib/aws-lambda-event-sources";
 import { LogGroup, RetentionDays } from "aws-cdk-lib/aws-logs";
-import { Names } from "aws-cdk-lib";
 import { Construct } from "constructs";
 
 export interface WorkerProps extends Omit<FunctionProps, "runtime" | "handler" | "logRetention"> {
@@ -72,7 +71,8 @@ export class Worker extends Construct {
     this.role.addManagedPolicy(ManagedPolicy.fromAwsManagedPolicyName("service-role/AWSLambdaVPCAccessExecutionRole"));
     Validations.of(this.role).acknowledge({
       id: "AwsSolutions-IAM4",
-      reason: "Lambda needs these EC2 actions on all resources to attach a function to a VPC, and AWS maintains the list.",
+      reason:
+        "Lambda needs these EC2 actions on all resources to attach a function to a VPC, and AWS maintains the list.",
     });
   }
 }

@@ -34,6 +34,8 @@ for (const name of ["ingest", "deliver"]) {
     alias: { "@platformatic/wasm-utils": "@platformatic/wasm-utils/bundled" },
     mainFields: ["module", "main"],
     // CommonJS dependencies call `require` for Node's own modules.
-    banner: { js: 'import{createRequire as _createRequire}from"node:module";const require=_createRequire(import.meta.url);' },
+    banner: {
+      js: 'import{createRequire as _createRequire}from"node:module";const require=_createRequire(import.meta.url);',
+    },
   });
 }

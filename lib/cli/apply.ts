@@ -4,7 +4,11 @@ import { progressBar } from "./progress.ts";
 import { cliRuntime, sinkEnvironment } from "./runtime.ts";
 
 /** Applies all that a feed has, and returns how many rows that was. With `again`, it goes on while that says so. */
-export async function applyToReplica(config: MysqlSinkConfig, feed: Feed, again?: () => Promise<boolean>): Promise<number> {
+export async function applyToReplica(
+  config: MysqlSinkConfig,
+  feed: Feed,
+  again?: () => Promise<boolean>,
+): Promise<number> {
   const { Replica } = await import("../sinks/mysql/replica.ts");
   const runtime = cliRuntime();
   const replica = new Replica(config, sinkEnvironment(feed.name, runtime));

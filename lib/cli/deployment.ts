@@ -39,14 +39,20 @@ export function withAwsOptions(command: Command): Command {
     .option("--region <name>", "the AWS region")
     .option("--endpoint-url <url>", "in place of AWS's own endpoints")
     .hook("preAction", () => {
-      for (const [flag, variable] of Object.entries(AWS_VARIABLES)) if (command.opts()[flag]) process.env[variable] = command.opts()[flag];
+      for (const [flag, variable] of Object.entries(AWS_VARIABLES))
+        if (command.opts()[flag]) process.env[variable] = command.opts()[flag];
     });
 }
 
 export function withDeploymentOptions(command: Command): Command {
   command
-    .option("--stack <name>", `the stack, or <stack>/<construct id> (default: the one in ${DEPLOYMENT_FILE}, or Tailrace)`)
-    .addOption(new Option("--state <dir>", "the state folder of `tailrace run`, in place of a stack").conflicts("stack"))
+    .option(
+      "--stack <name>",
+      `the stack, or <stack>/<construct id> (default: the one in ${DEPLOYMENT_FILE}, or Tailrace)`,
+    )
+    .addOption(
+      new Option("--state <dir>", "the state folder of `tailrace run`, in place of a stack").conflicts("stack"),
+    )
     .option("--changefeed <name>", "only this changefeed");
   return withAwsOptions(command);
 }
@@ -55,7 +61,9 @@ export async function findDeployment({ stack, state, changefeed }: DeploymentFla
   const found = state ? await inFolder(state) : await inStack(stack ?? defaultStack());
   if (!changefeed) return found;
   if (found.changefeeds.includes(changefeed)) return { ...found, changefeeds: [changefeed] };
-  return refuse(`There is no changefeed ${changefeed}.${suggestion(changefeed, found.changefeeds) || ` There are: ${found.changefeeds.join(", ")}.`}`);
+  return refuse(
+    `There is no changefeed ${changefeed}.${suggestion(changefeed, found.changefeeds) || ` There are: ${found.changefeeds.join(", ")}.`}`,
+  );
 }
 
 function defaultStack(): string {
@@ -81,7 +89,10 @@ async function inStack(name: string): Promise<Deployment> {
     .flatMap(([key, value]): Locator[] => (key.includes(LOCATOR_OUTPUT) ? [JSON.parse(value)] : []))
     .filter((locator) => id === undefined || locator.id === id);
   const [locator = refuse(`Stack ${name} holds no Tailrace.`), another] = locators;
-  if (another) refuse(`Stack ${stack} holds several. Choose one: ${locators.map(({ id }) => `--stack ${stack}/${id}`).join(", ")}.`);
+  if (another)
+    refuse(
+      `Stack ${stack} holds several. Choose one: ${locators.map(({ id }) => `--stack ${stack}/${id}`).join(", ")}.`,
+    );
   requireFormat(`The output of stack ${stack}`, locator.format, LOCATOR_FORMAT);
   return {
     storage: { objects: s3Objects(locator.logBucket), items: dynamoItems(locator.table), runtime: cliRuntime() },

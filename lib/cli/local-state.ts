@@ -15,4 +15,3 @@ export function localStorage(folder: string): Storage {
     runtime: cliRuntime(),
   };
 }
-

@@ -19,7 +19,8 @@ const program = new Command("tailrace")
   .showSuggestionAfterError()
   .exitOverride();
 
-for (const command of [run, check, send, status, control, quarantine, query, verify, consume, redo, validate]) command.register(program);
+for (const command of [run, check, send, status, control, quarantine, query, verify, consume, redo, validate])
+  command.register(program);
 
 try {
   await program.parseAsync();

@@ -17,8 +17,14 @@ export interface SourceFlags {
 }
 
 export const fromOption = () =>
-  new Option("--from <producer>", "the records' format (default: told by their shape)").choices(["canal-json", "debezium", "maxwell", "dms"]);
-export const configOption = () => new Option("--config <file>", "a changefeed file, as TiCDC takes it, or a tailrace.toml");
+  new Option("--from <producer>", "the records' format (default: told by their shape)").choices([
+    "canal-json",
+    "debezium",
+    "maxwell",
+    "dms",
+  ]);
+export const configOption = () =>
+  new Option("--config <file>", "a changefeed file, as TiCDC takes it, or a tailrace.toml");
 export const schemaOption = () => new Option("--schema <file>", "the output of mysqldump --no-data");
 
 export function wholeNumber(text: string): number {
@@ -33,10 +39,19 @@ export function tso(text: string): bigint {
 }
 
 /** Without `sinkUri`, only the source and the rules are of use, and the sink's keys draw no warning. */
-export function configure({ config, from, schema }: SourceFlags, sinkUri?: string): { source: SourceConfig; changefeed: ChangefeedConfig } {
+export function configure(
+  { config, from, schema }: SourceFlags,
+  sinkUri?: string,
+): { source: SourceConfig; changefeed: ChangefeedConfig } {
   const log = sinkUri ? cliRuntime().log : { info() {}, warn() {} };
-  const { source, changefeed } = loadChangefeed({ id: LOCAL_CHANGEFEED, sinkUri: sinkUri ?? "stdout://?protocol=canal-json", configPath: config }, log);
-  return { changefeed, source: { ...source, format: from ?? source.format, schemaSql: schema ? readText(schema) : source.schemaSql } };
+  const { source, changefeed } = loadChangefeed(
+    { id: LOCAL_CHANGEFEED, sinkUri: sinkUri ?? "stdout://?protocol=canal-json", configPath: config },
+    log,
+  );
+  return {
+    changefeed,
+    source: { ...source, format: from ?? source.format, schemaSql: schema ? readText(schema) : source.schemaSql },
+  };
 }
 
 export function mysqlUri(flag: string, uri: string): MysqlSinkConfig {

@@ -6,6 +6,7 @@ import { join } from "node:path";
 export function scratchFolder(): string {
   const folder = mkdtempSync(join(tmpdir(), "tailrace-"));
   process.once("exit", () => rmSync(folder, { recursive: true, force: true }));
-  for (const signal of ["SIGINT", "SIGTERM"] as const) process.once(signal, () => process.exit(128 + constants.signals[signal]));
+  for (const signal of ["SIGINT", "SIGTERM"] as const)
+    process.once(signal, () => process.exit(128 + constants.signals[signal]));
   return folder;
 }

@@ -1,7 +1,10 @@
 import Table from "cli-table3";
 
 const NO_LINES = Object.fromEntries(
-  ["top", "bottom", "mid"].flatMap((edge) => [edge, `${edge}-mid`, `${edge}-left`, `${edge}-right`]).concat("left", "right", "left-mid", "right-mid").map((name) => [name, ""]),
+  ["top", "bottom", "mid"]
+    .flatMap((edge) => [edge, `${edge}-mid`, `${edge}-left`, `${edge}-right`])
+    .concat("left", "right", "left-mid", "right-mid")
+    .map((name) => [name, ""]),
 );
 
 /** Plain columns, with numbers to the right. */

@@ -7,11 +7,9 @@ import { duration, flag } from "./values.ts";
 
 const HOUR_MS = 3_600_000;
 const arn = (service: string) =>
-  z
-    .string()
-    .regex(new RegExp(`^arn:[\\w-]+:${service}:[\\w-]+:\\d{12}:.`), {
-      error: `expected the ARN of a ${service} resource`,
-    });
+  z.string().regex(new RegExp(`^arn:[\\w-]+:${service}:[\\w-]+:\\d{12}:.`), {
+    error: `expected the ARN of a ${service} resource`,
+  });
 const ids = (prefix: string) => z.array(z.string().startsWith(`${prefix}-`)).min(1);
 
 const stackOptions = table({

@@ -2,8 +2,8 @@
 import type { z } from "zod";
 import type { SinkConfig } from "./config.ts";
 import { QUEUE_FAMILIES } from "./sinks/brokers.ts";
-import { mysqlSinkConfig, mysqlSinkOptions } from "./sinks/mysql.ts";
 import { fileSinkConfig, fileSinkOptions, IGNORED_OPTIONS as IGNORED_BY_FILES } from "./sinks/files.ts";
+import { mysqlSinkConfig, mysqlSinkOptions } from "./sinks/mysql.ts";
 
 export interface Family {
   readonly schemes: readonly string[];
@@ -15,6 +15,11 @@ export interface Family {
 
 export const FAMILIES: readonly Family[] = [
   { schemes: ["s3", "file"], options: fileSinkOptions, ignored: IGNORED_BY_FILES, build: fileSinkConfig },
-  { schemes: ["mysql", "mysql+ssl", "tidb", "tidb+ssl"], options: mysqlSinkOptions, ignored: [], build: mysqlSinkConfig },
+  {
+    schemes: ["mysql", "mysql+ssl", "tidb", "tidb+ssl"],
+    options: mysqlSinkOptions,
+    ignored: [],
+    build: mysqlSinkConfig,
+  },
   ...QUEUE_FAMILIES,
 ];

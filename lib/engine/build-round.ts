@@ -66,8 +66,20 @@ export async function buildRound(inputs: RoundInputs): Promise<Attempt> {
   try {
     const epoch = progress?.epoch ?? NEW_EPOCH;
     const endsEpoch = state.newEpoch === true;
-    const situation = { changefeed, settleMs: source.settleMs, frontier, shards: readPlan.shards, reading, epoch, endsEpoch };
-    const plan = await planShortOfLateWipe(inputs, situation, countWithin(reading.window.entries, reading.fresh, budgetBytes));
+    const situation = {
+      changefeed,
+      settleMs: source.settleMs,
+      frontier,
+      shards: readPlan.shards,
+      reading,
+      epoch,
+      endsEpoch,
+    };
+    const plan = await planShortOfLateWipe(
+      inputs,
+      situation,
+      countWithin(reading.window.entries, reading.fresh, budgetBytes),
+    );
     const idle = plan.fresh.length === 0 && plan.released.length === 0 && !endsEpoch;
     const built = idle ? undefined : await encode(inputs, situation, plan);
     return { built, cutShort: plan.cutShort, waitingSinceMs: plan.waitingSinceMs };
@@ -85,11 +97,15 @@ async function planShortOfLateWipe(inputs: RoundInputs, situation: Situation, li
     if (window.entries.kind(entry) !== "ddl") return false;
     const change = window.ddl(entry);
     const table = { database: change.database, name: change.table };
-    const ignored = (change.table !== "" && !inputs.rules.includes(table)) || inputs.rules.ignoresDdl(table, DdlType.truncateTable, change.sql);
+    const ignored =
+      (change.table !== "" && !inputs.rules.includes(table)) ||
+      inputs.rules.ignoresDdl(table, DdlType.truncateTable, change.sql);
     return reachOf(change).wipes && !ignored;
   });
   const judge = await judgeAgainstLog(inputs, situation, wipes);
-  const index = plan.fresh.findIndex((entry) => judge?.verdict(entry)?.wipesNewerRows && !judge.verdict(entry)?.duplicate);
+  const index = plan.fresh.findIndex(
+    (entry) => judge?.verdict(entry)?.wipesNewerRows && !judge.verdict(entry)?.duplicate,
+  );
   if (index < 0) return plan;
   if (messageStart(reading, index) > 0) return planRound(situation, messageStart(reading, index));
   throw new Stop(
@@ -135,7 +151,18 @@ async function encode(inputs: RoundInputs, situation: Situation, plan: RoundPlan
   const { takesPartialUpdates } = sink;
   const { log } = storage.runtime;
   const outcomes = noCounts();
-  const pipeline = new Pipeline({ window, tables, routes, rules, clock, output, rejections, takesPartialUpdates, counts: outcomes, log });
+  const pipeline = new Pipeline({
+    window,
+    tables,
+    routes,
+    rules,
+    clock,
+    output,
+    rejections,
+    takesPartialUpdates,
+    counts: outcomes,
+    log,
+  });
   try {
     const { descriptions, suspects, unordered, late } = plan.arrivals;
     await pipeline.deliverJudged(descriptions, undefined);
@@ -150,7 +177,8 @@ async function encode(inputs: RoundInputs, situation: Situation, plan: RoundPlan
   const { plan: sinkPlan, state: sinkState } = await writer.finish(clock.last);
   const quarantine = await storeRejections(draft, window, rejections, state.epoch);
   outcomes.quarantined = quarantine.reduce((sum, batch) => sum + batch.counted, 0);
-  outcomes.delivered = outcomes.rows + outcomes.unreadable - outcomes.filtered - outcomes.duplicates - outcomes.quarantined;
+  outcomes.delivered =
+    outcomes.rows + outcomes.unreadable - outcomes.filtered - outcomes.duplicates - outcomes.quarantined;
   outcomes.cut = Number(plan.cut);
 
   const { cursors, epoch, heldBytes } = plan;

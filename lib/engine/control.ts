@@ -15,7 +15,9 @@ export interface ResumeOptions {
 
 /** A changefeed that has not run yet is created paused. One that has stopped stays so, and keeps its reason. */
 export async function pause(storage: Storage, id: string): Promise<ChangefeedState> {
-  const paused = await updateState(storage, id, (state) => (state.state === "running" ? { ...state, state: "paused" } : state));
+  const paused = await updateState(storage, id, (state) =>
+    state.state === "running" ? { ...state, state: "paused" } : state,
+  );
   return paused.body;
 }
 

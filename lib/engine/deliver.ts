@@ -66,9 +66,11 @@ export class Deliverer {
   async deliver(sink: Sink, hasTime: () => boolean = () => true): Promise<Delivery> {
     this.counts = noCounts();
     for (;;) {
-      this.item = (await loadState(this.storage, this.id)) ?? (await updateState(this.storage, this.id, (state) => state));
+      this.item =
+        (await loadState(this.storage, this.id)) ?? (await updateState(this.storage, this.id, (state) => state));
       const { state, stop } = this.item.body;
-      if (state !== "running") return this.report(state, await waitingSinceMs(this.storage, this.item.body), stop?.message);
+      if (state !== "running")
+        return this.report(state, await waitingSinceMs(this.storage, this.item.body), stop?.message);
       try {
         return await this.run(sink, hasTime);
       } catch (error) {

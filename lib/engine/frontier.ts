@@ -50,7 +50,10 @@ export function streamFrontier(storage: Storage, stream: SourceStream, { shared 
       return { ...last.body.answer, shards };
     }
     const answer = await ask(shards, notedMs);
-    await items.put({ ...SHARED, revision: runtime.uniqueId(), body: { format: FORMAT, notedMs, answer } }, last?.revision);
+    await items.put(
+      { ...SHARED, revision: runtime.uniqueId(), body: { format: FORMAT, notedMs, answer } },
+      last?.revision,
+    );
     return { ...answer, shards };
   };
 }

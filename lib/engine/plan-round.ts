@@ -55,7 +55,9 @@ export function planRound(situation: Situation, limit: number): RoundPlan {
   const watermarks = watermarksAfter(situation, arrivals.watermarks);
 
   const flushes = endsEpoch || meetsReset;
-  let count = flushes ? pending.length : releaseCount(entries, pending, boundsOf(situation, watermarks, pending, completeMs));
+  let count = flushes
+    ? pending.length
+    : releaseCount(entries, pending, boundsOf(situation, watermarks, pending, completeMs));
   const cut = storedBytes(entries, pending.slice(count)) > changefeed.maxTransactionBytes;
   if (cut && changefeed.atomicTransactions) throw transactionTooLarge(changefeed);
   if (cut) count = pending.length;

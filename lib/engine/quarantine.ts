@@ -7,6 +7,7 @@ import { requireFormat } from "../change/errors.ts";
 import { type Row, unpackRow } from "../change/row.ts";
 import { Flag } from "../log/entries.ts";
 import type { Unreadable } from "../log/entry-reader.ts";
+import { loadEnvelope, seal } from "../log/envelope.ts";
 import { type Storage, sortKey } from "../log/log.ts";
 import { Segment } from "../log/segment.ts";
 import { SegmentWriter } from "../log/segment-writer.ts";
@@ -14,7 +15,6 @@ import type { Window } from "../log/window.ts";
 import type { Half } from "../pipeline/halves.ts";
 import { describeOrigin, type Rejections } from "../pipeline/rejections.ts";
 import type { Item } from "../stores/stores.ts";
-import { loadEnvelope, seal } from "../log/envelope.ts";
 import { ROUNDS_PREFIX, type Round, type RoundDraft } from "./rounds.ts";
 
 const FORMAT = 1;
@@ -125,7 +125,8 @@ function contentOf(change: Change | Unreadable | undefined): Pick<QuarantinedRec
   if (!change || change.kind === "watermark") return {};
   if (change.kind === "unreadable") return { bytes: change.bytes };
   const { kind } = change;
-  if (change.kind === "ddl") return { change: { kind, database: change.database, table: change.table, sql: change.sql } };
+  if (change.kind === "ddl")
+    return { change: { kind, database: change.database, table: change.table, sql: change.sql } };
   const { database, table, columns } = change.shape;
   if (change.kind === "definition") return { change: { kind, database, table } };
   const named = (row: Row | undefined) =>
@@ -135,7 +136,9 @@ function contentOf(change: Change | Unreadable | undefined): Pick<QuarantinedRec
 
 function halfOf(change: Change | Unreadable | undefined, half: Half | undefined): Change | Unreadable | undefined {
   if (!half || change?.kind !== "update") return change;
-  return half === "delete" ? { ...change, kind: "delete", after: undefined } : { ...change, kind: "insert", before: undefined };
+  return half === "delete"
+    ? { ...change, kind: "delete", after: undefined }
+    : { ...change, kind: "insert", before: undefined };
 }
 
 function isFull(writer: SegmentWriter): boolean {

@@ -4,11 +4,11 @@
  */
 import { LRUCache } from "lru-cache";
 import { requireFormat } from "../change/errors.ts";
+import { contentOf, loadEnvelope, seal } from "../log/envelope.ts";
 import { type Storage, sortKey } from "../log/log.ts";
 import type { Epoch } from "../pipeline/epoch.ts";
 import type { Part, Sink, StoredRound } from "../sinks/sink.ts";
 import type { Cursors } from "./cursors.ts";
-import { contentOf, loadEnvelope, seal } from "../log/envelope.ts";
 import type { QuarantineBatch } from "./quarantine.ts";
 
 const FORMAT = 1;

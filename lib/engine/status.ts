@@ -40,7 +40,8 @@ export async function waitingSinceMs(storage: Storage, state: ChangefeedState): 
 
 async function oldestMs(storage: Storage, state: ChangefeedState, shards: readonly ShardProgress[]): Promise<number> {
   const { incarnation, flushed, enqueued } = state;
-  const key = flushed < enqueued ? ((await indexedRoundKey(storage, incarnation, flushed + 1)) ?? state.round) : undefined;
+  const key =
+    flushed < enqueued ? ((await indexedRoundKey(storage, incarnation, flushed + 1)) ?? state.round) : undefined;
   const times = [(await manifestAt(storage, key))?.sinceMs, ...shards.map((shard) => shard.waitingSinceMs)];
   return Math.min(...times.filter((ms) => ms !== undefined));
 }
@@ -51,7 +52,10 @@ async function shardProgress(storage: Storage, state: ChangefeedState): Promise<
   const shards = (await log.shards()).filter(({ id }) => reads(state.incarnation, id));
   const describe = async (shard: (typeof shards)[number]): Promise<ShardProgress> => {
     const { tail } = cursorsIn(shard, cursors);
-    const [head, [next]] = await Promise.all([log.head(shard.id), log.segments(shard.id, { from: tail.segment, limit: 1 })]);
+    const [head, [next]] = await Promise.all([
+      log.head(shard.id),
+      log.segments(shard.id, { from: tail.segment, limit: 1 }),
+    ]);
     return {
       id: shard.id,
       sequence: head?.lastSequence,

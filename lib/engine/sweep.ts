@@ -89,7 +89,10 @@ async function sweepShard(storage: Storage, shard: LoggedShard, passed: number, 
   }
   await remove(storage.objects, keys);
   // The newest item stays, since it is the shard's checkpoint.
-  await log.forget(shard.id, spent.filter(({ number }) => number < head.number));
+  await log.forget(
+    shard.id,
+    spent.filter(({ number }) => number < head.number),
+  );
   if (expired && last.number === head.number) await log.forgetShard(shard.id, head);
   return keys.length;
 }
@@ -132,11 +135,13 @@ async function sweepQuarantine(storage: Storage, { id, state }: Reader, beforeMs
   }
   await remove(storage.objects, keys);
   // Until its round is flushed, a batch without an item would be listed anew.
-  const isFlushed = (key: string) => roundOf(key).incarnation !== state.incarnation || roundOf(key).number <= state.flushed;
+  const isFlushed = (key: string) =>
+    roundOf(key).incarnation !== state.incarnation || roundOf(key).number <= state.flushed;
   await storage.items.delete([...spent].filter(({ body }) => isFlushed(body.key)));
   return keys.length;
 }
 
 async function remove(objects: ObjectStore, keys: readonly string[]): Promise<void> {
-  for (let start = 0; start < keys.length; start += DELETE_BATCH) await objects.delete(keys.slice(start, start + DELETE_BATCH));
+  for (let start = 0; start < keys.length; start += DELETE_BATCH)
+    await objects.delete(keys.slice(start, start + DELETE_BATCH));
 }

@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import type { SourceConfig } from "../config/config.ts";
+import { loadEnvelope, seal } from "../log/envelope.ts";
 import type { Storage } from "../log/log.ts";
 import { Routes } from "../pipeline/routes.ts";
 import { Tables } from "../pipeline/tables.ts";
 import type { Rules } from "../rules/rules.ts";
-import { loadEnvelope, seal } from "../log/envelope.ts";
 import type { Progress, RoundDraft } from "./rounds.ts";
 
 type Stored = Pick<Progress, "tablesKey" | "dumpDigest">;
@@ -24,7 +24,8 @@ export class WorkingTables {
   }
 
   static async load(storage: Storage, rules: Rules, source: SourceConfig, stored: Stored | undefined) {
-    const json = stored?.tablesKey && (await loadEnvelope<ReturnType<Tables["toJSON"]>>(storage.objects, stored.tablesKey));
+    const json =
+      stored?.tablesKey && (await loadEnvelope<ReturnType<Tables["toJSON"]>>(storage.objects, stored.tablesKey));
     const working = new WorkingTables(json ? Tables.restore(json.head) : Tables.empty(), rules, source, stored);
     if (source.schemaSql !== undefined) await working.adopt(source.schemaSql, storage);
     return working;

@@ -1,8 +1,8 @@
 /** The frame of stored rounds, catalogs and quarantine: `format | CRC-32 of the rest | JSON length | JSON | bytes`. */
 import { crc32 } from "node:zlib";
 import { damaged, requireFormat } from "../change/errors.ts";
-import { loadObject } from "./log.ts";
 import type { ObjectStore } from "../stores/stores.ts";
+import { loadObject } from "./log.ts";
 
 const FORMAT = 1;
 const CHECKED_FROM = 8;

@@ -72,7 +72,8 @@ function tableSql(rewriting: Rewriting): string | undefined {
   if (statement.hasQuery && after?.columns.length) return createTableSql(after);
   const parts = clauses.map((clause) => ({ clause, sql: rewritten(clause, rewriting) }));
   // A comment could say what the clauses do not.
-  if (parts.every(({ sql }) => sql === "unchanged")) return rules.covers(effect.subject) ? sqlOf(tokens) : statement.sql;
+  if (parts.every(({ sql }) => sql === "unchanged"))
+    return rules.covers(effect.subject) ? sqlOf(tokens) : statement.sql;
 
   const textOf = (wanted: (clause: Clause) => boolean) =>
     parts
@@ -86,7 +87,9 @@ function tableSql(rewriting: Rewriting): string | undefined {
     return [`${opening} (\n  ${definitions.join(",\n  ")}\n)`, ...options, ...partitioning].join(" ");
   }
   const changes = textOf(({ kind }) => kind !== "manner" && kind !== "partition");
-  return changes.length + partitioning.length === 0 ? undefined : [opening, changes.join(", "), ...partitioning].join(" ");
+  return changes.length + partitioning.length === 0
+    ? undefined
+    : [opening, changes.join(", "), ...partitioning].join(" ");
 }
 
 function rewritten(clause: Clause, rewriting: Rewriting): "unchanged" | string[] {
@@ -104,14 +107,19 @@ function rewritten(clause: Clause, rewriting: Rewriting): "unchanged" | string[]
     case "column-visibility":
       return unless(hidden(clause.name));
     case "set-default":
-      return unless(secret(clause.name) || clause.value.some(({ kind, text }) => kind !== "string" && secret(text.replaceAll("`", ""))));
+      return unless(
+        secret(clause.name) ||
+          clause.value.some(({ kind, text }) => kind !== "string" && secret(text.replaceAll("`", ""))),
+      );
     case "key": {
       const needsClearValue = (part: (typeof clause.parts)[number]) => part.prefix ?? clause.indexKind;
       return unless(clause.parts.some((part) => part.columns.some(needsClearValue(part) ? secret : hidden)));
     }
     case "foreign-key": {
       const { parent } = clause;
-      return unless(clause.columns.some(secret) || parent.columns.some((name) => rules.exposure(parent, name) !== "visible"));
+      return unless(
+        clause.columns.some(secret) || parent.columns.some((name) => rules.exposure(parent, name) !== "visible"),
+      );
     }
     case "check":
       return unless(clause.columns.some(secret));
@@ -131,7 +139,9 @@ function rewritten(clause: Clause, rewriting: Rewriting): "unchanged" | string[]
       return unless(clause.mentions.some(secret));
     case "partition": {
       const current = clause.type === DdlType.partitionBy ? undefined : effect.before?.constraints;
-      return unless([...clause.mentions, ...(current?.find(({ kind }) => kind === "partition")?.columns ?? [])].some(secret));
+      return unless(
+        [...clause.mentions, ...(current?.find(({ kind }) => kind === "partition")?.columns ?? [])].some(secret),
+      );
     }
     // The rename is an event of its own.
     case "rename-table":
@@ -146,14 +156,19 @@ function rewrittenColumn(clause: ColumnAction, rewriting: Rewriting): "unchanged
   const { name, replaces, attributes, place } = clause;
   const crossing = moved(replaces ?? name, name, rewriting);
   if (crossing) return crossing;
-  const mentions = attributes.flatMap(({ mentions, declares }) => [...mentions, ...(declares?.kind === "check" ? declares.columns : [])]);
+  const mentions = attributes.flatMap(({ mentions, declares }) => [
+    ...mentions,
+    ...(declares?.kind === "check" ? declares.columns : []),
+  ]);
   const followsHidden = place?.after !== undefined && rules.exposure(effect.subject, place.after) === "hidden";
   if (!followsHidden && ![name, ...mentions].some((other) => isSecret(other, rewriting))) return "unchanged";
 
   const adds = statement.kind === "create-table" ? "" : "ADD ";
   const verb = replaces === undefined ? adds && "ADD COLUMN" : `CHANGE COLUMN ${quoteName(replaces)}`;
   const keys = attributes.flatMap(({ declares }) =>
-    declares?.kind === "key" ? `${adds}${declares.name === PRIMARY ? "PRIMARY" : "UNIQUE"} KEY (${quoteName(name)})` : [],
+    declares?.kind === "key"
+      ? `${adds}${declares.name === PRIMARY ? "PRIMARY" : "UNIQUE"} KEY (${quoteName(name)})`
+      : [],
   );
   const steps = columnSteps(verb, name, after);
   return steps.length > 0 ? [...steps, ...keys] : [];
@@ -170,5 +185,8 @@ function moved(from: string, to: string, { effect, rules, after }: Rewriting): s
 function isSecret(name: string, { effect, rules }: Rewriting): boolean {
   if (rules.exposure(effect.subject, name) === "visible") return false;
   const known = [effect.before, effect.after].flatMap((entry) => entry?.table ?? []);
-  return known.length === 0 || known.some(({ columns }) => columns.some((column) => column.name.toLowerCase() === name.toLowerCase()));
+  return (
+    known.length === 0 ||
+    known.some(({ columns }) => columns.some((column) => column.name.toLowerCase() === name.toLowerCase()))
+  );
 }

@@ -32,7 +32,8 @@ export async function applyDdl(
     if (change.snapshot && statement.kind.startsWith("drop-")) continue;
     if (statement.kind === "unparsed") events.push(...unparsed(statement, hint, context));
     for (const effect of follow(context.catalog, statement, hint)) {
-      const wanted = (event: TableDdl) => !context.rules.ignoresDdl(effect.renamedFrom ?? effect.subject, event.type, statement.sql);
+      const wanted = (event: TableDdl) =>
+        !context.rules.ignoresDdl(effect.renamedFrom ?? effect.subject, event.type, statement.sql);
       events.push(...eventsOf(statement, effect, context).filter(wanted));
     }
   }
@@ -54,7 +55,9 @@ function eventsOf(statement: Statement, effect: Effect, context: DdlContext): Ta
   const sql = visibleSql(statement, effect, { before, after }, rules);
   if (sql === undefined) return [];
   const shown = Object.entries(renamed).filter(([, to]) => rules.exposure(subject, to) !== "hidden");
-  return [{ type, subject, sql, before, after, ...(shown.length > 0 && { renamedColumns: Object.fromEntries(shown) }) }];
+  return [
+    { type, subject, sql, before, after, ...(shown.length > 0 && { renamedColumns: Object.fromEntries(shown) }) },
+  ];
 }
 
 function renameEvents(effect: Effect, from: TableName, { rules, log }: DdlContext): TableDdl[] {
@@ -76,7 +79,10 @@ function renameEvents(effect: Effect, from: TableName, { rules, log }: DdlContex
     ({ name }) => rules.exposure(from, name) !== rules.exposure(subject, name),
   );
   if (newlySecret.length === 0) return [{ ...rename, after }];
-  const steps = newlySecret.flatMap(({ name }) => [`DROP COLUMN ${quoteName(name)}`, ...columnSteps("ADD COLUMN", name, after)]);
+  const steps = newlySecret.flatMap(({ name }) => [
+    `DROP COLUMN ${quoteName(name)}`,
+    ...columnSteps("ADD COLUMN", name, after),
+  ]);
   const alter = `ALTER TABLE ${quoteName(subject.name)} ${steps.join(", ")}`;
   return [rename, { type: DdlType.multiChange, subject, sql: alter, before: rename.after, after }];
 }

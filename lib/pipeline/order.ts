@@ -36,7 +36,14 @@ export function sortArrivals(
   fresh: readonly number[],
   released: Position | undefined,
 ): Arrivals {
-  const arrivals: Arrivals = { descriptions: [], unordered: [], late: [], suspects: [], pending: [...held], watermarks: [] };
+  const arrivals: Arrivals = {
+    descriptions: [],
+    unordered: [],
+    late: [],
+    suspects: [],
+    pending: [...held],
+    watermarks: [],
+  };
   for (const entry of fresh) {
     if (isHeld(entries, entry, released)) {
       arrivals.pending.push(entry);

@@ -59,7 +59,11 @@ export class Pipeline {
     return this.deliver(list, (entry) => judge?.verdict(entry)?.duplicate === true, judge);
   }
 
-  private async deliver(list: readonly number[], isDuplicate: (entry: number) => boolean, judge: LateJudge | undefined) {
+  private async deliver(
+    list: readonly number[],
+    isDuplicate: (entry: number) => boolean,
+    judge: LateJudge | undefined,
+  ) {
     const { entries } = this;
     const { output, counts, routes, window, clock } = this.parts;
     for (let index = 0; index < list.length; ) {
@@ -107,7 +111,8 @@ export class Pipeline {
     const { entries } = this;
     if (removal === undefined || addition === undefined || entries.kind(removal) !== "delete") return false;
     const { format, dialect } = this.parts.window.shape(removal);
-    const isNext = entries.low(addition) === entries.low(removal) && entries.step(addition) === entries.step(removal) + 1;
+    const isNext =
+      entries.low(addition) === entries.low(removal) && entries.step(addition) === entries.step(removal) + 1;
     return isNext && format === "debezium" && !dialect && entries.kind(addition) === "insert";
   }
 

@@ -12,7 +12,8 @@ export interface Rejection {
 export function describeOrigin(window: Window, entry: number): string {
   const { sequence, line, part } = window.origin(entry);
   const { shard, info } = window.sliceOf(entry);
-  const record = line > 0 && info.source ? `${info.source}, line ${line}` : `${info.source ?? shard}, sequence ${sequence}`;
+  const record =
+    line > 0 && info.source ? `${info.source}, line ${line}` : `${info.source ?? shard}, sequence ${sequence}`;
   return part > 0 ? `${record}, part ${part}` : record;
 }
 

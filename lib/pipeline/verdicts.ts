@@ -15,7 +15,12 @@ export interface Obstacle {
   readonly half?: Half;
 }
 
-export function obstacleTo(verdict: Verdict, shape: Shape, { first, second }: Fields, catalog: Catalog): Obstacle | undefined {
+export function obstacleTo(
+  verdict: Verdict,
+  shape: Shape,
+  { first, second }: Fields,
+  catalog: Catalog,
+): Obstacle | undefined {
   if (verdict.tooOld) return { reason: TOO_OLD };
   const deletes = first !== undefined && !verdict.superseded.delete;
   const writes = second !== undefined && !verdict.superseded.write;

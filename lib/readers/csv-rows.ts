@@ -10,7 +10,11 @@ import { type Column, quoteName } from "../schema/table.ts";
 import type { LakeRow } from "./rows.ts";
 
 const META = "ticdc-meta$";
-const KINDS = new Map<unknown, LakeRow["kind"]>([["I", "insert"], ["U", "update"], ["D", "delete"]]);
+const KINDS = new Map<unknown, LakeRow["kind"]>([
+  ["I", "insert"],
+  ["U", "update"],
+  ["D", "delete"],
+]);
 const FORMS = {
   integer: /^-?\d+$/,
   float: /^[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?$/i,
@@ -18,7 +22,11 @@ const FORMS = {
   base64: /^[\w+/]*={0,2}$/,
 };
 
-export function* csvRows(bytes: Buffer, { columns }: TableVersion, { csv, terminator }: FileSinkConfig): Generator<LakeRow> {
+export function* csvRows(
+  bytes: Buffer,
+  { columns }: TableVersion,
+  { csv, terminator }: FileSinkConfig,
+): Generator<LakeRow> {
   const readers = columns.map((column) => valueReader(column, csv.binaryEncoding));
   const names = columns.map(({ name }) => name.toLowerCase());
   let meta: readonly (string | null)[] = csvMetaColumns(csv);
@@ -31,18 +39,29 @@ export function* csvRows(bytes: Buffer, { columns }: TableVersion, { csv, termin
       meta = fields.slice(0, -names.length);
       const matches = fields.slice(meta.length).every((name, at) => name?.toLowerCase() === names[at]);
       if (matches && meta.length >= 3 && meta.every((name) => name?.startsWith(META) || name === "_seq")) continue;
-      throw new Refusal(`its header does not list the selected columns, ${columns.map(({ name }) => quoteName(name)).join(", ")}.`);
+      throw new Refusal(
+        `its header does not list the selected columns, ${columns.map(({ name }) => quoteName(name)).join(", ")}.`,
+      );
     }
     const kind = KINDS.get(fields[0]);
     const expected = meta.length + names.length;
-    if (!kind || fields.length !== expected) throw new Refusal(`it has ${fields.length} fields where ${expected} are expected, or no operation.`);
+    if (!kind || fields.length !== expected)
+      throw new Refusal(`it has ${fields.length} fields where ${expected} are expected, or no operation.`);
     const ts = fields[meta.indexOf(`${META}commit-ts`)] ?? "0";
     if (!/^\d+$/.test(ts)) throw new Refusal("its commit-ts is not a number.");
-    const row = packRow(readers.map((read, at) => (fields[meta.length + at] === null ? null : read(fields[meta.length + at] as string))));
+    const row = packRow(
+      readers.map((read, at) => (fields[meta.length + at] === null ? null : read(fields[meta.length + at] as string))),
+    );
     const isUpdate = fields[meta.indexOf(`${META}is-update`)] === "true";
     if (isUpdate && kind === "delete") oldRow = row;
     else if (kind === "delete") yield { kind, commitTs: BigInt(ts), before: row };
-    else yield { kind: isUpdate ? "update" : kind, commitTs: BigInt(ts), before: isUpdate ? oldRow : undefined, after: row };
+    else
+      yield {
+        kind: isUpdate ? "update" : kind,
+        commitTs: BigInt(ts),
+        before: isUpdate ? oldRow : undefined,
+        after: row,
+      };
   }
 }
 

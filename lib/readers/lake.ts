@@ -14,6 +14,10 @@ export interface Lake {
   readonly log: Log;
 }
 
-export function unreadable(place: string, problem: string, cure = "Give the options and selectors that the lake was written with."): Stop {
+export function unreadable(
+  place: string,
+  problem: string,
+  cure = "Give the options and selectors that the lake was written with.",
+): Stop {
   return new Stop("bad-record", `${place}: ${problem}`, cure);
 }

@@ -52,13 +52,17 @@ export class Lane {
 
   async load(): Promise<void> {
     for (let [folder] = this.folders; folder && !this.head; [folder] = this.folders) {
-      if (compareFolders(folder, this.place) > 0) this.place = { version: folder.version, date: folder.date, file: 1, row: 0 };
+      if (compareFolders(folder, this.place) > 0)
+        this.place = { version: folder.version, date: folder.date, file: 1, row: 0 };
       if (this.place.file > folder.last.number) {
         this.folders.shift();
         continue;
       }
       const name = dataName(this.place.file, folder.last.digits, folder.last.extension);
-      this.rows = await this.open(`${folder.folder}/${folder.writer ? name.replace("CDC", () => `CDC_${folder.writer}_`) : name}`, folder.columns);
+      this.rows = await this.open(
+        `${folder.folder}/${folder.writer ? name.replace("CDC", () => `CDC_${folder.writer}_`) : name}`,
+        folder.columns,
+      );
       for (let row = 0; row < this.place.row; row++) this.rows.next();
       this.readHead();
     }

@@ -7,7 +7,13 @@ import { type LakeType, META_FIELDS } from "../schema/lake-types.ts";
 import type { LakeRow } from "./rows.ts";
 
 const KINDS = { I: "insert", U: "update", D: "delete" } as const;
-const PHYSICAL: Record<string, LakeType> = { FLOAT: "float", DOUBLE: "double", BYTE_ARRAY: "binary" };
+const PHYSICAL: Record<string, LakeType> = {
+  FLOAT: "float",
+  DOUBLE: "double",
+  BYTE_ARRAY: "binary",
+  INT32: "int64",
+  INT64: "int64",
+};
 
 /** For Tailrace's own files, whose columns follow the schema file's. */
 export async function parquetRows(bytes: Buffer, { columns }: TableVersion): Promise<LakeRow[]> {
@@ -15,14 +21,26 @@ export async function parquetRows(bytes: Buffer, { columns }: TableVersion): Pro
   const metadata = parquetMetadata(file);
   const fields = metadata.schema.slice(1 + META_FIELDS.length).map((element) => {
     const { name, type, logical_type: logical } = element;
-    const named = { DECIMAL: `decimal(${element.precision},${element.scale})`, DATE: "date", TIMESTAMP: "datetime", INTEGER: "int64", STRING: "text" };
+    const named = {
+      DECIMAL: `decimal(${element.precision},${element.scale})`,
+      DATE: "date",
+      TIMESTAMP: "datetime",
+      STRING: "text",
+    };
     const lakeType = (named[logical?.type as "DATE"] ?? PHYSICAL[type ?? ""]) as LakeType;
     // The library would turn these into doubles and Dates, so it is told of their physical types only.
-    if (lakeType !== "text" && lakeType !== "int64") Object.assign(element, { logical_type: undefined, converted_type: undefined });
+    if (lakeType !== "text" && lakeType !== "int64")
+      Object.assign(element, { logical_type: undefined, converted_type: undefined });
     return { name, decode: parquetType(lakeType).decode };
   });
   let stored: unknown[][] = [];
-  await parquetRead({ file, metadata, utf8: false, compressors: { GZIP: (page) => gunzipSync(page) }, onComplete: (rows: unknown[][]) => (stored = rows) });
+  await parquetRead({
+    file,
+    metadata,
+    utf8: false,
+    compressors: { GZIP: (page) => gunzipSync(page) },
+    onComplete: (rows: unknown[][]) => (stored = rows),
+  });
   return stored.map(([letter, commitTs, , ...values]) => {
     const unfit = new Map(Object.entries<string>(JSON.parse((values[columns.length] as string) ?? "{}")));
     const row = packRow(
@@ -31,7 +49,7 @@ export async function parquetRows(bytes: Buffer, { columns }: TableVersion): Pro
         return values[at] === null ? (unfit.get(name) ?? null) : decode(values[at] as never, type.scale);
       }),
     );
-    const kind = KINDS[letter as "I"];
+    const kind = KINDS[letter as keyof typeof KINDS];
     return { kind, commitTs: commitTs as bigint, [kind === "delete" ? "before" : "after"]: row };
   });
 }

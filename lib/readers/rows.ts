@@ -19,10 +19,17 @@ export interface LakeRow {
   readonly partial?: boolean;
 }
 
-export function rowReader({ store, options, source }: Lake): (key: string, table: TableVersion) => Promise<Iterator<LakeRow>> {
+export function rowReader({
+  store,
+  options,
+  source,
+}: Lake): (key: string, table: TableVersion) => Promise<Iterator<LakeRow>> {
   const decode = createDecoder({ dms: source.dms });
   const { decimalHandling, bigintUnsignedHandling } = options.debezium;
-  const debezium = { decimalHandling, bigintUnsignedHandling: bigintUnsignedHandling === "long" ? "long" : "precise" } as const;
+  const debezium = {
+    decimalHandling,
+    bigintUnsignedHandling: bigintUnsignedHandling === "long" ? "long" : "precise",
+  } as const;
   const terminator = options.terminator.endsWith("\n") ? "\n" : options.terminator;
 
   function* jsonRows(bytes: Buffer, { table, columns }: TableVersion): Generator<LakeRow> {
@@ -33,7 +40,8 @@ export function rowReader({ store, options, source }: Lake): (key: string, table
       for (const change of decode(bytes.subarray(start, end))) {
         if (!("before" in change)) continue;
         const { kind, shape, position } = change;
-        const projection = projections.get(shape) ?? new Projection(shape, table, columns, new Map(), { ...source, debezium });
+        const projection =
+          projections.get(shape) ?? new Projection(shape, table, columns, new Map(), { ...source, debezium });
         projections.set(shape, projection);
         const [before, after] = [change.before, change.after].map((row) => row && projection.apply(row));
         const commitTs = position ? tsoAt(position.high, position.low) : 0n;
@@ -45,7 +53,8 @@ export function rowReader({ store, options, source }: Lake): (key: string, table
   return async (key, table) => {
     const stored = await store.get(key);
     if (!stored) throw unreadable(key, "its index lists it, but it is missing.", "Restore it.");
-    if (key.endsWith(".parquet")) return (await (await import("./parquet-rows.ts")).parquetRows(stored, table)).values();
+    if (key.endsWith(".parquet"))
+      return (await (await import("./parquet-rows.ts")).parquetRows(stored, table)).values();
     const bytes = key.endsWith(".gz") ? gunzipSync(stored) : stored;
     return located(key, /\.csv(?:\.gz)?$/.test(key) ? csvRows(bytes, table, options) : jsonRows(bytes, table));
   };
@@ -59,7 +68,10 @@ function* located(key: string, rows: Iterable<LakeRow>): Generator<LakeRow> {
       count++;
     }
   } catch (error) {
-    const isInput = error instanceof Refusal || error instanceof SyntaxError || (error as NodeJS.ErrnoException).code?.includes("ENCODING");
+    const isInput =
+      error instanceof Refusal ||
+      error instanceof SyntaxError ||
+      (error as NodeJS.ErrnoException).code?.includes("ENCODING");
     throw isInput ? unreadable(`${key}, row ${count}`, (error as Error).message.replace(/\.?$/, ".")) : error;
   }
 }

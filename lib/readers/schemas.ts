@@ -7,7 +7,10 @@ import { type Column, columnFinder, type Table } from "../schema/table.ts";
 import { parseTypeText } from "../schema/type-text.ts";
 import { type Lake, unreadable } from "./lake.ts";
 
-const digits = z.string().regex(/^-?\d*$/).optional();
+const digits = z
+  .string()
+  .regex(/^-?\d*$/)
+  .optional();
 const schemaFile = z.object({
   Schema: z.string(),
   Table: z.string(),
@@ -69,9 +72,19 @@ function tableOf({ Schema: database, Table: name, TableColumns }: SchemaFile, kn
   const columns = listed.map((column): Column => {
     const { default: value, generated, type: declared } = knownAs(column.ColumnName) ?? {};
     const type = parseTypeText(column.ColumnType);
-    const sizes = { length: size(column.ColumnPrecision), scale: size(column.ColumnScale), labels: column.ColumnElems ?? undefined };
+    const sizes = {
+      length: size(column.ColumnPrecision),
+      scale: size(column.ColumnScale),
+      labels: column.ColumnElems ?? undefined,
+    };
     const isGeometry = declared?.name === "geometry" && type.name === "longblob";
-    return { name: column.ColumnName, type: isGeometry ? declared : { ...type, ...sizes }, nullable: column.ColumnNullable !== "false", default: value, generated };
+    return {
+      name: column.ColumnName,
+      type: isGeometry ? declared : { ...type, ...sizes },
+      nullable: column.ColumnNullable !== "false",
+      default: value,
+      generated,
+    };
   });
   const primaryKey = listed.filter(({ ColumnIsPk }) => ColumnIsPk === "true").map(({ ColumnName }) => ColumnName);
   const indexes = known?.indexes.filter((index) => index.columns.every(columnFinder(columns))) ?? [];

@@ -19,12 +19,19 @@ export async function sourceTables(session: Session): Promise<TableName[]> {
 }
 
 /** Each table as a CREATE and then its rows, streamed from one consistent snapshot. */
-export async function* sourceSteps(session: Session, names: readonly TableName[], rules: Rules): AsyncGenerator<Step[]> {
-  await session.query("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY");
+export async function* sourceSteps(
+  session: Session,
+  names: readonly TableName[],
+  rules: Rules,
+): AsyncGenerator<Step[]> {
+  await session.query(
+    "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ; START TRANSACTION WITH CONSISTENT SNAPSHOT, READ ONLY",
+  );
   for (const subject of names) {
     const [shown] = await session.query(`SHOW CREATE TABLE ${qualifiedName(subject)}`);
     const [whole] = (await loadSchemaDump(`USE ${quoteName(subject.database)}; ${shown?.["Create Table"]}`)).tables();
-    if (!whole) throw new Error(`The definition of ${qualifiedName(subject)} cannot be parsed. Leave it out with filter.rules.`);
+    if (!whole)
+      throw new Error(`The definition of ${qualifiedName(subject)} cannot be parsed. Leave it out with filter.rules.`);
     const { table: after, masks } = rules.select(whole);
     const table = tableVersion(after, 0n);
     const columns = table.columns.map(({ name }) => columnFinder((whole as Table).columns)(name) as Column);
@@ -38,9 +45,15 @@ export async function* sourceSteps(session: Session, names: readonly TableName[]
     const sql = `SELECT ${columns.map(selected)} FROM ${qualifiedName(subject)}`;
     const { connection } = session.connection as unknown as { connection: Connection };
     let rows: RowEvent[] = [];
-    for await (const values of connection.query({ sql, rowsAsArray: true, typeCast: false }).stream() as AsyncIterable<(Buffer | null)[]>) {
+    for await (const values of connection.query({ sql, rowsAsArray: true, typeCast: false }).stream() as AsyncIterable<
+      (Buffer | null)[]
+    >) {
       const row = packRow(values.map((bytes, at) => bytes && readers[at]?.(bytes)));
-      if (rows.push({ kind: "insert", table, transaction, before: undefined, after: row, partial: false, split: false }) < ROWS_PER_GROUP) continue;
+      if (
+        rows.push({ kind: "insert", table, transaction, before: undefined, after: row, partial: false, split: false }) <
+        ROWS_PER_GROUP
+      )
+        continue;
       yield [{ transaction, rows, marks: undefined }];
       rows = [];
     }
@@ -55,6 +68,7 @@ function selected({ name, type }: Column): string {
 }
 
 function canonical({ type }: Column): (bytes: Buffer) => string {
-  if (familyOf(type) === "float") return (bytes) => (type.name === "float" ? floatText : doubleText)(Number(bytes.toString()));
+  if (familyOf(type) === "float")
+    return (bytes) => (type.name === "float" ? floatText : doubleText)(Number(bytes.toString()));
   return (bytes) => bytes.toString(familyOf(type) === "binary" ? "latin1" : "utf8");
 }

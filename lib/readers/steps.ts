@@ -2,7 +2,14 @@
 import pMap from "p-map";
 import { OVERLAP } from "../log/log.ts";
 import type { RowEvent, Transaction } from "../schema/events.ts";
-import { METADATA_KEY, parseDataName, parseIndexKey, parseMetadata, parseSchemaKey, tableFolder } from "../sinks/files/layout.ts";
+import {
+  METADATA_KEY,
+  parseDataName,
+  parseIndexKey,
+  parseMetadata,
+  parseSchemaKey,
+  tableFolder,
+} from "../sinks/files/layout.ts";
 import type { Feed, Step } from "../sinks/mysql/replica.ts";
 import { type Lake, unreadable } from "./lake.ts";
 import { type Folder, Lane } from "./lane.ts";
@@ -22,9 +29,12 @@ export function lakeSteps(lake: Lake, live: boolean): Feed["steps"] {
     const metadata = await store.get(METADATA_KEY);
     const checkpointTs = (metadata && parseMetadata(metadata)) || NO_LIMIT;
     const keys: string[] = [];
-    for await (const { key } of store.list("")) if (key.includes("/meta/") || key.startsWith("_catalog/")) keys.push(key);
-    if (keys.some((key) => key.startsWith("_catalog/"))) throw unreadable("The lake", "it is in the hive layout, which keeps no DDL.", "Use one in TiCDC's layout.");
-    if (keys.length === 0 && !metadata && !live) throw unreadable("The lake", "it holds no files of a changefeed.", "Check the URI.");
+    for await (const { key } of store.list(""))
+      if (key.includes("/meta/") || key.startsWith("_catalog/")) keys.push(key);
+    if (keys.some((key) => key.startsWith("_catalog/")))
+      throw unreadable("The lake", "it is in the hive layout, which keeps no DDL.", "Use one in TiCDC's layout.");
+    if (keys.length === 0 && !metadata && !live)
+      throw unreadable("The lake", "it holds no files of a changefeed.", "Check the URI.");
 
     const found = keys.flatMap((key) => [parseSchemaKey(key) ?? []].flat().map((place) => ({ key, ...place })));
     for (const { key, table, version } of found.sort((a, b) => Number(a.version - b.version))) {
@@ -38,7 +48,12 @@ export function lakeSteps(lake: Lake, live: boolean): Feed["steps"] {
       async (index): Promise<Folder> => {
         const last = parseDataName((await store.get(index.key))?.toString() ?? "");
         const columns = schemas.get(`${tableFolder(index.table)} ${index.version}`)?.version;
-        if (!last || !columns) throw unreadable(index.key, last ? "its version has no schema file." : "it names no data file.", "Restore it.");
+        if (!last || !columns)
+          throw unreadable(
+            index.key,
+            last ? "its version has no schema file." : "it names no data file.",
+            "Restore it.",
+          );
         return { ...index, last, columns };
       },
       { concurrency: OVERLAP },
@@ -54,7 +69,8 @@ export function lakeSteps(lake: Lake, live: boolean): Feed["steps"] {
   return async function* (marks) {
     const { folders, limitTs } = await scan();
     const byLane = new Map<string, Folder[]>();
-    for (const folder of folders) if (!byLane.get(laneName(folder))?.push(folder)) byLane.set(laneName(folder), [folder]);
+    for (const folder of folders)
+      if (!byLane.get(laneName(folder))?.push(folder)) byLane.set(laneName(folder), [folder]);
     const lanes = [...byLane].map(([name, own]) => new Lane(name, own, marks.get(name), readRows));
     await pMap(lanes, (lane) => lane.load(), { concurrency: OVERLAP });
     const ddls = [...schemas.values()].flatMap(({ version: { table, version }, ddls }) => {
@@ -66,18 +82,29 @@ export function lakeSteps(lake: Lake, live: boolean): Feed["steps"] {
   };
 }
 
-async function* merged(lanes: readonly Lane[], ddls: Extract<Step, { ddl: unknown }>[], limitTs: bigint): AsyncGenerator<Step[]> {
+async function* merged(
+  lanes: readonly Lane[],
+  ddls: Extract<Step, { ddl: unknown }>[],
+  limitTs: bigint,
+): AsyncGenerator<Step[]> {
   const isDue = (lane: Lane) => lane.head !== undefined && lane.head.commitTs <= limitTs;
   // Of one transaction's lanes, those with a delete go first: a key can move between partitions.
   const compare = (a: Lane, b: Lane) =>
-    Number(a.order - b.order) || (a.head?.commitTs ? Number(b.head?.kind === "delete") - Number(a.head.kind === "delete") : 0) || (a.name < b.name ? -1 : 1);
+    Number(a.order - b.order) ||
+    (a.head?.commitTs ? Number(b.head?.kind === "delete") - Number(a.head.kind === "delete") : 0) ||
+    (a.name < b.name ? -1 : 1);
   const waiting = lanes.filter(isDue).sort(compare);
   const moved = new Set<Lane>();
   let [steps, rows, count] = [[] as Step[], [] as RowEvent[], 0];
   let transaction: Transaction | undefined;
 
   function hand(ends: boolean): void {
-    if (transaction) steps.push({ transaction, rows, marks: ends ? new Map([...moved].map(({ name, mark }) => [name, mark])) : undefined });
+    if (transaction)
+      steps.push({
+        transaction,
+        rows,
+        marks: ends ? new Map([...moved].map(({ name, mark }) => [name, mark])) : undefined,
+      });
     rows = [];
     if (!ends) return;
     transaction = undefined;
@@ -99,7 +126,8 @@ async function* merged(lanes: readonly Lane[], ddls: Extract<Step, { ddl: unknow
       lane.pass();
       if (!lane.head) await lane.load();
       if (!isDue(lane)) waiting.shift();
-      else if (waiting[1] && compare(lane, waiting[1]) > 0) waiting.splice(placeAmong(waiting, waiting.shift() as Lane, compare), 0, lane);
+      else if (waiting[1] && compare(lane, waiting[1]) > 0)
+        waiting.splice(placeAmong(waiting, waiting.shift() as Lane, compare), 0, lane);
     }
     if (++count % ROWS_PER_GROUP > 0) continue;
     hand(transaction?.commitTs === 0n);

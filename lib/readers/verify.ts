@@ -33,42 +33,68 @@ export interface Comparison {
   readonly examples: readonly { readonly key: string; readonly how: string }[];
 }
 
-export async function* compareWithSource({ lake, source, rules, readSecret, folder, shown }: Verification): AsyncGenerator<Comparison> {
+export async function* compareWithSource({
+  lake,
+  source,
+  rules,
+  readSecret,
+  folder,
+  shown,
+}: Verification): AsyncGenerator<Comparison> {
   const warehouse = await Warehouse.open(folder);
   const inLake = (await warehouse.attach(lake)).filter((table) => table.current && rules.includes(table));
   const databases = new Set(inLake.map(({ database }) => database));
   const session = await connect(source, readSecret);
   try {
-    const names = (await sourceTables(session)).filter((table) => databases.has(table.database) && rules.includes(table));
+    const names = (await sourceTables(session)).filter(
+      (table) => databases.has(table.database) && rules.includes(table),
+    );
     await writeLocalLake(join(folder, "source"), "csv", sourceSteps(session, names, rules), lake.log);
   } finally {
     session.close();
   }
   const inSource = await warehouse.attachFolder(join(folder, "source"), SOURCE);
-  const twinOf = (table: LakeTable, others: LakeTable[]) => others.find(({ database, name }) => database === table.database && name === table.name);
+  const twinOf = (table: LakeTable, others: LakeTable[]) =>
+    others.find(({ database, name }) => database === table.database && name === table.name);
   const ask = async (sql: string) => (await warehouse.connection.runAndReadAll(sql)).getRowsJson();
 
   for (const table of inLake.filter((one) => !twinOf(one, inSource))) {
-    yield { table: `${table.database}.${table.name}`, rows: 0, problem: "it is in the lake only", differing: 0, examples: [] };
+    yield {
+      table: `${table.database}.${table.name}`,
+      rows: 0,
+      problem: "it is in the lake only",
+      differing: 0,
+      examples: [],
+    };
   }
   for (const theirs of inSource) {
     const ours = twinOf(theirs, inLake);
     const view = `${identifier(SOURCE)}.${identifier(theirs.alias + VIEW_SUFFIX)}`;
     const rows = Number((await ask(`SELECT count(*) FROM ${view}`))[0]?.[0]);
     const result = { table: `${theirs.database}.${theirs.name}`, rows, differing: 0, examples: [] };
-    const problem = ours ? columnProblem(ours.current as Current, theirs.current as Current) : rows > 0 && "it is in the source only";
+    const problem = ours
+      ? columnProblem(ours.current as Current, theirs.current as Current)
+      : rows > 0 && "it is in the source only";
     if (problem || !ours) {
       yield { ...result, ...(problem && { problem }) };
       continue;
     }
-    const found = await ask(`${differencesSql(theirs.current as Current, view, `main.${identifier(ours.alias + VIEW_SUFFIX)}`)} LIMIT ${shown}`);
-    yield { ...result, differing: Number(found[0]?.[2] ?? 0), examples: found.map(([key, how]) => ({ key: String(key), how: String(how) })) };
+    const found = await ask(
+      `${differencesSql(theirs.current as Current, view, `main.${identifier(ours.alias + VIEW_SUFFIX)}`)} LIMIT ${shown}`,
+    );
+    yield {
+      ...result,
+      differing: Number(found[0]?.[2] ?? 0),
+      examples: found.map(([key, how]) => ({ key: String(key), how: String(how) })),
+    };
   }
 }
 
 function columnProblem(lake: Current, source: Current): string | undefined {
   const only = (one: Current, other: Current, side: string) =>
-    one.columns.filter(({ name }) => !columnFinder(other.columns)(name)).map(({ name }) => `column ${name} is in the ${side} only`);
+    one.columns
+      .filter(({ name }) => !columnFinder(other.columns)(name))
+      .map(({ name }) => `column ${name} is in the ${side} only`);
   return [...only(source, lake, "source"), ...only(lake, source, "lake")].join(", ") || undefined;
 }
 

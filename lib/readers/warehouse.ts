@@ -21,7 +21,12 @@ import { lakeSteps } from "./steps.ts";
 const MEMORY_LIMIT = "1GB";
 const MAX_LINE_BYTES = 64 << 20;
 const ROW = "MAP(VARCHAR, VARCHAR)";
-const UNSIGNED: Partial<Record<LakeType, string>> = { uint8: "utinyint", uint16: "usmallint", uint32: "uinteger", uint64: "ubigint" };
+const UNSIGNED: Partial<Record<LakeType, string>> = {
+  uint8: "utinyint",
+  uint16: "usmallint",
+  uint32: "uinteger",
+  uint64: "ubigint",
+};
 
 export class Warehouse {
   readonly connection: DuckDBConnection;
@@ -38,14 +43,21 @@ export class Warehouse {
       throw new Error("This command needs DuckDB, which is optional. Install it with: npm install @duckdb/node-api");
     });
     const offline = { autoinstall_known_extensions: "false", autoload_known_extensions: "false" };
-    const instance = await DuckDBInstance.create(":memory:", { ...offline, memory_limit: MEMORY_LIMIT, temp_directory: join(folder, "spill") });
+    const instance = await DuckDBInstance.create(":memory:", {
+      ...offline,
+      memory_limit: MEMORY_LIMIT,
+      temp_directory: join(folder, "spill"),
+    });
     const connection = await instance.connect();
     await connection.run("SET TimeZone = 'UTC'");
     return new Warehouse(connection, folder);
   }
 
   /** Gives the lake's tables. Where some are `wanted` by name, the others' files are not fetched. */
-  async attach(lake: Lake & { location: string }, wanted: (name: string) => boolean = () => true): Promise<LakeTable[]> {
+  async attach(
+    lake: Lake & { location: string },
+    wanted: (name: string) => boolean = () => true,
+  ): Promise<LakeTable[]> {
     const local = join(this.folder, "lake");
     const all = await loadDescriptions(lake.store);
     if (all.length === 0) {
@@ -54,8 +66,12 @@ export class Warehouse {
     }
     if (lake.location.startsWith("file:")) return this.attachFolder(fileURLToPath(lake.location), "main");
     const named = all.filter(({ name, alias }) => wanted(name) || wanted(alias));
-    const needed = new Set(named.flatMap(({ alias, current }) => [alias, ...(current?.spans.map((span) => span.alias) ?? [])]));
-    const prefixes = all.filter(({ alias }) => named.length === 0 || needed.has(alias)).map((table) => `${hiveFolder(table)}/`);
+    const needed = new Set(
+      named.flatMap(({ alias, current }) => [alias, ...(current?.spans.map((span) => span.alias) ?? [])]),
+    );
+    const prefixes = all
+      .filter(({ alias }) => named.length === 0 || needed.has(alias))
+      .map((table) => `${hiveFolder(table)}/`);
     // Descriptions are published before rows, so fetched after them they cover all that was fetched.
     for (const prefix of [...prefixes, "_catalog/"]) await download(lake.store, prefix, local);
     return this.attachFolder(local, "main");
@@ -72,13 +88,19 @@ export class Warehouse {
     const tables = await loadDescriptions(store);
     const nameOf = (alias: string) => `memory.${identifier(schema)}.${identifier(alias)}`;
     const statements = [`CREATE SCHEMA IF NOT EXISTS ${identifier(schema)}`];
-    for (const table of tables) statements.push(`CREATE VIEW ${nameOf(table.alias)} AS ${changesSql(table, files.get(hiveFolder(table)) ?? [])}`);
+    for (const table of tables)
+      statements.push(`CREATE VIEW ${nameOf(table.alias)} AS ${changesSql(table, files.get(hiveFolder(table)) ?? [])}`);
     for (const { alias, current, protocol, database, name } of tables) {
-      if (current) statements.push(`CREATE VIEW ${nameOf(alias + VIEW_SUFFIX)} AS ${latestSql(current, protocol, "duckdb", nameOf)}`);
+      if (current)
+        statements.push(
+          `CREATE VIEW ${nameOf(alias + VIEW_SUFFIX)} AS ${latestSql(current, protocol, "duckdb", nameOf)}`,
+        );
       if (schema !== "main") continue;
       statements.push(`CREATE SCHEMA IF NOT EXISTS ${identifier(database)}`);
       for (const suffix of current ? ["", VIEW_SUFFIX] : [""]) {
-        statements.push(`CREATE VIEW IF NOT EXISTS memory.${identifier(database)}.${identifier(name + suffix)} AS FROM ${nameOf(alias + suffix)}`);
+        statements.push(
+          `CREATE VIEW IF NOT EXISTS memory.${identifier(database)}.${identifier(name + suffix)} AS FROM ${nameOf(alias + suffix)}`,
+        );
       }
     }
     for (const statement of statements) await this.connection.run(statement);
@@ -96,13 +118,24 @@ async function download(store: ObjectStore, prefix: string, folder: string): Pro
 }
 
 function changesSql({ protocol, fields }: LakeTable, paths: readonly string[]): string {
-  const meta = [["_op", "varchar"], ["_commit_ts", "bigint"], ["_seq", "integer"]];
-  const typeOf = (type: LakeType) => UNSIGNED[type] ?? (type === "timestamp" ? "timestamptz" : viewType(type, "duckdb"));
+  const meta = [
+    ["_op", "varchar"],
+    ["_commit_ts", "bigint"],
+    ["_seq", "integer"],
+  ];
+  const typeOf = (type: LakeType) =>
+    UNSIGNED[type] ?? (type === "timestamp" ? "timestamptz" : viewType(type, "duckdb"));
   const named = fields.filter(({ digest }) => digest === undefined);
   const columns = {
     csv: [...meta, ...fields.map(({ name }) => [name, "varchar"])],
     parquet: [...meta, ...named.map(({ name, type }) => [name, typeOf(type)]), ["_unfit", "varchar"]],
-    "canal-json": [["type", "varchar"], ["data", `${ROW}[]`], ["old", `${ROW}[]`], ["_tidb", ROW], ["_seq", "integer"]],
+    "canal-json": [
+      ["type", "varchar"],
+      ["data", `${ROW}[]`],
+      ["old", `${ROW}[]`],
+      ["_tidb", ROW],
+      ["_seq", "integer"],
+    ],
     debezium: [["payload", `STRUCT(op VARCHAR, "before" ${ROW}, "after" ${ROW}, source ${ROW})`]],
   }[protocol] as [string, string][];
 

@@ -66,7 +66,8 @@ export function withFields(
     const type = typed ? lakeTypeOf(column.type) : "text";
     if (fieldOf(known, column, typed)) continue;
     let name = column.name;
-    for (let count = 2; taken.has(name.toLowerCase()) || retired.has(digestOf(name)); count++) name = `${column.name}_${count}`;
+    for (let count = 2; taken.has(name.toLowerCase()) || retired.has(digestOf(name)); count++)
+      name = `${column.name}_${count}`;
     taken.add(name.toLowerCase());
     fields.push({ name, type, column: column.name.toLowerCase() });
   }

@@ -62,10 +62,16 @@ export function packAggregates(messages: readonly Buffer[], keys: Keys): Buffer[
 
 /** Consumers check each entry's hash key against the shard that it came from, so the entries carry it too. */
 function aggregateOf(messages: readonly Buffer[], { partitionKey, explicitHashKey }: Keys): Buffer {
-  const writer = protobuf.Writer.create().uint32((1 << 3) | 2).string(partitionKey);
+  const writer = protobuf.Writer.create()
+    .uint32((1 << 3) | 2)
+    .string(partitionKey);
   if (explicitHashKey) writer.uint32((2 << 3) | 2).string(explicitHashKey);
   for (const message of messages) {
-    writer.uint32(CONTENT_TAG).fork().uint32(1 << 3).uint32(0);
+    writer
+      .uint32(CONTENT_TAG)
+      .fork()
+      .uint32(1 << 3)
+      .uint32(0);
     if (explicitHashKey) writer.uint32(2 << 3).uint32(0);
     writer.uint32(CONTENT_TAG).bytes(message).ldelim();
   }

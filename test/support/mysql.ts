@@ -10,8 +10,7 @@ import { mysqlTools } from "../../scripts/toolchain.mjs";
 import { freePort } from "./ports.ts";
 
 /** Starts a private MySQL 8 on loopback, with a row binlog and a `root` that has no password. */
-export async function startMysql(extraArgs = []) {
-  const bin = mysqlTools();
+export async function startMysql(extraArgs = [], bin = mysqlTools()) {
   const folder = mkdtempSync(join(tmpdir(), "tailrace-mysql-"));
   const port = await freePort();
   const common = ["--no-defaults", `--user=${userInfo().username}`, `--datadir=${folder}/data`];

@@ -11,8 +11,14 @@ export const GUARANTEES: Record<Trait, { readonly has: string; readonly lacks: s
     lacks: "only each shard's order is kept, and resends are delivered again",
   },
   transactions: { has: "Whole transactions", lacks: "a transaction can be delivered in pieces" },
-  oldImages: { has: "Key changes become a delete and an insert", lacks: "key changes cannot be seen, so the old row stays behind" },
-  wholeRows: { has: "Whole rows", lacks: "some rows lack columns, and such updates cannot be written as CSV or Parquet" },
+  oldImages: {
+    has: "Key changes become a delete and an insert",
+    lacks: "key changes cannot be seen, so the old row stays behind",
+  },
+  wholeRows: {
+    has: "Whole rows",
+    lacks: "some rows lack columns, and such updates cannot be written as CSV or Parquet",
+  },
   types: { has: "Exact types", lacks: "values pass as they are, and encoded ones are refused" },
   keys: { has: "Known keys", lacks: "key changes are not split, and selectors cannot be checked" },
   ddl: { has: "Schema changes followed", lacks: "" },
@@ -31,12 +37,16 @@ const ADVICE: Record<InputFormat, Advice> = {
     name: "AWS DMS",
     positions: 'in the endpoint\'s KinesisSettings: "IncludeTransactionDetails": true',
     transactions: 'in the endpoint\'s KinesisSettings: "IncludeTransactionDetails": true',
-    oldImages: 'in the task: "BeforeImageSettings": {"EnableBeforeImage": true, "FieldName": "before", "ColumnFilter": "all"}',
+    oldImages:
+      'in the task: "BeforeImageSettings": {"EnableBeforeImage": true, "FieldName": "before", "ColumnFilter": "all"}',
     wholeRows: 'in the endpoint\'s KinesisSettings: "IncludeNullAndEmpty": true',
     types: `in the endpoint's KinesisSettings: "IncludeControlDetails": true, or ${SCHEMA}`,
     keys: `in the endpoint's KinesisSettings: "IncludeControlDetails": true, or ${SCHEMA}`,
     ddl: 'in the endpoint\'s KinesisSettings: "IncludeControlDetails": true, "IncludeTableAlterOperations": true',
-    always: ['"IncludeNullAndEmpty": true, or NULL and "" look alike', '"UseLargeIntegerValue": true, or integers lose digits past the 16th'],
+    always: [
+      '"IncludeNullAndEmpty": true, or NULL and "" look alike',
+      '"UseLargeIntegerValue": true, or integers lose digits past the 16th',
+    ],
   },
   debezium: {
     name: "Debezium",
@@ -47,7 +57,10 @@ const ADVICE: Record<InputFormat, Advice> = {
     types: `debezium.format.value.schemas.enable=true with column.propagate.source.type=.*, or ${SCHEMA}`,
     keys: `route the schema-change topic to the same stream, or ${SCHEMA}`,
     ddl: "include.schema.changes=true, with its topic routed to the same stream",
-    always: ["skipped.operations=none, or TRUNCATE is sent only as a schema change", "replace.null.with.default=false in the converter, or NULL turns into a column's default"],
+    always: [
+      "skipped.operations=none, or TRUNCATE is sent only as a schema change",
+      "replace.null.with.default=false in the converter, or NULL turns into a column's default",
+    ],
   },
   maxwell: {
     name: "Maxwell",

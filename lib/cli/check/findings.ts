@@ -33,8 +33,19 @@ export interface Findings {
   readonly stops: Set<string>;
 }
 
-export async function examine(records: Iterable<Buffer>, source: SourceConfig, rules: Rules, log: Log): Promise<Findings> {
-  const findings: Findings = { records: 0, producers: new Map(), tables: new Set(), refusals: new Map(), stops: new Set() };
+export async function examine(
+  records: Iterable<Buffer>,
+  source: SourceConfig,
+  rules: Rules,
+  log: Log,
+): Promise<Findings> {
+  const findings: Findings = {
+    records: 0,
+    producers: new Map(),
+    tables: new Set(),
+    refusals: new Map(),
+    stops: new Set(),
+  };
   const decode = createDecoder(source);
   const tables = Tables.empty();
   const { catalog } = tables;
@@ -49,7 +60,8 @@ export async function examine(records: Iterable<Buffer>, source: SourceConfig, r
       await work();
     } catch (error) {
       if (error instanceof Stop) findings.stops.add(error.message);
-      else if (error instanceof Refusal) findings.refusals.set(error.message, (findings.refusals.get(error.message) ?? 0) + 1);
+      else if (error instanceof Refusal)
+        findings.refusals.set(error.message, (findings.refusals.get(error.message) ?? 0) + 1);
       else throw error;
     }
   }
@@ -57,12 +69,18 @@ export async function examine(records: Iterable<Buffer>, source: SourceConfig, r
   function note({ format, dialect }: Shape, traits: ProducerFindings["traits"]): ProducerFindings {
     const producer = findings.producers.get(format) ?? { rows: 0, dialect, traits: {} };
     findings.producers.set(format, producer);
-    for (const [trait, holds] of Object.entries(traits) as [Trait, boolean][]) producer.traits[trait] = holds && producer.traits[trait] !== false;
+    for (const [trait, holds] of Object.entries(traits) as [Trait, boolean][])
+      producer.traits[trait] = holds && producer.traits[trait] !== false;
     return producer;
   }
 
   function row({ kind, shape, before, after, position, transaction, tso, snapshot }: RowChange): void {
-    note(shape, snapshot ? {} : { positions: position !== undefined, transactions: tso || (!!position && transaction !== undefined) }).rows++;
+    note(
+      shape,
+      snapshot
+        ? {}
+        : { positions: position !== undefined, transactions: tso || (!!position && transaction !== undefined) },
+    ).rows++;
     if (kind === "update") note(shape, { oldImages: before !== undefined });
     if (!routes.includes(shape)) return;
     shapes.add(shape);
@@ -88,14 +106,20 @@ export async function examine(records: Iterable<Buffer>, source: SourceConfig, r
   for (const record of records) {
     findings.records++;
     await noting(async () => {
-      for (const message of unpackAggregate(record) ?? [record]) for (const change of decode(message)) await noting(() => take(change));
+      for (const message of unpackAggregate(record) ?? [record])
+        for (const change of decode(message)) await noting(() => take(change));
     });
   }
   for (const shape of shapes) {
     const columns = catalog.get(shape.database, shape.table)?.columns;
-    if (columns) note(shape, { types: columns.every(({ type }) => type.name !== "unknown"), keys: keysOf(catalog, shape).state !== "unknown" });
+    if (columns)
+      note(shape, {
+        types: columns.every(({ type }) => type.name !== "unknown"),
+        keys: keysOf(catalog, shape).state !== "unknown",
+      });
   }
-  for (const table of catalog.tables()) if (rules.includes(table) && !table.view) await noting(() => rules.select(table));
+  for (const table of catalog.tables())
+    if (rules.includes(table) && !table.view) await noting(() => rules.select(table));
   if (sawDdl) for (const producer of findings.producers.values()) producer.traits.ddl = true;
   return findings;
 }

@@ -18,7 +18,9 @@ interface Flags extends SourceFlags {
 }
 
 export function register(program: Command): void {
-  withAwsOptions(program.command("check").description("say which guarantees a producer's records allow, and how to get the rest"))
+  withAwsOptions(
+    program.command("check").description("say which guarantees a producer's records allow, and how to get the rest"),
+  )
     .argument("[file]", "a file of records, or - for standard input")
     .option("--stream <name>", "sample this stream instead, from its oldest records")
     .option("--records <n>", "how many to read, of the file or of each shard", wholeNumber, 5000)
@@ -43,7 +45,9 @@ async function check(path: string | undefined, flags: Flags): Promise<void> {
 async function sample(path: string | undefined, { stream = "", records: limit }: Flags): Promise<Buffer[]> {
   if (!path) {
     const { sampleStream } = await import("../../stores/aws/kinesis-source.ts");
-    return (await sampleStream(stream, { perShard: limit })).sort((a, b) => a.arrivalMs - b.arrivalMs).map(({ data }) => data);
+    return (await sampleStream(stream, { perShard: limit }))
+      .sort((a, b) => a.arrivalMs - b.arrivalMs)
+      .map(({ data }) => data);
   }
   const records: Buffer[] = [];
   for await (const batch of readRecords(path)) {
@@ -68,12 +72,15 @@ function describe({ records, tables, producers, refusals, stops }: ReturnType<ty
   for (const { producer, format, rows, guarantees, also } of producers) {
     lines.push("", `Producer: ${producer} (${format}), ${counted(rows, "row")}`);
     for (const { guarantee, holds, otherwise, setting } of guarantees) {
-      lines.push(`  ${(holds === null ? "not seen" : holds ? "yes" : "NO").padEnd(10)}${guarantee}${otherwise ? `: ${otherwise}` : ""}`);
+      lines.push(
+        `  ${(holds === null ? "not seen" : holds ? "yes" : "NO").padEnd(10)}${guarantee}${otherwise ? `: ${otherwise}` : ""}`,
+      );
       if (setting) lines.push(`${" ".repeat(14)}${holds === null ? "needs" : "to get it"}: ${setting}`);
     }
     lines.push("  A sample cannot show these, so check them too:", ...also.map((setting) => `    ${setting}`));
   }
-  for (const { reason, count } of refusals.slice(0, SHOWN_REASONS)) lines.push("", `Would be quarantined (${count}): ${reason}`);
+  for (const { reason, count } of refusals.slice(0, SHOWN_REASONS))
+    lines.push("", `Would be quarantined (${count}): ${reason}`);
   for (const reason of stops) lines.push("", `Would stop the changefeed: ${reason}`);
   return lines.join("\n");
 }

@@ -17,7 +17,9 @@ interface Flags {
 }
 
 export function register(program: Command): void {
-  withAwsOptions(program.command("consume").description("replay a lake in TiCDC's layout into MySQL, from where it last stopped"))
+  withAwsOptions(
+    program.command("consume").description("replay a lake in TiCDC's layout into MySQL, from where it last stopped"),
+  )
     .requiredOption("--upstream-uri <uri>", "the lake, with the options that it was written with")
     .requiredOption("--downstream-uri <uri>", "mysql://user:password@host:3306/")
     .addOption(configOption())

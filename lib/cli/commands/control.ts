@@ -6,19 +6,20 @@ import { tso } from "../options.ts";
 import { say } from "../runtime.ts";
 
 export function register(program: Command): void {
-  withDeploymentOptions(program.command("pause").description("stop delivering; the log keeps everything meanwhile")).action(
-    async (flags: DeploymentFlags) => {
-      const { storage, changefeeds } = await findDeployment(flags);
-      for (const id of changefeeds) say(`${id}: ${(await pause(storage, id)).state}`);
-    },
-  );
+  withDeploymentOptions(
+    program.command("pause").description("stop delivering; the log keeps everything meanwhile"),
+  ).action(async (flags: DeploymentFlags) => {
+    const { storage, changefeeds } = await findDeployment(flags);
+    for (const id of changefeeds) say(`${id}: ${(await pause(storage, id)).state}`);
+  });
 
   withDeploymentOptions(program.command("resume").description("go on after a pause or a stop, with a new threshold"))
     .option("--from <ts>", "start afresh from this TSO or time, replaying the log", tso)
     .addOption(new Option("--new-epoch", "accept that the source's positions have started again").conflicts("from"))
     .action(async (flags: DeploymentFlags & { from?: bigint; newEpoch?: boolean }) => {
       const { storage, changefeeds, wake } = await findDeployment(flags);
-      if (flags.from !== undefined && changefeeds.length > 1) refuse(`Say which to replay, with --changefeed: ${changefeeds.join(", ")}.`);
+      if (flags.from !== undefined && changefeeds.length > 1)
+        refuse(`Say which to replay, with --changefeed: ${changefeeds.join(", ")}.`);
       for (const id of changefeeds) {
         const { thresholdTs } = await resume(storage, id, { fromTs: flags.from, newEpoch: flags.newEpoch });
         say(`${id}: running, with threshold ${thresholdTs}`);

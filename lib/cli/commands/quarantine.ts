@@ -7,11 +7,15 @@ import { say } from "../runtime.ts";
 import { counted } from "../tables.ts";
 
 export function register(program: Command): void {
-  const quarantine = program.command("quarantine").description("see and redrive the records that could not be delivered");
+  const quarantine = program
+    .command("quarantine")
+    .description("see and redrive the records that could not be delivered");
   withDeploymentOptions(quarantine.command("list").description("show each record's origin and reason"))
     .option("--json", "one line of JSON for each, with its content, hidden columns included")
     .action(list);
-  withDeploymentOptions(quarantine.command("redrive").description("hand them back to their changefeed, once the cause is mended"))
+  withDeploymentOptions(
+    quarantine.command("redrive").description("hand them back to their changefeed, once the cause is mended"),
+  )
     .addOption(fromOption())
     .addOption(configOption())
     .action(redriveAll);
@@ -24,7 +28,9 @@ async function list(flags: DeploymentFlags & { json?: boolean }): Promise<void> 
     for await (const { bytes, arrivalMs, ...record } of listQuarantine(storage, changefeed)) {
       const arrived = new Date(arrivalMs).toISOString();
       const { change, origin, reason } = record;
-      const what = change ? `${change.kind} on ${change.database}.${change.table}` : counted(bytes?.length ?? 0, "byte");
+      const what = change
+        ? `${change.kind} on ${change.database}.${change.table}`
+        : counted(bytes?.length ?? 0, "byte");
       const json = () => JSON.stringify({ changefeed, arrived, ...record, bytes: bytes?.toString("base64") });
       console.log(flags.json ? json() : `${changefeed}: ${origin} (${what}, ${arrived})\n  ${reason}`);
       count++;

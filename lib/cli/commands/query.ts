@@ -28,7 +28,12 @@ async function query(sql: string, flags: { lake: string; config?: string; json?:
   for await (const rows of result.yieldRowsJson()) {
     for (const row of rows) {
       if (flags.json) console.log(JSON.stringify(Object.fromEntries(names.map((name, at) => [name, row[at]]))));
-      else shown.push(row.map((value) => (value === null ? "NULL" : typeof value === "object" ? JSON.stringify(value) : String(value))));
+      else
+        shown.push(
+          row.map((value) =>
+            value === null ? "NULL" : typeof value === "object" ? JSON.stringify(value) : String(value),
+          ),
+        );
     }
     if (shown.length > SHOWN_ROWS) break;
   }

@@ -24,8 +24,19 @@ export function register(program: Command): void {
     .action(async (flags: Flags & { json?: boolean }) => {
       const { store, log } = await open(flags);
       const { afterTs } = await loadPlan(store, log.rounds[0]?.key as string);
-      const meta = { changefeed: log.changefeed, rounds: log.rounds.length, "checkpoint-ts": afterTs, "resolved-ts": String(log.rounds.at(-1)?.checkpointTs) };
-      console.log(flags.json ? JSON.stringify(meta) : Object.entries(meta).map(([name, value]) => `${name}:${value}`).join(", "));
+      const meta = {
+        changefeed: log.changefeed,
+        rounds: log.rounds.length,
+        "checkpoint-ts": afterTs,
+        "resolved-ts": String(log.rounds.at(-1)?.checkpointTs),
+      };
+      console.log(
+        flags.json
+          ? JSON.stringify(meta)
+          : Object.entries(meta)
+              .map(([name, value]) => `${name}:${value}`)
+              .join(", "),
+      );
     });
 
   command("apply", "bring a replica to the log's last whole transaction")

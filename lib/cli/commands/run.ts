@@ -45,7 +45,17 @@ async function run(paths: string[], flags: Flags): Promise<void> {
   const bar = progressBar("Running", totalBytes(paths));
   const storage = flags.state ? localStorage(flags.state) : { ...localStorage(scratchFolder()), items: memoryItems() };
   const { shards, batchSize, thresholdTs } = flags;
-  const job = { paths, storage, source, changefeed, thresholdTs, shards, batchSize, durable: !!flags.state, onRead: bar.add };
+  const job = {
+    paths,
+    storage,
+    source,
+    changefeed,
+    thresholdTs,
+    shards,
+    batchSize,
+    durable: !!flags.state,
+    onRead: bar.add,
+  };
   const result = await runJob(job).finally(bar.stop);
 
   const { outcome, reason, state } = result.delivery;
@@ -53,13 +63,16 @@ async function run(paths: string[], flags: Flags): Promise<void> {
   if (state.counts.quarantined > 0) await showQuarantine(storage, changefeed.id, flags.state);
   if (flags.json) console.log(JSON.stringify(state.counts));
   if (outcome === "stopped") throw new Error(`Stopped (${state.stop?.code}): ${reason}`);
-  if (outcome === "paused") throw new Error(`The changefeed is paused. Run \`tailrace resume --state ${flags.state}\` first.`);
+  if (outcome === "paused")
+    throw new Error(`The changefeed is paused. Run \`tailrace resume --state ${flags.state}\` first.`);
   if (outcome === "unavailable") throw new Error(`The sink is unavailable. ${reason}`);
   if (state.counts.quarantined > 0) process.exitCode = 3;
 }
 
 function summarise({ tallies, delivery }: JobResult): void {
-  const rows = [...tallies].sort(([a], [b]) => a.localeCompare(b)).map(([name, tally]) => [name, tally.insert, tally.update, tally.delete]);
+  const rows = [...tallies]
+    .sort(([a], [b]) => a.localeCompare(b))
+    .map(([name, tally]) => [name, tally.insert, tally.update, tally.delete]);
   if (rows.length > 0) say(textTable(["table", "inserts", "updates", "deletes"], rows.slice(0, SHOWN_TABLES)));
   if (rows.length > SHOWN_TABLES) say(`and ${counted(rows.length - SHOWN_TABLES, "more table")}`);
   const { counts } = delivery.state;
@@ -75,5 +88,9 @@ async function showQuarantine(storage: Storage, id: string, folder: string | und
     if (!reasons.has(reason)) say(`Quarantined (${origin}): ${reason}`);
     if (reasons.add(reason).size === SHOWN_REASONS) break;
   }
-  say(folder ? `To see them all: tailrace quarantine list --state ${folder}` : "To keep quarantined records for a redrive, run with --state.");
+  say(
+    folder
+      ? `To see them all: tailrace quarantine list --state ${folder}`
+      : "To keep quarantined records for a redrive, run with --state.",
+  );
 }

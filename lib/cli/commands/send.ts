@@ -23,7 +23,10 @@ export function register(program: Command): void {
 
 async function send(paths: string[], { stream, partitionKey, aggregate }: Flags): Promise<void> {
   const total = totalBytes(paths);
-  const [{ describeStream }, { putInOrder }] = await Promise.all([import("../../stores/aws/kinesis.ts"), import("../../stores/aws/kinesis-put.ts")]);
+  const [{ describeStream }, { putInOrder }] = await Promise.all([
+    import("../../stores/aws/kinesis.ts"),
+    import("../../stores/aws/kinesis-put.ts"),
+  ]);
   const maxBytes = (await describeStream(stream)).maxRecordBytes - Buffer.byteLength(partitionKey);
   const bar = progressBar("Sending", total);
   let count = 0;
@@ -37,7 +40,10 @@ async function send(paths: string[], { stream, partitionKey, aggregate }: Flags)
           bar.add(data.length);
         }
         count += fitting.length;
-        if (oversized) throw new Error(`${path}, line ${oversized.line}: the record is larger than the stream takes. Those before it were sent.`);
+        if (oversized)
+          throw new Error(
+            `${path}, line ${oversized.line}: the record is larger than the stream takes. Those before it were sent.`,
+          );
       }
     }
   } finally {

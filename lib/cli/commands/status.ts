@@ -13,13 +13,31 @@ export function register(program: Command): void {
 async function status(flags: DeploymentFlags & { json?: boolean }): Promise<void> {
   const { storage, changefeeds } = await findDeployment(flags);
   const known = await statusOf(storage);
-  const all = changefeeds.map((id) => known.find((status) => status.id === id) ?? { id, state: "not-started" as const });
+  const all = changefeeds.map(
+    (id) => known.find((status) => status.id === id) ?? { id, state: "not-started" as const },
+  );
   const described = all.map((one) => (one.state === "not-started" ? `${one.id}: has not run yet` : describe(one)));
-  console.log(flags.json ? JSON.stringify({ changefeeds: all.map((one) => (one.state === "not-started" ? one : forPrograms(one))) }) : described.join("\n\n"));
+  console.log(
+    flags.json
+      ? JSON.stringify({ changefeeds: all.map((one) => (one.state === "not-started" ? one : forPrograms(one))) })
+      : described.join("\n\n"),
+  );
   if (all.some(({ state }) => state === "stopped")) process.exitCode = 1;
 }
 
-function forPrograms({ id, state, stop, checkpointTs, flushedTs, thresholdTs, lagMs, enqueued, flushed, counts, shards }: ChangefeedStatus) {
+function forPrograms({
+  id,
+  state,
+  stop,
+  checkpointTs,
+  flushedTs,
+  thresholdTs,
+  lagMs,
+  enqueued,
+  flushed,
+  counts,
+  shards,
+}: ChangefeedStatus) {
   return { id, state, stop, checkpointTs, flushedTs, thresholdTs, lagMs, enqueued, flushed, counts, shards };
 }
 
@@ -33,9 +51,26 @@ function describe(status: ChangefeedStatus): string {
     ["checkpoint", moment(status.checkpointTs)],
     ["threshold", moment(status.thresholdTs)],
     ["rounds", `${figure(status.enqueued)} enqueued, ${figure(status.flushed)} flushed`],
-    ["counts", Object.entries(counts).map(([name, count]) => `${figure(count)} ${name}`).join(", ")],
+    [
+      "counts",
+      Object.entries(counts)
+        .map(([name, count]) => `${figure(count)} ${name}`)
+        .join(", "),
+    ],
   ];
-  const progress = shards.map((shard) => [shard.id, shard.logged, shard.passed, time(shard.lastArrivalMs), time(shard.waitingSinceMs), shard.sequence ?? "-"]);
+  const progress = shards.map((shard) => [
+    shard.id,
+    shard.logged,
+    shard.passed,
+    time(shard.lastArrivalMs),
+    time(shard.waitingSinceMs),
+    shard.sequence ?? "-",
+  ]);
   const table = textTable(["shard", "segments", "passed", "last arrival", "waiting since", "sequence"], progress);
-  return [`${id}: ${state}`, ...facts.map(([name = "", value]) => `  ${name.padEnd(12)}${value}`), "", table.replace(/^/gm, "  ")].join("\n");
+  return [
+    `${id}: ${state}`,
+    ...facts.map(([name = "", value]) => `  ${name.padEnd(12)}${value}`),
+    "",
+    table.replace(/^/gm, "  "),
+  ].join("\n");
 }

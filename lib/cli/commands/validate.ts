@@ -12,14 +12,18 @@ export function register(program: Command): void {
   program.command("validate", { hidden: true }).action(async () => {
     const { source, changefeeds } = decodeDeployed(await text(process.stdin), {});
     const warnings: string[] = [];
-    const logFor = (place: string) => ({ info() {}, warn: (message: string) => void warnings.push(`${place}: ${message}`) });
+    const logFor = (place: string) => ({
+      info() {},
+      warn: (message: string) => void warnings.push(`${place}: ${message}`),
+    });
     const tables = source.schemaSql ? (await loadSchemaDump(source.schemaSql, logFor("source"))).tables() : [];
     for (const { id, rules: config } of changefeeds) {
       try {
         const rules = await compileRules(config, withoutSecrets(logFor(`changefeeds.${id}`)));
         for (const table of tables) if (rules.includes(table) && !table.view) rules.select(table);
       } catch (error) {
-        if (error instanceof Stop || (error as Error).name === "UsageError") refuse(`changefeeds.${id}: ${(error as Error).message}`);
+        if (error instanceof Stop || (error as Error).name === "UsageError")
+          refuse(`changefeeds.${id}: ${(error as Error).message}`);
         throw error;
       }
     }

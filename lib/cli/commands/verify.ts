@@ -31,10 +31,23 @@ async function verify(flags: Flags): Promise<void> {
   const readSecret = secretReader();
   const rules = await compileRules(configure(flags).changefeed.rules, { log: lake.log, readSecret });
   const { compareWithSource } = await import("../../readers/verify.ts");
-  for await (const comparison of compareWithSource({ lake, source, rules, readSecret, folder: scratchFolder(), shown: flags.show })) {
+  for await (const comparison of compareWithSource({
+    lake,
+    source,
+    rules,
+    readSecret,
+    folder: scratchFolder(),
+    shown: flags.show,
+  })) {
     const { table, rows, problem, differing, examples } = comparison;
     if (problem || differing > 0) process.exitCode = 1;
-    const verdict = problem ?? (differing > 0 ? `${figure(differing)} of ${counted(rows, "row")} differ` : `equal, ${counted(rows, "row")}`);
-    console.log(flags.json ? JSON.stringify(comparison) : [`${table}: ${verdict}`, ...examples.map(({ key, how }) => `  ${key}: ${how}`)].join("\n"));
+    const verdict =
+      problem ??
+      (differing > 0 ? `${figure(differing)} of ${counted(rows, "row")} differ` : `equal, ${counted(rows, "row")}`);
+    console.log(
+      flags.json
+        ? JSON.stringify(comparison)
+        : [`${table}: ${verdict}`, ...examples.map(({ key, how }) => `  ${key}: ${how}`)].join("\n"),
+    );
   }
 }

@@ -76,7 +76,8 @@ export async function runJob(job: Job): Promise<JobResult> {
         const before = rounds;
         const delivery = await deliver(() => rounds === before);
         const { outcome } = delivery;
-        if (outcome === "stopped" || outcome === "paused" || (outcome === "unavailable" && !sink.buffersRounds)) return { delivery, tallies };
+        if (outcome === "stopped" || outcome === "paused" || (outcome === "unavailable" && !sink.buffersRounds))
+          return { delivery, tallies };
       }
     }
     await journal.finish();
@@ -92,5 +93,6 @@ async function start({ storage, changefeed: { id }, thresholdTs }: Job): Promise
   const state = (await loadState(storage, id))?.body.state;
   if (!state) await saveState(storage, id, undefined, newState(storage, thresholdTs));
   else if (state === "stopped") await resume(storage, id, { thresholdTs });
-  else if (thresholdTs !== undefined) await updateState(storage, id, (old) => ({ ...old, thresholdTs: String(thresholdTs) }));
+  else if (thresholdTs !== undefined)
+    await updateState(storage, id, (old) => ({ ...old, thresholdTs: String(thresholdTs) }));
 }

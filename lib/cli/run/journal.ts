@@ -26,7 +26,9 @@ interface Body {
   /** By a digest of the path and the first record, so that a file that has only grown is known again. */
   readonly inputs: Readonly<Record<string, Extent>>;
   /** A chunk that may be partly in the log. */
-  readonly pending?: { readonly input: string; readonly name: string; readonly extent: Extent; readonly shards: number } | undefined;
+  readonly pending?:
+    | { readonly input: string; readonly name: string; readonly extent: Extent; readonly shards: number }
+    | undefined;
   readonly finished: boolean;
 }
 
@@ -55,7 +57,12 @@ export class Journal {
   static async open(storage: Storage, dealing: Dealing): Promise<Journal> {
     const item = await storage.items.get<Body>(KEY);
     if (item) requireFormat("The record of the input files", item.body.format, FORMAT);
-    return new Journal(storage, dealing, item?.body ?? { format: FORMAT, dealt: 0, nextMs: 0, inputs: {}, finished: true }, item?.revision);
+    return new Journal(
+      storage,
+      dealing,
+      item?.body ?? { format: FORMAT, dealt: 0, nextMs: 0, inputs: {}, finished: true },
+      item?.revision,
+    );
   }
 
   /** Every record that arrived before this has been handed out, and taken. */
@@ -64,7 +71,10 @@ export class Journal {
   }
 
   /** Hands what is new of an input to `ingest`, in batches by shard, and pauses after each chunk. */
-  async *deal(path: string, ingest: (shard: string, batch: StreamRecord[], name: string) => Promise<void>): AsyncGenerator<void> {
+  async *deal(
+    path: string,
+    ingest: (shard: string, batch: StreamRecord[], name: string) => Promise<void>,
+  ): AsyncGenerator<void> {
     const { shards, batchSize, durable, onRead } = this.dealing;
     const name = path === "-" ? "standard input" : path;
     let [input, count, crc, bytes] = ["", 0, 0, 0];
@@ -75,26 +85,47 @@ export class Journal {
       const { pending, dealt, nextMs } = this.body;
       if (pending && pending.input !== input) throw unfinished(pending.name);
       const spread = pending?.shards ?? shards;
-      await this.save({ ...this.body, pending: { input, name, extent: [count, crc], shards: spread }, finished: false });
+      await this.save({
+        ...this.body,
+        pending: { input, name, extent: [count, crc], shards: spread },
+        finished: false,
+      });
       const batches = Array.from({ length: spread }, (): StreamRecord[] => []);
       for (const [at, { data, line }] of chunk.entries()) {
-        batches[(dealt + at) % spread]?.push({ sequence: String(dealt + at + 1), arrivalMs: nextMs + at * MS_PER_RECORD, data, line });
+        batches[(dealt + at) % spread]?.push({
+          sequence: String(dealt + at + 1),
+          arrivalMs: nextMs + at * MS_PER_RECORD,
+          data,
+          line,
+        });
       }
-      for (const [shard, batch] of batches.entries()) if (batch.length > 0) await ingest(`shardId-${String(shard).padStart(12, "0")}`, batch, name);
+      for (const [shard, batch] of batches.entries())
+        if (batch.length > 0) await ingest(`shardId-${String(shard).padStart(12, "0")}`, batch, name);
       const inputs = { ...this.body.inputs, [input]: [count, crc] as const };
-      this.body = { ...this.body, dealt: dealt + chunk.length, nextMs: nextMs + chunk.length * MS_PER_RECORD, inputs, pending: undefined };
+      this.body = {
+        ...this.body,
+        dealt: dealt + chunk.length,
+        nextMs: nextMs + chunk.length * MS_PER_RECORD,
+        inputs,
+        pending: undefined,
+      };
       [chunk, bytes, resumed] = [[], 0, undefined];
     };
 
     for await (const records of readRecords(path, onRead)) {
       for (const record of records) {
         if (count++ === 0) {
-          input = createHash("sha256").update(path === "-" ? path : resolve(path)).update(record.data).digest("base64url").slice(0, 16);
+          input = createHash("sha256")
+            .update(path === "-" ? path : resolve(path))
+            .update(record.data)
+            .digest("base64url")
+            .slice(0, 16);
           known = durable ? this.body.inputs[input] : undefined;
           resumed = this.body.pending?.input === input ? this.body.pending.extent : undefined;
         }
         if (durable) crc = crc32(record.data, crc);
-        if ((count === known?.[0] && crc !== known[1]) || (count === resumed?.[0] && crc !== resumed[1])) throw changed(name);
+        if ((count === known?.[0] && crc !== known[1]) || (count === resumed?.[0] && crc !== resumed[1]))
+          throw changed(name);
         if (count <= (known?.[0] ?? 0)) continue;
         chunk.push(record);
         bytes += record.data.length;
@@ -124,7 +155,9 @@ export class Journal {
 }
 
 function changed(name: string): Error {
-  return new Error(`${name} is not what it was when this --state read it. Put the new records in a file of their own, or use a new --state.`);
+  return new Error(
+    `${name} is not what it was when this --state read it. Put the new records in a file of their own, or use a new --state.`,
+  );
 }
 
 function unfinished(name: string): Error {

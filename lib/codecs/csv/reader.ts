@@ -6,7 +6,10 @@ export type CsvDialect = Pick<CsvOptions, "delimiter" | "quote" | "nullMarker"> 
 const UNESCAPED: Record<string, string> = { n: "\n", r: "\r" };
 
 /** Throws a SyntaxError for a record that is malformed or cut short. A line break as terminator may be LF or CRLF. */
-export function* csvRecords(text: string, { delimiter, quote, nullMarker, terminator }: CsvDialect): Generator<(string | null)[]> {
+export function* csvRecords(
+  text: string,
+  { delimiter, quote, nullMarker, terminator }: CsvDialect,
+): Generator<(string | null)[]> {
   const terminators = /^\r?\n$/.test(terminator) ? ["\r\n", "\n"] : [terminator];
   const endAt = (at: number) => terminators.find((end) => text.startsWith(end, at))?.length ?? 0;
   const firsts = new Set([delimiter, ...terminators].map((mark) => mark[0]));

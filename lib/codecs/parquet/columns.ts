@@ -25,11 +25,18 @@ export function parquetType(type: LakeType): ParquetType {
     case "double":
       return { element: { type: "DOUBLE" }, encode: Number, decode: doubleText };
     case "date":
-      return { element: { type: "INT32", converted_type: "DATE", logical_type: { type: "DATE" } }, encode: dateToDays, decode: daysToDate };
+      return {
+        element: { type: "INT32", converted_type: "DATE", logical_type: { type: "DATE" } },
+        encode: dateToDays,
+        decode: daysToDate,
+      };
     case "datetime":
     case "timestamp":
       return {
-        element: { type: "INT64", logical_type: { type: "TIMESTAMP", isAdjustedToUTC: type === "timestamp", unit: "MICROS" } },
+        element: {
+          type: "INT64",
+          logical_type: { type: "TIMESTAMP", isAdjustedToUTC: type === "timestamp", unit: "MICROS" },
+        },
         encode: datetimeToMicros,
         decode(micros: bigint, scale) {
           const fraction = Number(((micros % 1_000_000n) + 1_000_000n) % 1_000_000n);
@@ -53,11 +60,11 @@ export function parquetType(type: LakeType): ParquetType {
 
 function integer(bitWidth: number, isSigned: boolean): ParquetType {
   const converted_type = `${isSigned ? "INT" : "UINT"}_${bitWidth}` as "INT_8";
-  const logical_type = { type: "INTEGER", bitWidth, isSigned } as const;
   const [lowest, beyond] = isSigned ? [-(2 ** (bitWidth - 1)), 2 ** (bitWidth - 1)] : [0, 2 ** bitWidth];
   const within = (value: number | bigint) => (value >= lowest && value < beyond ? value : undefined);
   return {
-    element: { type: bitWidth === 64 ? "INT64" : "INT32", converted_type, logical_type },
+    // The older annotation alone: the library writes the newer one with a width that readers reject.
+    element: { type: bitWidth === 64 ? "INT64" : "INT32", converted_type },
     encode: (text) => within(bitWidth === 64 ? BigInt(text) : Number(text)),
     decode: String,
   };
@@ -65,9 +72,16 @@ function integer(bitWidth: number, isSigned: boolean): ParquetType {
 
 function decimal(precision: number, scale: number): ParquetType {
   const beyond = 10n ** BigInt(precision);
-  const physical = precision <= MAX_INT64_DIGITS ? { type: "INT64" } : { type: "FIXED_LEN_BYTE_ARRAY", type_length: DECIMAL_BYTES };
+  const physical =
+    precision <= MAX_INT64_DIGITS ? { type: "INT64" } : { type: "FIXED_LEN_BYTE_ARRAY", type_length: DECIMAL_BYTES };
   return {
-    element: { ...physical, converted_type: "DECIMAL", precision, scale, logical_type: { type: "DECIMAL", precision, scale } } as SchemaElement,
+    element: {
+      ...physical,
+      converted_type: "DECIMAL",
+      precision,
+      scale,
+      logical_type: { type: "DECIMAL", precision, scale },
+    } as SchemaElement,
     encode(text) {
       const point = text.indexOf(".");
       if ((point < 0 ? 0 : text.length - point - 1) !== scale) return undefined;
@@ -75,7 +89,10 @@ function decimal(precision: number, scale: number): ParquetType {
       return units < beyond && -units < beyond ? units : undefined;
     },
     decode(stored: bigint | Uint8Array) {
-      const units = typeof stored === "bigint" ? stored : BigInt.asIntN(DECIMAL_BYTES * 8, BigInt(`0x${Buffer.from(stored).toString("hex")}`));
+      const units =
+        typeof stored === "bigint"
+          ? stored
+          : BigInt.asIntN(DECIMAL_BYTES * 8, BigInt(`0x${Buffer.from(stored).toString("hex")}`));
       const digits = String(units < 0n ? -units : units).padStart(scale + 1, "0");
       return (units < 0n ? "-" : "") + (scale > 0 ? `${digits.slice(0, -scale)}.${digits.slice(-scale)}` : digits);
     },

@@ -48,8 +48,16 @@ export class ParquetFile {
   private encodeWith(keepsUnfit: boolean): Buffer | undefined {
     const optional: readonly Field[] = keepsUnfit ? [...this.fields, { name: UNFIT_FIELD, type: "text" }] : this.fields;
     const elements = [
-      ...META_FIELDS.map((name, at) => ({ name, repetition_type: "REQUIRED" as const, ...parquetType(META_TYPES[at] ?? "text").element })),
-      ...optional.map(({ name, type }) => ({ name, repetition_type: "OPTIONAL" as const, ...parquetType(type).element })),
+      ...META_FIELDS.map((name, at) => ({
+        name,
+        repetition_type: "REQUIRED" as const,
+        ...parquetType(META_TYPES[at] ?? "text").element,
+      })),
+      ...optional.map(({ name, type }) => ({
+        name,
+        repetition_type: "OPTIONAL" as const,
+        ...parquetType(type).element,
+      })),
     ];
     const out = new ParquetBytes();
     const writer = new ParquetWriter({
@@ -63,8 +71,15 @@ export class ParquetFile {
       const to = Math.min(from + groupRows, this.ends.length);
       const { columns, unfit } = this.columnsOf(from, to);
       if (unfit && !keepsUnfit) return undefined;
-      const data = [...this.meta.map((column) => column.slice(from, to)), ...columns, unfit ?? Array(to - from).fill(null)];
-      writer.write({ columnData: elements.map(({ name }, at) => ({ name, data: data[at] as unknown[] })), rowGroupSize: groupRows });
+      const data = [
+        ...this.meta.map((column) => column.slice(from, to)),
+        ...columns,
+        unfit ?? Array(to - from).fill(null),
+      ];
+      writer.write({
+        columnData: elements.map(({ name }, at) => ({ name, data: data[at] as unknown[] })),
+        rowGroupSize: groupRows,
+      });
     }
     writer.finish();
     return Buffer.from(out.getBuffer());

@@ -75,11 +75,20 @@ const kafka = queueFamily(
   ["kafka", "kafka+ssl"],
   {
     "more-brokers": z.string().default(""),
-    "kafka-client-id": z.string().regex(/^[\w.-]+$/).default("tailrace"),
+    "kafka-client-id": z
+      .string()
+      .regex(/^[\w.-]+$/)
+      .default("tailrace"),
     "replication-factor": integer.pipe(z.number().min(1)).optional(),
     "auto-create-topic": flag.default(true),
-    "required-acks": integer.refine((acks) => acks === -1, { error: "only -1 (all replicas) makes sure that nothing is lost" }).optional(),
-    compression: z.string().toLowerCase().pipe(z.enum(["none", "gzip", "snappy", "lz4", "zstd"])).default("none"),
+    "required-acks": integer
+      .refine((acks) => acks === -1, { error: "only -1 (all replicas) makes sure that nothing is lost" })
+      .optional(),
+    compression: z
+      .string()
+      .toLowerCase()
+      .pipe(z.enum(["none", "gzip", "snappy", "lz4", "zstd"]))
+      .default("none"),
     "dial-timeout": duration.default(10_000),
     "write-timeout": duration.default(10_000),
     "enable-tls": flag.default(false),
@@ -131,8 +140,10 @@ const pulsar = queueFamily(
   (uri, options) => {
     if (!uri.host) refuse("The sink URI names no broker. Write pulsar://host:6650/topic.");
     const secure = uri.protocol === "pulsar+ssl:";
-    const webServiceUrl = options["web-service-url"] ?? (secure ? `https://${uri.hostname}:8443` : `http://${uri.hostname}:8080`);
-    if (secure && !webServiceUrl.startsWith("https:")) refuse("pulsar+ssl needs a web-service-url that starts with https.");
+    const webServiceUrl =
+      options["web-service-url"] ?? (secure ? `https://${uri.hostname}:8443` : `http://${uri.hostname}:8080`);
+    if (secure && !webServiceUrl.startsWith("https:"))
+      refuse("pulsar+ssl needs a web-service-url that starts with https.");
     const tokenFile = options["token-from-file"];
     const broker: PulsarConfig = {
       kind: "pulsar",
@@ -140,7 +151,10 @@ const pulsar = queueFamily(
       compression: options["compression-type"],
       sendTimeoutMs: options["send-timeout"] * 1000,
       tls: tlsConfig(secure, true, { ca: options["tls-trust-certs-file-path"], cert: undefined, key: undefined }),
-      credentials: { token: options["authentication-token"] ?? (tokenFile && readText(tokenFile).trim()), secret: options.secret },
+      credentials: {
+        token: options["authentication-token"] ?? (tokenFile && readText(tokenFile).trim()),
+        secret: options.secret,
+      },
     };
     return queueSinkConfig(options, broker, pathOf(uri), MAX_BYTES.pulsar);
   },

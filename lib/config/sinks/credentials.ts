@@ -23,7 +23,11 @@ export const optionalText = z
   .optional()
   .transform((text) => text || undefined);
 
-export function tlsConfig(on: boolean, verify: boolean, paths: Record<"ca" | "cert" | "key", string | undefined>): Tls | undefined {
+export function tlsConfig(
+  on: boolean,
+  verify: boolean,
+  paths: Record<"ca" | "cert" | "key", string | undefined>,
+): Tls | undefined {
   const [ca, cert, key] = [paths.ca, paths.cert, paths.key].map((path) => path && readText(path));
   return on || ca || cert ? { verify, ca, cert, key } : undefined;
 }

@@ -33,7 +33,14 @@ export interface Dispatcher {
 }
 
 const TOPIC = /^(?:persistent:\/\/[\w.-]+\/[\w.-]+\/)?[\w.-]*(?:\{schema\})?[\w.-]*(?:\{table\})?[\w.-]*$/;
-const RULES = { default: "table", table: "table", ts: "ts", "index-value": "index-value", rowid: "index-value", columns: "columns" } as const;
+const RULES = {
+  default: "table",
+  table: "table",
+  ts: "ts",
+  "index-value": "index-value",
+  rowid: "index-value",
+  columns: "columns",
+} as const;
 
 const partitionRule = z
   .string()
@@ -43,15 +50,28 @@ const partitionRule = z
 
 const dispatcher = table({
   matcher: z.array(z.string()).min(1),
-  topic: z.string().max(400).regex(TOPIC, { error: "expected letters, digits, . _ and -, with {schema} before {table}" }).optional(),
+  topic: z
+    .string()
+    .max(400)
+    .regex(TOPIC, { error: "expected letters, digits, . _ and -, with {schema} before {table}" })
+    .optional(),
   partition: partitionRule,
   dispatcher: partitionRule,
   index: z.string().optional(),
   columns: z.array(z.string()).optional(),
 })
-  .refine((entry) => !(entry.partition && entry.dispatcher), { error: "dispatcher is an old name for partition. Keep one." })
-  .transform(({ dispatcher: old, ...entry }): Dispatcher => ({ ...entry, partition: RULES[entry.partition ?? old ?? "default"] }))
-  .refine((entry) => entry.partition !== "columns" || entry.columns?.length, { error: 'partition = "columns" needs columns' });
+  .refine((entry) => !(entry.partition && entry.dispatcher), {
+    error: "dispatcher is an old name for partition. Keep one.",
+  })
+  .transform(
+    ({ dispatcher: old, ...entry }): Dispatcher => ({
+      ...entry,
+      partition: RULES[entry.partition ?? old ?? "default"],
+    }),
+  )
+  .refine((entry) => entry.partition !== "columns" || entry.columns?.length, {
+    error: 'partition = "columns" needs columns',
+  });
 
 export const queueOptions = {
   ...debeziumOptions.shape,
@@ -66,16 +86,25 @@ export const queueOptions = {
   "max-message-bytes": integer.pipe(z.number().min(1)).optional(),
   "large-message-handle-option": z.enum(["none", "claim-check"]).optional(),
   "claim-check-storage-uri": optionalText.pipe(
-    z.string().regex(/^(?:s3:\/\/[^/]|file:\/\/\/)/, { error: "expected s3://bucket/prefix or file:///directory" }).optional(),
+    z
+      .string()
+      .regex(/^(?:s3:\/\/[^/]|file:\/\/\/)/, { error: "expected s3://bucket/prefix or file:///directory" })
+      .optional(),
   ),
   "claim-check-raw-value": z.union([z.boolean(), z.stringbool()]).default(false),
 };
 
 export type QueueOptions = z.output<z.ZodObject<typeof queueOptions>>;
 
-export function queueSinkConfig(options: QueueOptions, broker: BrokerConfig, defaultTopic: string, maxBytes: number): QueueSinkConfig {
+export function queueSinkConfig(
+  options: QueueOptions,
+  broker: BrokerConfig,
+  defaultTopic: string,
+  maxBytes: number,
+): QueueSinkConfig {
   const handling = options["large-message-handle-option"];
-  const claimCheckStorage = handling === "none" ? undefined : options["claim-check-storage-uri"]?.replace(/\/*(?:\?.*)?$/, "");
+  const claimCheckStorage =
+    handling === "none" ? undefined : options["claim-check-storage-uri"]?.replace(/\/*(?:\?.*)?$/, "");
   if (handling === "claim-check" && !claimCheckStorage) refuse("A claim check needs claim-check-storage-uri.");
   if (defaultTopic === "" || defaultTopic.includes("{") || !TOPIC.test(defaultTopic))
     refuse("The sink URI must name a stream or topic, in letters, digits, . _ and -.");

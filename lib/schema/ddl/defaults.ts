@@ -107,7 +107,8 @@ function datetime(text: string, scale: number | undefined): string | undefined {
 }
 
 function time(text: string, scale: number | undefined): string | undefined {
-  const match = TIME.exec(text) ?? PACKED_TIME.exec(text.replace(/^(-?)(\d+)/, (_, sign, n) => sign + n.padStart(6, "0")));
+  const match =
+    TIME.exec(text) ?? PACKED_TIME.exec(text.replace(/^(-?)(\d+)/, (_, sign, n) => sign + n.padStart(6, "0")));
   if (!match) return undefined;
   const [days = 0, hours = 0, minutes = 0, seconds = 0] = match.slice(2, 6).map((part) => Number(part ?? 0));
   const size = (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * 1e6 + micros(match[6], scale);

@@ -51,7 +51,11 @@ function readAttribute(column: string, constraint: Syntax, database: string): At
     case "NOT":
       return tokens[1]?.key === "NULL" ? { ...plain, sets: { nullable: false } } : plain;
     case "DEFAULT":
-      return { ...span, defaultValue: tokens.slice(1), mentions: tokens[1]?.key === "(" ? namesIn(tokens.slice(1)) : [] };
+      return {
+        ...span,
+        defaultValue: tokens.slice(1),
+        mentions: tokens[1]?.key === "(" ? namesIn(tokens.slice(1)) : [],
+      };
     case "ON":
       return { ...plain, sets: { onUpdateNow: true } };
     case "AUTO_INCREMENT":
@@ -74,7 +78,10 @@ function readAttribute(column: string, constraint: Syntax, database: string): At
     case "CHECK":
       return { ...plain, declares: readCheck(constraint) };
     case "REFERENCES":
-      return { ...plain, declares: { kind: "foreign-key", columns: [column], parent: readParent(constraint, database) } };
+      return {
+        ...plain,
+        declares: { kind: "foreign-key", columns: [column], parent: readParent(constraint, database) },
+      };
     default:
       return plain;
   }
@@ -135,10 +142,14 @@ export function readOptions(tokens: readonly Token[]): Options {
   for (const [at, { key }] of tokens.entries()) {
     const value = tokens[at + (tokens[at + 1]?.key === "=" ? 2 : 1)];
     if (!value) break;
-    const encoding = () => unquoted(value).toLowerCase().replace(/^utf8(?=_|$)/, "utf8mb3");
+    const encoding = () =>
+      unquoted(value)
+        .toLowerCase()
+        .replace(/^utf8(?=_|$)/, "utf8mb3");
     if (key === "COMMENT") options.comment = unquoted(value);
     else if (key === "COLLATE") options.collation = encoding();
-    else if (key === "CHARSET" || (key === "SET" && tokens[at - 1]?.key.startsWith("CHAR"))) options.charset = encoding();
+    else if (key === "CHARSET" || (key === "SET" && tokens[at - 1]?.key.startsWith("CHAR")))
+      options.charset = encoding();
   }
   return options;
 }

@@ -138,7 +138,8 @@ function hinted({ database, name }: TableName, hint: TableName | undefined): Tab
 /** A statement that succeeded on a table unknown in this spelling came from a server that ignores letter case. */
 function knownName(catalog: Catalog, written: TableName, hint: TableName | undefined): TableName {
   const table = hinted(written, hint);
-  const { database, name } = catalog.entry(table)?.table ?? catalog.tables().find((other) => isAlike(other, table)) ?? table;
+  const { database, name } =
+    catalog.entry(table)?.table ?? catalog.tables().find((other) => isAlike(other, table)) ?? table;
   return { database, name };
 }
 

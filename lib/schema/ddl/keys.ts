@@ -14,7 +14,11 @@ export function alterKeys({ table, constraints }: Entry, clauses: readonly Claus
   ];
   const named = (kind: Clause["kind"]) =>
     columnFinder(clauses.filter((clause) => clause.kind === kind) as (Clause & { name: string; newName?: string })[]);
-  const [dropsIndex, renamesIndex, dropsConstraint] = [named("drop-index"), named("rename-index"), named("drop-constraint")];
+  const [dropsIndex, renamesIndex, dropsConstraint] = [
+    named("drop-index"),
+    named("rename-index"),
+    named("drop-constraint"),
+  ];
   const isConstraint = columnFinder(constraints);
 
   const primary: Index = { name: PRIMARY, unique: true, columns: table.primaryKey };
@@ -42,12 +46,15 @@ export function alterKeys({ table, constraints }: Entry, clauses: readonly Claus
     const name = item.name ?? generatedName(`${table.name}_${parent ? "ibfk" : "chk"}_`, [...constraints, ...kept]);
     kept.push({ kind: item.kind, name, columns: spelt(item.columns), parent });
   }
-  if (partitioning?.kind === "partition") kept.push({ kind: "partition", name: "", columns: spelt(partitioning.mentions) });
+  if (partitioning?.kind === "partition")
+    kept.push({ kind: "partition", name: "", columns: spelt(partitioning.mentions) });
 
   return {
     table: {
       ...table,
-      columns: table.columns.map((column) => (primaryKey.includes(column.name) ? { ...column, nullable: false } : column)),
+      columns: table.columns.map((column) =>
+        primaryKey.includes(column.name) ? { ...column, nullable: false } : column,
+      ),
       primaryKey,
       indexes: indexes.filter(({ name }) => name !== PRIMARY).map((index) => withRealPrefixes(index, table)),
     },
@@ -104,7 +111,11 @@ function withRealPrefixes(index: Index, table: Table): Index {
     return /text|blob/.test(name) || (/char|binary/.test(name) && prefix < length) ? prefix : 0;
   });
   const hasPrefix = prefixes?.some((prefix) => prefix > 0);
-  return { ...index, prefixes: hasPrefix ? prefixes : undefined, partial: hasPrefix || index.kind === "expression" || undefined };
+  return {
+    ...index,
+    prefixes: hasPrefix ? prefixes : undefined,
+    partial: hasPrefix || index.kind === "expression" || undefined,
+  };
 }
 
 function generatedName(stem: string, constraints: readonly Constraint[]): string {

@@ -32,7 +32,10 @@ const STAND_INS: readonly StandIn[] = [
   ["(?<=^(?:DROP|RENAME) )TABLES", "TABLE"],
   ["(?<=^ALTER )(?:ONLINE|IGNORE)|(?<=^CREATE )OR REPLACE(?= TABLE)", ""],
   [`(?<=(?:ADD|COLUMN|INDEX|KEY|CONSTRAINT|CHANGE|MODIFY|DROP|^ALTER TABLE|^RENAME TABLE) )${IF_EXISTS}`, ""],
-  [String.raw`(?<=^(?:CREATE|ALTER) (?:\S+ ){0,5})DEFINER = .{1,40}?(?= SQL SECURITY| VIEW )`, "DEFINER = CURRENT_USER"],
+  [
+    String.raw`(?<=^(?:CREATE|ALTER) (?:\S+ ){0,5})DEFINER = .{1,40}?(?= SQL SECURITY| VIEW )`,
+    "DEFINER = CURRENT_USER",
+  ],
   ["VECTOR(?= INDEX)", "SPATIAL"],
   ["USING (?:HNSW|RTREE)|(?<=\\) )TYPE (?:BTREE|HASH)", "USING HASH"],
   [String.raw`PRIMARY KEY (?!USING )${NAME}(?= \( | USING)`, "PRIMARY KEY"],
@@ -43,7 +46,10 @@ const STAND_INS: readonly StandIn[] = [
   [String.raw`(?:SECONDARY_)?ENGINE_ATTRIBUTE(?: =)? 's'`, "COMMENT 's'"],
   [String.raw`(?:SECONDARY_ENGINE|AUTOEXTEND_SIZE|ENGINE|ROW_FORMAT) = \S+`, OPTION],
   [String.raw`(?<=(?:CHAR|TEXT|\)) )(?:ASCII|UNICODE|BYTE)`, "CHARSET x"],
-  [String.raw`DEFAULT(?: [+-])*(?: (?:x|DATE|TIME|TIMESTAMP)(?= 's'| \d))?(?: (?:'s'|[\d.]+|TRUE|FALSE))+`, "DEFAULT 0"],
+  [
+    String.raw`DEFAULT(?: [+-])*(?: (?:x|DATE|TIME|TIMESTAMP)(?= 's'| \d))?(?: (?:'s'|[\d.]+|TRUE|FALSE))+`,
+    "DEFAULT 0",
+  ],
   [String.raw`DEFAULT (?:\w+ \( (?:\d+ )?\)|CURRENT_\w+|LOCALTIME|LOCALTIMESTAMP|\( 1 \))`, "DEFAULT 0"],
   [String.raw`ON UPDATE (?:CURRENT_TIMESTAMP|LOCALTIMESTAMP|LOCALTIME|NOW)(?: \( (?:\d+ )?\))?`, ATTRIBUTE],
 ];

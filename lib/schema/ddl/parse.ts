@@ -19,8 +19,10 @@ const IRRELEVANT = new RegExp(
     "(?:CREATE|ALTER|DROP|RENAME) (?:OR REPLACE |GLOBAL |UNDO )?" +
     "(?:TEMPORARY|USER|ROLE|SERVER|TABLESPACE|LOGFILE|INSTANCE|RESOURCE|SEQUENCE|PLACEMENT|SPATIAL REFERENCE))\\b",
 );
-const PROGRAM = /^(?:CREATE|ALTER|DROP) (?:OR REPLACE )?(?:DEFINER = (?:(?!VIEW )\S+ )+?)?(?:AGGREGATE )?(?:PROCEDURE|FUNCTION|TRIGGER|EVENT)\b/;
-const PARTITION_VERBS = /^(?:ADD|DROP|DISCARD|IMPORT|TRUNCATE|COALESCE|REORGANIZE|EXCHANGE|ANALYZE|CHECK|OPTIMIZE|REBUILD|REPAIR|REMOVE)$/;
+const PROGRAM =
+  /^(?:CREATE|ALTER|DROP) (?:OR REPLACE )?(?:DEFINER = (?:(?!VIEW )\S+ )+?)?(?:AGGREGATE )?(?:PROCEDURE|FUNCTION|TRIGGER|EVENT)\b/;
+const PARTITION_VERBS =
+  /^(?:ADD|DROP|DISCARD|IMPORT|TRUNCATE|COALESCE|REORGANIZE|EXCHANGE|ANALYZE|CHECK|OPTIMIZE|REBUILD|REPAIR|REMOVE)$/;
 
 /** Follows USE. `database` is where names resolve until then. */
 export async function* parseScript(script: string, database: string): AsyncGenerator<Statement & { line: number }> {
@@ -30,7 +32,8 @@ export async function* parseScript(script: string, database: string): AsyncGener
     else if (IRRELEVANT.test(opening)) yield { kind: "irrelevant", sql, tokens, database, line };
     else if (!PROGRAM.test(opening)) yield { ...(await parse(tokens, database)), sql, database, line };
     // The semicolons that follow are those of the program's body.
-    else if (delimiter === ";" && /^(?:CREATE|ALTER)/.test(opening) && tokens.some(({ key }) => key === "BEGIN")) return;
+    else if (delimiter === ";" && /^(?:CREATE|ALTER)/.test(opening) && tokens.some(({ key }) => key === "BEGIN"))
+      return;
   }
 }
 

@@ -20,7 +20,8 @@ export async function publishFiles(
 ): Promise<void> {
   const { format, location, schemas, descriptions, folders } = round.plan;
   requireFormat(`Round ${round.number}`, format, FORMAT);
-  const raiseCheckpoint = (ts: bigint, likelyNew: boolean) => raise(store, METADATA_KEY, metadataBody(ts), parseMetadata, likelyNew);
+  const raiseCheckpoint = (ts: bigint, likelyNew: boolean) =>
+    raise(store, METADATA_KEY, metadataBody(ts), parseMetadata, likelyNew);
 
   async function bodyOf({ parts }: PlannedFile): Promise<Buffer> {
     const chunks = await pMap(parts, (part) => round.read(part), { concurrency: 4 });

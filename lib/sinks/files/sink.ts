@@ -18,7 +18,11 @@ export function openFileSink(config: FileSinkConfig, env: SinkEnvironment): Sink
     if (state) requireFormat("The state of the file sink", state.format, FORMAT);
     if (state?.witness && (state.location === location || (await store.get(state.witness)))) {
       if (state.kind === kind) return state;
-      throw new Stop("sink-conflict", `The lake holds ${state.kind}, and the sink is now ${kind}.`, "Give it a new prefix.");
+      throw new Stop(
+        "sink-conflict",
+        `The lake holds ${state.kind}, and the sink is now ${kind}.`,
+        "Give it a new prefix.",
+      );
     }
     const metadata = replayFromTs === undefined ? undefined : await store.get(METADATA_KEY);
     if (metadata && (parseMetadata(metadata) ?? 0n) >= (replayFromTs as bigint)) {

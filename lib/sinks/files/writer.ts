@@ -33,7 +33,8 @@ export class FileWriter {
     const { transaction } = event;
     const writing = this.byVersion.get(event.table) ?? this.begin(event);
     const size = writing.file?.size ?? 0;
-    if (size >= this.fileSizeBytes && (transaction !== writing.last || size >= CUT_TRANSACTIONS_AT_BYTES)) closeFile(writing);
+    if (size >= this.fileSizeBytes && (transaction !== writing.last || size >= CUT_TRANSACTIONS_AT_BYTES))
+      closeFile(writing);
     writing.file ??= writing.series.open();
     writing.file.row(event, seq);
     writing.first ??= transaction;
@@ -75,7 +76,8 @@ export class FileWriter {
     this.byVersion.delete(writing.table);
     const { files, series } = writing;
     const id = series.index ?? String(this.folders.size);
-    if (files.length > 0) this.folders.set(id, { files: [...(this.folders.get(id)?.files ?? []), ...files], index: series.index });
+    if (files.length > 0)
+      this.folders.set(id, { files: [...(this.folders.get(id)?.files ?? []), ...files], index: series.index });
   }
 }
 

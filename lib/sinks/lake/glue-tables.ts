@@ -52,17 +52,28 @@ export function latestView({ alias, protocol }: LakeTable, current: Current, dat
     ViewOriginalText: `/* Presto View: ${Buffer.from(JSON.stringify(definition)).toString("base64")} */`,
     ViewExpandedText: "/* Presto View */",
     PartitionKeys: [],
-    StorageDescriptor: { Columns: columnsOf(definition.columns.map(({ name, type }) => [name, HIVE_NAMES[type] ?? type])), SerdeInfo: {} },
+    StorageDescriptor: {
+      Columns: columnsOf(definition.columns.map(({ name, type }) => [name, HIVE_NAMES[type] ?? type])),
+      SerdeInfo: {},
+    },
     Parameters: { presto_view: "true", comment: "Presto View" },
   };
 }
 
 function storageOf({ protocol, fields }: LakeTable): StorageDescriptor {
-  const meta = [["_op", "string"], ["_commit_ts", "bigint"], ["_seq", "int"]] as const;
+  const meta = [
+    ["_op", "string"],
+    ["_commit_ts", "bigint"],
+    ["_seq", "int"],
+  ] as const;
   if (protocol === "parquet") {
     const named = fields.filter(({ digest }) => digest === undefined);
     return {
-      Columns: columnsOf([...meta, ...named.map(({ name, type }) => [name, parquetColumnType(type)] as const), ["_unfit", "string"]]),
+      Columns: columnsOf([
+        ...meta,
+        ...named.map(({ name, type }) => [name, parquetColumnType(type)] as const),
+        ["_unfit", "string"],
+      ]),
       InputFormat: `${PARQUET}.MapredParquetInputFormat`,
       OutputFormat: `${PARQUET}.MapredParquetOutputFormat`,
       SerdeInfo: { SerializationLibrary: `${PARQUET}.serde.ParquetHiveSerDe` },
@@ -72,15 +83,27 @@ function storageOf({ protocol, fields }: LakeTable): StorageDescriptor {
     return {
       ...TEXT_FILES,
       Columns: columnsOf([...meta, ...fields.map(({ name }) => [name, "string"] as const)]),
-      SerdeInfo: { SerializationLibrary: "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe", Parameters: { "field.delim": "," } },
+      SerdeInfo: {
+        SerializationLibrary: "org.apache.hadoop.hive.serde2.lazy.LazySimpleSerDe",
+        Parameters: { "field.delim": "," },
+      },
     };
   }
-  const canal = [["type", "string"], ["data", `array<${ROW}>`], ["old", `array<${ROW}>`], ["_tidb", ROW], ["_seq", "int"]] as const;
+  const canal = [
+    ["type", "string"],
+    ["data", `array<${ROW}>`],
+    ["old", `array<${ROW}>`],
+    ["_tidb", ROW],
+    ["_seq", "int"],
+  ] as const;
   const debezium = [["payload", `struct<op:string,before:${ROW},after:${ROW},source:${ROW}>`]] as const;
   return {
     ...TEXT_FILES,
     Columns: columnsOf(protocol === "debezium" ? debezium : canal),
-    SerdeInfo: { SerializationLibrary: "org.openx.data.jsonserde.JsonSerDe", Parameters: { "case.insensitive": "false" } },
+    SerdeInfo: {
+      SerializationLibrary: "org.openx.data.jsonserde.JsonSerDe",
+      Parameters: { "case.insensitive": "false" },
+    },
   };
 }
 

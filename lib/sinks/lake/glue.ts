@@ -38,12 +38,18 @@ export async function glueCatalog(DatabaseName: string, location: string, abortS
   }
 
   async function put(input: TableInput, version: string): Promise<void> {
-    const TableInput = { ...input, Parameters: { ...input.Parameters, "tailrace.lake": location, "tailrace.version": version } };
+    const TableInput = {
+      ...input,
+      Parameters: { ...input.Parameters, "tailrace.lake": location, "tailrace.version": version },
+    };
     for (let done: unknown; !done; ) {
       const found = await ours(input.Name as string);
       if (found && BigInt(found.Parameters?.["tailrace.version"] ?? 0) >= BigInt(version)) return;
       done = found
-        ? await allowing(RACES, glue().send(new UpdateTableCommand({ DatabaseName, TableInput, VersionId: found.VersionId }), options))
+        ? await allowing(
+            RACES,
+            glue().send(new UpdateTableCommand({ DatabaseName, TableInput, VersionId: found.VersionId }), options),
+          )
         : await allowing(RACES, glue().send(new CreateTableCommand({ DatabaseName, TableInput }), options));
     }
   }
@@ -56,7 +62,8 @@ export async function glueCatalog(DatabaseName: string, location: string, abortS
       const Name = table.alias + VIEW_SUFFIX;
       await put(changesTable(table, location), table.version);
       if (table.current) await put(latestView(table, table.current, DatabaseName), table.version);
-      else if (await ours(Name)) await allowing([MISSING], glue().send(new DeleteTableCommand({ DatabaseName, Name }), options));
+      else if (await ours(Name))
+        await allowing([MISSING], glue().send(new DeleteTableCommand({ DatabaseName, Name }), options));
     },
   };
 }

@@ -61,16 +61,22 @@ export function evolved(lake: LakeTable, table: Table, { ts, renamed }: Evolutio
   const { columns, keyCells } = tableVersion(table, 0n);
   const { protocol, alias } = lake;
   const old = lake.current ?? { columns: [], spans: [], keys: [] };
-  const newName = (name: string) => (renamed && Object.hasOwn(renamed, name) ? (renamed[name] as string) : name).toLowerCase();
+  const newName = (name: string) =>
+    (renamed && Object.hasOwn(renamed, name) ? (renamed[name] as string) : name).toLowerCase();
   const oldPlaces = new Map(old.columns.map(({ name }, place) => [newName(name), place]));
   const names = new Map(columns.map(({ name }) => [name.toLowerCase(), name]));
 
   const typed = protocol === "parquet";
   const vanished = renamed ? [] : old.columns.map(({ name }) => name.toLowerCase()).filter((name) => !names.has(name));
-  const known = lake.fields.map((field, place) => (vanished.includes(field.column ?? "") ? nameless(field, place) : field));
+  const known = lake.fields.map((field, place) =>
+    vanished.includes(field.column ?? "") ? nameless(field, place) : field,
+  );
   // JSON names its own values.
   const fields = typed || protocol === "csv" ? withFields(known, columns, typed, digestOf) : [];
-  const latest = columns.map((column) => ({ field: fieldOf(fields, column, typed)?.name ?? column.name, type: lakeTypeOf(column.type) }));
+  const latest = columns.map((column) => ({
+    field: fieldOf(fields, column, typed)?.name ?? column.name,
+    type: lakeTypeOf(column.type),
+  }));
 
   const spans = old.spans.map((span) => ({
     ...span,
@@ -80,7 +86,8 @@ export function evolved(lake: LakeTable, table: Table, { ts, renamed }: Evolutio
       return span.beforeTs ? sources : continued<Source>(sources, latest[place] as Source, ts, sameSource);
     }),
   }));
-  if (spans.every(({ beforeTs }) => beforeTs)) spans.push({ alias, fromTs: ts, sources: latest.map((source) => [source]) });
+  if (spans.every(({ beforeTs }) => beforeTs))
+    spans.push({ alias, fromTs: ts, sources: latest.map((source) => [source]) });
 
   const formerKeys = old.keys.flatMap((key) => {
     const renamedKey = key.columns.flatMap((name) => names.get(newName(name)) ?? []);
@@ -97,7 +104,12 @@ export function carriedOver(current: Current, ts: string): Current {
   return { ...current, spans: current.spans.map((span) => ({ ...span, beforeTs: span.beforeTs ?? ts })) };
 }
 
-function continued<Era extends { beforeTs?: string }>(eras: readonly Era[], next: Era, ts: string, same: (a: Era, b: Era) => boolean) {
+function continued<Era extends { beforeTs?: string }>(
+  eras: readonly Era[],
+  next: Era,
+  ts: string,
+  same: (a: Era, b: Era) => boolean,
+) {
   const last = eras.at(-1);
   if (!last || last.beforeTs) return [...eras, next];
   return same(last, next) ? eras : [...eras.slice(0, -1), { ...last, beforeTs: ts }, next];
@@ -124,7 +136,14 @@ function valueWhenAdded({ default: value, nullable, type }: Column): string | nu
   if (family === "binary") return Buffer.from(value?.text ?? padding, "latin1").toString("base64");
   if (value) return value.text;
   const fraction = type.scale ? `.${"0".repeat(type.scale)}` : "";
-  const implicit = { enum: type.labels?.[0], set: "", text: "", json: "null", time: `00:00:00${fraction}`, decimal: `0${fraction}` };
+  const implicit = {
+    enum: type.labels?.[0],
+    set: "",
+    text: "",
+    json: "null",
+    time: `00:00:00${fraction}`,
+    decimal: `0${fraction}`,
+  };
   if (family === "date" || family === "datetime") return null;
   return implicit[family as keyof typeof implicit] ?? "0";
 }

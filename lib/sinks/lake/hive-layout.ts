@@ -42,7 +42,18 @@ export async function hiveLayout(
     const folder = hiveFolder({ database, name });
     const known = tables.get(folder);
     if (theirs.has(folder) && (BigInt(ts) <= foundTs || known?.protocol !== protocol)) throw conflict(`${folder}/`);
-    return known ?? { format: FORMAT, database, name, alias: newAlias(database, name), protocol, firstDate: date, version: ts, fields: [] };
+    return (
+      known ?? {
+        format: FORMAT,
+        database,
+        name,
+        alias: newAlias(database, name),
+        protocol,
+        firstDate: date,
+        version: ts,
+        fields: [],
+      }
+    );
   }
 
   function newAlias(database: string, name: string): string {
@@ -69,7 +80,8 @@ export async function hiveLayout(
 
   function ddl({ type, subject, after, renamedFrom, renamedColumns = {}, commitTs }: DdlEvent): void {
     const ts = String(commitTs);
-    if (type === DdlType.dropDatabase) for (const table of tables.values()) if (table.database === subject.database) retire(table, ts);
+    if (type === DdlType.dropDatabase)
+      for (const table of tables.values()) if (table.database === subject.database) retire(table, ts);
     const old = tables.get(hiveFolder(renamedFrom ?? subject));
     if (subject.name === "" || after?.view || (!old && !after)) return;
     let { current } = old ?? {};

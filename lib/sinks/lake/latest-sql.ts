@@ -22,7 +22,12 @@ interface Access {
 export function viewType(type: LakeType, engine: Engine): string {
   if (type === "uint64") return "decimal(20,0)";
   if (type.includes("int")) return "bigint";
-  const names = { float: "real", datetime: "timestamp", text: "varchar", binary: engine === "athena" ? "varbinary" : "blob" };
+  const names = {
+    float: "real",
+    datetime: "timestamp",
+    text: "varchar",
+    binary: engine === "athena" ? "varbinary" : "blob",
+  };
   return names[type as keyof typeof names] ?? type;
 }
 
@@ -34,7 +39,12 @@ export function latestSql(current: Current, protocol: FileProtocol, engine: Engi
 
   function valueOf({ field, value, type }: Source, wanted: LakeType): string {
     const isTyped = field !== undefined && protocol === "parquet";
-    const raw = field === undefined ? (typeof value === "string" ? literal(value) : "CAST(NULL AS varchar)") : access.field(field);
+    const raw =
+      field === undefined
+        ? typeof value === "string"
+          ? literal(value)
+          : "CAST(NULL AS varchar)"
+        : access.field(field);
     const text = protocol === "csv" && field !== undefined && type === "text" ? unescaped(raw) : raw;
     const own = isTyped ? fromParquet(raw, type, engine) : fromText(text, type, engine);
     return converted(own, type, wanted, engine);
@@ -70,10 +80,16 @@ export function latestSql(current: Current, protocol: FileProtocol, engine: Engi
 }
 
 function accessTo(protocol: FileProtocol, engine: Engine): Access {
-  const entry = (map: string, key: string) => (engine === "athena" ? `element_at(${map}, ${literal(key)})` : `${map}[${literal(key)}]`);
+  const entry = (map: string, key: string) =>
+    engine === "athena" ? `element_at(${map}, ${literal(key)})` : `${map}[${literal(key)}]`;
   const number = (text: string) => `CAST(${text} AS bigint)`;
   if (protocol === "canal-json") {
-    return { isDelete: `"type" = 'DELETE'`, ts: number(entry('"_tidb"', "commitTs")), seq: '"_seq"', field: (name) => entry('"data"[1]', name) };
+    return {
+      isDelete: `"type" = 'DELETE'`,
+      ts: number(entry('"_tidb"', "commitTs")),
+      seq: '"_seq"',
+      field: (name) => entry('"data"[1]', name),
+    };
   }
   if (protocol === "debezium") {
     const source = (name: string) => number(entry('"payload"."source"', name));
@@ -84,7 +100,10 @@ function accessTo(protocol: FileProtocol, engine: Engine): Access {
 }
 
 function unescaped(sql: string): string {
-  return Object.entries(PERCENT_ESCAPES).reduce((text, [character, code]) => `replace(${text}, '${code}', chr(${character.charCodeAt(0)}))`, sql);
+  return Object.entries(PERCENT_ESCAPES).reduce(
+    (text, [character, code]) => `replace(${text}, '${code}', chr(${character.charCodeAt(0)}))`,
+    sql,
+  );
 }
 
 function fromText(sql: string, type: LakeType, engine: Engine): string {

@@ -69,7 +69,10 @@ export class Batch {
     newCells.load(after);
     const changes = (cell: number) => oldCells.tag(cell) !== ABSENT && !oldCells.equals(cell, newCells);
     // Without an old value, a unique one may have changed.
-    const keepsKeys = !event.partial && target.key.length > 0 && target.uniqueCells.every((cell) => event.before && oldCells.equals(cell, newCells));
+    const keepsKeys =
+      !event.partial &&
+      target.key.length > 0 &&
+      target.uniqueCells.every((cell) => event.before && oldCells.equals(cell, newCells));
     const keepsRowKey = target.key.length > 0 && !target.key.some(({ cell }) => changes(cell));
 
     // Split, its children would be left behind.
@@ -79,7 +82,11 @@ export class Batch {
       const { updates, inserts } = this.gatheredFor(target, after);
       const key = keyOf(target, newCells);
       (inserts.has(key) ? inserts : updates).set(key, after);
-    } else if (manner !== "strict" && !event.partial && (keepsKeys || !event.before || (manner === "replace" && keepsRowKey))) {
+    } else if (
+      manner !== "strict" &&
+      !event.partial &&
+      (keepsKeys || !event.before || (manner === "replace" && keepsRowKey))
+    ) {
       this.insert(target, after, "REPLACE");
     } else if (manner === "split" && canSplit(event)) {
       this.delete(target, before);
@@ -150,6 +157,7 @@ export class Batch {
 
 function keyOf({ key }: Target, cells: Cells): string {
   let text = "";
-  for (const { cell } of key) text += `${cells.end(cell) - cells.start(cell)}:${cells.bytes.toString("latin1", cells.start(cell), cells.end(cell))}`;
+  for (const { cell } of key)
+    text += `${cells.end(cell) - cells.start(cell)}:${cells.bytes.toString("latin1", cells.start(cell), cells.end(cell))}`;
   return text;
 }

@@ -14,7 +14,13 @@ const LOCK_WAIT_SECONDS = 30;
 const ALREADY_DONE = [1007, 1008, 1050, 1051, 1060, 1061, 1091, 1826, 3821, 3822, 3940];
 const NO_SUCH_TABLE = [1049, 1146, 1356];
 
-export async function runDdl(session: Session, progress: Progress, event: DdlEvent, marks: Marks, log: Log): Promise<void> {
+export async function runDdl(
+  session: Session,
+  progress: Progress,
+  event: DdlEvent,
+  marks: Marks,
+  log: Log,
+): Promise<void> {
   const { subject, commitTs } = event;
   const place = subject.name === "" ? quoteName(subject.database) : qualifiedName(subject);
   // The server holds this until a dead client's statement has ended, so that no retry looks too early.
@@ -30,7 +36,8 @@ export async function runDdl(session: Session, progress: Progress, event: DdlEve
       await progress.commit(new Map([[INTENT, intent]]));
       await execute(session, event).catch((error: SqlError) => {
         const cure = "Bring the replica's table to what the statement expects, or apply it by hand, and resume.";
-        if (!ALREADY_DONE.includes(error.errno)) throw error.sorted(`the DDL on ${place} at commit-ts ${commitTs}`, cure);
+        if (!ALREADY_DONE.includes(error.errno))
+          throw error.sorted(`the DDL on ${place} at commit-ts ${commitTs}`, cure);
         log.warn(`The replica already reflects the DDL on ${place}, which is passed over: ${error.message}.`);
       });
       await progress.begin();
@@ -44,11 +51,15 @@ export async function runDdl(session: Session, progress: Progress, event: DdlEve
 async function execute(session: Session, { type, subject, sql }: DdlEvent): Promise<void> {
   const database = quoteName(subject.database);
   if (subject.name !== "" && type !== DdlType.dropTable && type !== DdlType.dropView) {
-    const known = await session.query("SELECT 1 FROM information_schema.schemata WHERE schema_name = ?", [subject.database]);
+    const known = await session.query("SELECT 1 FROM information_schema.schemata WHERE schema_name = ?", [
+      subject.database,
+    ]);
     if (known.length === 0) await session.query(`CREATE DATABASE IF NOT EXISTS ${database}`);
   }
   if (type !== DdlType.createDatabase && subject.database !== "") {
-    const used = await session.query(`USE ${database}`).catch((error: SqlError) => (error.errno === 1049 ? undefined : Promise.reject(error)));
+    const used = await session
+      .query(`USE ${database}`)
+      .catch((error: SqlError) => (error.errno === 1049 ? undefined : Promise.reject(error)));
     if (!used) return;
   }
   const statement = withoutTidbSyntax(sql);

@@ -30,7 +30,11 @@ export class Progress {
 
   static async load(session: Session, name: string): Promise<Progress> {
     const feed = fitted(name);
-    const read = () => session.query<{ name: string; position: string; format: number }>(`SELECT name, position, format FROM ${TABLE} WHERE feed = ?`, [feed]);
+    const read = () =>
+      session.query<{ name: string; position: string; format: number }>(
+        `SELECT name, position, format FROM ${TABLE} WHERE feed = ?`,
+        [feed],
+      );
     const rows = await read().catch(async (error) => {
       if (!(error instanceof SqlError && NO_SUCH_TABLE.includes(error.errno))) throw error;
       await session.query(`CREATE DATABASE IF NOT EXISTS tailrace; CREATE TABLE IF NOT EXISTS ${TABLE} (
@@ -39,8 +43,13 @@ export class Progress {
       return read();
     });
     for (const { format } of rows) requireFormat(`The replica's ${TABLE}`, format, FORMAT);
-    if (rows.length === 0) await session.query(`INSERT IGNORE INTO ${TABLE} VALUES (?, ?, '0', ${FORMAT})`, [feed, REVISION]);
-    return new Progress(session, feed, new Map([[REVISION, "0"], ...rows.map(({ name, position }) => [name, position] as const)]));
+    if (rows.length === 0)
+      await session.query(`INSERT IGNORE INTO ${TABLE} VALUES (?, ?, '0', ${FORMAT})`, [feed, REVISION]);
+    return new Progress(
+      session,
+      feed,
+      new Map([[REVISION, "0"], ...rows.map(({ name, position }) => [name, position] as const)]),
+    );
   }
 
   get(name: string): string | undefined {
@@ -57,9 +66,14 @@ export class Progress {
   }
 
   async commit(marks: Marks): Promise<void> {
-    const changed = [...marks, [REVISION, String(Number(this.get(REVISION)) + 1)] as const].map(([name, position]) => [fitted(name), position] as const);
+    const changed = [...marks, [REVISION, String(Number(this.get(REVISION)) + 1)] as const].map(
+      ([name, position]) => [fitted(name), position] as const,
+    );
     const rows = changed.map(([name, position]) => [this.feed, name, position, FORMAT]);
-    await this.session.query(`INSERT INTO ${TABLE} VALUES ? ON DUPLICATE KEY UPDATE position = VALUES(position); COMMIT`, [rows]);
+    await this.session.query(
+      `INSERT INTO ${TABLE} VALUES ? ON DUPLICATE KEY UPDATE position = VALUES(position); COMMIT`,
+      [rows],
+    );
     for (const [name, position] of changed) this.marks.set(name, position);
   }
 }

@@ -28,7 +28,8 @@ export async function archiveRound(store: ObjectStore, round: StoredRound<MysqlP
   const { plan } = round;
   const key = `${feedName(round)}/${sortKey(round.number)}-${round.checkpointTs}.redo`;
   if (await store.get(key)) return;
-  const copy = async (part: MysqlPlan["blocks"][number], index: number) => store.create(`${key}.${index}`, seal(null, [await round.read(part)]));
+  const copy = async (part: MysqlPlan["blocks"][number], index: number) =>
+    store.create(`${key}.${index}`, seal(null, [await round.read(part)]));
   await pMap(plan.blocks, copy, { concurrency: 8 });
   await store.create(key, seal({ ...plan, blocks: plan.blocks.map(([, , length], index) => [index, 0, length]) }));
 }
@@ -45,7 +46,10 @@ export async function findRedoLog(store: ObjectStore, wanted: string | undefined
     logs.set(feedName(log), log);
   }
   const changefeeds = new Set([...logs.values()].map(({ changefeed }) => changefeed));
-  if (changefeeds.size > 1) throw new UsageError(`The storage holds the redo logs of ${[...changefeeds].join(", ")}. Choose one with --changefeed.`);
+  if (changefeeds.size > 1)
+    throw new UsageError(
+      `The storage holds the redo logs of ${[...changefeeds].join(", ")}. Choose one with --changefeed.`,
+    );
   const latest = [...logs.values()].sort((a, b) => b.modifiedMs - a.modifiedMs)[0];
   if (!latest) throw new Error("The storage holds no redo log. Give the one that `storage` under [consistent] names.");
   return latest;
@@ -75,7 +79,10 @@ export function redoFeed(store: ObjectStore, log: RedoLog): Feed {
             "Restore it, or load the replica from a backup that includes its `tailrace` database.",
           );
         }
-        yield* stepsOf({ number, plan, read: async ([block]) => (await loadEnvelope(store, `${key}.${block}`)).bytes }, appliedTs);
+        yield* stepsOf(
+          { number, plan, read: async ([block]) => (await loadEnvelope(store, `${key}.${block}`)).bytes },
+          appliedTs,
+        );
       }
     },
   };

@@ -47,7 +47,8 @@ export class Replica {
           return await this.pass(this.session, feed);
         } catch (error) {
           if (error instanceof Undefined && this.config.createTables) await this.define(this.session, error.version);
-          else if (error instanceof SqlError) throw error.sorted("recording progress", "Grant all rights on database `tailrace`, and resume.");
+          else if (error instanceof SqlError)
+            throw error.sorted("recording progress", "Grant all rights on database `tailrace`, and resume.");
           else if (!(error instanceof Overtaken)) throw error;
         }
       }
@@ -86,7 +87,10 @@ export class Replica {
         sending = session.query(packet).catch((error: SqlError) => {
           if (DUPLICATE_KEY.includes(error.errno)) throw error;
           const tables = [...touched].slice(0, 5).join(", ");
-          throw error.sorted(`rows of ${tables} up to commit-ts ${lastTs}`, "Bring the replica's table in line with the source's, and resume.");
+          throw error.sorted(
+            `rows of ${tables} up to commit-ts ${lastTs}`,
+            "Bring the replica's table in line with the source's, and resume.",
+          );
         });
         sending.catch(() => {});
       }
@@ -104,7 +108,8 @@ export class Replica {
       touched.clear();
     }
     async function releaseHeld(): Promise<void> {
-      for (const _ of batch.releaseHeld((event) => targets.get(event.table) as Target)) if (packets.length > 0) await send();
+      for (const _ of batch.releaseHeld((event) => targets.get(event.table) as Target))
+        if (packets.length > 0) await send();
     }
     const learn = async (version: TableVersion): Promise<Target> => {
       // An earlier version of the same table may have rows waiting.

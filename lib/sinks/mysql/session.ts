@@ -21,7 +21,12 @@ export class SqlError extends Error {
   readonly passing: boolean;
 
   constructor(cause: unknown) {
-    const { errno = 0, code = "", message, sqlState } = cause as { errno?: number; code?: string; message: string; sqlState?: string };
+    const {
+      errno = 0,
+      code = "",
+      message,
+      sqlState,
+    } = cause as { errno?: number; code?: string; message: string; sqlState?: string };
     const fromServer = sqlState !== undefined;
     super(fromServer && !QUOTABLE.includes(errno) ? `${code} (${errno})` : message || code);
     this.errno = errno;
@@ -61,7 +66,10 @@ export async function connect(config: MysqlSinkConfig, readSecret: ReadSecret, s
     jsonStrings: true,
     flags: ["-LOCAL_FILES"],
   }).catch((error) => {
-    throw new SqlError(error).sorted(`connecting to ${host}:${port}`, "Mend the credentials or the TLS settings, and resume.");
+    throw new SqlError(error).sorted(
+      `connecting to ${host}:${port}`,
+      "Mend the credentials or the TLS settings, and resume.",
+    );
   });
   // A connection that fails while idle says so at its next query.
   connection.on("error", () => {});
@@ -76,7 +84,10 @@ export async function connect(config: MysqlSinkConfig, readSecret: ReadSecret, s
         closed.signal.addEventListener("abort", abandon);
         connection
           .query(sql, values as never)
-          .then(([rows]) => resolve(rows as Row[]), (error) => reject(new SqlError(error)))
+          .then(
+            ([rows]) => resolve(rows as Row[]),
+            (error) => reject(new SqlError(error)),
+          )
           .finally(() => closed.signal.removeEventListener("abort", abandon));
       }),
     close() {
@@ -85,7 +96,9 @@ export async function connect(config: MysqlSinkConfig, readSecret: ReadSecret, s
     },
   };
   signal?.addEventListener("abort", session.close, { signal: closed.signal });
-  await session.query(`SET time_zone = '+00:00', sql_mode = '${STRICT_MODE}', foreign_key_checks = 0, wait_timeout = ${IDLE_SECONDS}`);
+  await session.query(
+    `SET time_zone = '+00:00', sql_mode = '${STRICT_MODE}', foreign_key_checks = 0, wait_timeout = ${IDLE_SECONDS}`,
+  );
   return session;
 }
 

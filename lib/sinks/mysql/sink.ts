@@ -21,7 +21,8 @@ export function openMysqlSink(config: MysqlSinkConfig, env: SinkEnvironment): Si
         name: feedName(round),
         cascades: true,
         steps: (marks) => stepsOf(round, BigInt(marks.get(APPLIED) ?? 0)),
-        mannerOf: ({ commitTs, snapshot, late }) => (config.safeMode || snapshot || late || commitTs < thresholdTs ? "split" : "strict"),
+        mannerOf: ({ commitTs, snapshot, late }) =>
+          config.safeMode || snapshot || late || commitTs < thresholdTs ? "split" : "strict",
       });
     },
     close: async () => replica.close(),

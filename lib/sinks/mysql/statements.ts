@@ -184,7 +184,9 @@ export class Statements {
     if (this.lenient) {
       const statement = out.bytes.toString("utf8", this.start, out.length);
       out.length = this.start;
-      out.text(`SET sql_mode='${STRICT_MODE.replace("STRICT_ALL_TABLES,", "")}';${statement};SET sql_mode='${STRICT_MODE}'`);
+      out.text(
+        `SET sql_mode='${STRICT_MODE.replace("STRICT_ALL_TABLES,", "")}';${statement};SET sql_mode='${STRICT_MODE}'`,
+      );
       this.lenient = false;
     }
     out.text(";");

@@ -8,7 +8,13 @@
 import { ByteReader, ByteWriter } from "../../change/bytes.ts";
 import { requireFormat } from "../../change/errors.ts";
 import { readField, writeField } from "../../log/body.ts";
-import { type RowEvent, type TableDdl, type TableVersion, type Transaction, tableVersion } from "../../schema/events.ts";
+import {
+  type RowEvent,
+  type TableDdl,
+  type TableVersion,
+  type Transaction,
+  tableVersion,
+} from "../../schema/events.ts";
 import type { Table } from "../../schema/table.ts";
 import type { NewRound, Part, RoundWriter, StoredRound } from "../sink.ts";
 import type { Step } from "./replica.ts";
@@ -68,7 +74,13 @@ export function transactionWriter({ state, addPart }: NewRound<MysqlState>): Rou
   return {
     row(event) {
       // Made whole again, it is an update that the replica's foreign keys can follow.
-      if (event.split && event.kind === "insert" && removal?.transaction === event.transaction && removal.table === event.table && !event.transaction.late) {
+      if (
+        event.split &&
+        event.kind === "insert" &&
+        removal?.transaction === event.transaction &&
+        removal.table === event.table &&
+        !event.transaction.late
+      ) {
         write({ ...event, kind: "update", before: removal.before, split: false });
         removal = undefined;
         return;
@@ -85,14 +97,23 @@ export function transactionWriter({ state, addPart }: NewRound<MysqlState>): Rou
     async finish(checkpointTs) {
       writeRemoval();
       if (out.length > 0) blocks.push(addPart(out.view()));
-      const plan = { format: FORMAT, afterTs: state?.checkpointTs ?? "0", tables: [...tables.keys()].map(({ table }) => table), ddls, blocks };
+      const plan = {
+        format: FORMAT,
+        afterTs: state?.checkpointTs ?? "0",
+        tables: [...tables.keys()].map(({ table }) => table),
+        ddls,
+        blocks,
+      };
       return { plan, state: { format: FORMAT, checkpointTs: String(checkpointTs) } };
     },
   };
 }
 
 /** The round's steps above a commit-ts, a block at a time. */
-export async function* stepsOf(round: Pick<StoredRound<MysqlPlan>, "plan" | "read" | "number">, appliedTs: bigint): AsyncGenerator<Step[]> {
+export async function* stepsOf(
+  round: Pick<StoredRound<MysqlPlan>, "plan" | "read" | "number">,
+  appliedTs: bigint,
+): AsyncGenerator<Step[]> {
   const { format, tables, ddls, blocks } = round.plan;
   requireFormat(`Round ${round.number}`, format, FORMAT);
   const versions = tables.map((table) => tableVersion(table, 0n));
@@ -126,7 +147,15 @@ export async function* stepsOf(round: Pick<StoredRound<MysqlPlan>, "plan" | "rea
         const table = versions[reader.varint()] as TableVersion;
         const flags = reader.byte();
         const [before, after] = [readField(reader), readField(reader)];
-        rows.push({ kind, table, transaction: transaction as Transaction, before, after, partial: (flags & 1) > 0, split: (flags & 2) > 0 });
+        rows.push({
+          kind,
+          table,
+          transaction: transaction as Transaction,
+          before,
+          after,
+          partial: (flags & 1) > 0,
+          split: (flags & 2) > 0,
+        });
       }
     }
     hand(index === blocks.length - 1);

@@ -57,24 +57,41 @@ export async function describeTarget(session: Session, version: TableVersion, cr
   let theirs = await readColumns();
   const missing = version.columns.filter((column) => !columnFinder(theirs)(column.name));
   if (missing.length > 0) {
-    const lacks = theirs.length === 0 ? `no table ${name}` : `no column ${missing.map((column) => quoteName(column.name))} in ${name}`;
+    const lacks =
+      theirs.length === 0
+        ? `no table ${name}`
+        : `no column ${missing.map((column) => quoteName(column.name))} in ${name}`;
     if (!create) throw new Undefined(version, lacks);
     const database = quoteName(table.database);
     const added = missing.map((column) => `ADD COLUMN ${columnSql({ ...column, nullable: true }, table)}`);
-    await session.query(theirs.length === 0 ? `CREATE DATABASE IF NOT EXISTS ${database}; USE ${database}; ${createTableSql(table)}` : `ALTER TABLE ${name} ${added}`);
+    await session.query(
+      theirs.length === 0
+        ? `CREATE DATABASE IF NOT EXISTS ${database}; USE ${database}; ${createTableSql(table)}`
+        : `ALTER TABLE ${name} ${added}`,
+    );
     theirs = await readColumns();
   }
   const find = columnFinder(theirs);
-  const all = version.columns.map((column, cell) => targetColumn(column, cell, find(column.name) as ReplicaColumn, name));
-  const cellOf = (column: string) => version.columns.findIndex(({ name }) => name.toLowerCase() === column.toLowerCase());
+  const all = version.columns.map((column, cell) =>
+    targetColumn(column, cell, find(column.name) as ReplicaColumn, name),
+  );
+  const cellOf = (column: string) =>
+    version.columns.findIndex(({ name }) => name.toLowerCase() === column.toLowerCase());
 
-  const parts = await ask<{ index: string; column: string | null }>(`SELECT index_name AS \`index\`, column_name AS \`column\`
+  const parts = await ask<{
+    index: string;
+    column: string | null;
+  }>(`SELECT index_name AS \`index\`, column_name AS \`column\`
     FROM information_schema.statistics WHERE table_schema = ? AND table_name = ? AND non_unique = 0
     ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index`);
-  const keys = [...new Set(parts.map(({ index }) => index))].map((index) => parts.filter((part) => part.index === index).map(({ column }) => column ?? ""));
+  const keys = [...new Set(parts.map(({ index }) => index))].map((index) =>
+    parts.filter((part) => part.index === index).map(({ column }) => column ?? ""),
+  );
   const rowKey = keys.find((key) => key.every((column) => cellOf(column) >= 0 && find(column)?.nullable === "NO"));
   // A key over an expression or a virtual column can change with any cell.
-  const uniqueCells = keys.flat().some((column) => cellOf(column) < 0) ? all.map(({ cell }) => cell) : keys.flat().map(cellOf);
+  const uniqueCells = keys.flat().some((column) => cellOf(column) < 0)
+    ? all.map(({ cell }) => cell)
+    : keys.flat().map(cellOf);
 
   const references = await ask<{ column: string; onDelete: string; onUpdate: string }>(`
     SELECT k.referenced_column_name AS \`column\`, r.delete_rule AS onDelete, r.update_rule AS onUpdate
@@ -83,11 +100,16 @@ export async function describeTarget(session: Session, version: TableVersion, cr
     WHERE r.unique_constraint_schema = ? AND r.referenced_table_name = ? AND k.referenced_column_name IS NOT NULL`);
   return {
     name,
-    columns: all.filter(({ cell }) => !/(?:VIRTUAL|STORED) GENERATED/.test(find(version.columns[cell]?.name ?? "")?.extra ?? "")),
+    columns: all.filter(
+      ({ cell }) => !/(?:VIRTUAL|STORED) GENERATED/.test(find(version.columns[cell]?.name ?? "")?.extra ?? ""),
+    ),
     key: (rowKey?.map(cellOf) ?? []).map((cell) => all[cell] as TargetColumn),
     uniqueCells,
     cascadesDeletes: references.some(({ onDelete }) => CASCADING.includes(onDelete)),
-    cascadingCells: references.filter(({ onUpdate }) => CASCADING.includes(onUpdate)).map(({ column }) => cellOf(column)).filter((cell) => cell >= 0),
+    cascadingCells: references
+      .filter(({ onUpdate }) => CASCADING.includes(onUpdate))
+      .map(({ column }) => cellOf(column))
+      .filter((cell) => cell >= 0),
   };
 }
 

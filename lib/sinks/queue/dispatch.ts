@@ -51,24 +51,40 @@ export function dispatching({ dispatchers, defaultTopic, caseSensitive }: QueueS
     return {
       topic,
       numberOf: ({ before, after }) => (hashed.length === 0 ? constant : BigInt(hashOf((after ?? before) as Row))),
-      moves: ({ before, after }) => rule?.partition === "columns" && !!before && !!after && hashOf(before) !== hashOf(after),
+      moves: ({ before, after }) =>
+        rule?.partition === "columns" && !!before && !!after && hashOf(before) !== hashOf(after),
     };
   }
 
   return { topicOf, routeOf };
 }
 
-function dispatchCells({ partition, index, columns: listed = [] }: Dispatcher, { table, columns, keyCells }: TableVersion) {
+function dispatchCells(
+  { partition, index, columns: listed = [] }: Dispatcher,
+  { table, columns, keyCells }: TableVersion,
+) {
   if (partition === "table") return [];
   if (partition === "index-value" && !index) return keyCells;
   const refuse = (problem: string): never => {
-    throw new Stop("selector", `The dispatcher of ${qualifiedName(table)} ${problem}.`, "Mend the dispatcher or give a schema dump, and resume.");
+    throw new Stop(
+      "selector",
+      `The dispatcher of ${qualifiedName(table)} ${problem}.`,
+      "Mend the dispatcher or give a schema dump, and resume.",
+    );
   };
-  const indexes = [{ name: "primary", unique: table.primaryKey.length > 0, columns: table.primaryKey }, ...table.indexes];
-  const chosen = partition === "index-value" ? columnFinder(indexes)(index as string) : { unique: true, columns: listed };
-  const names = chosen?.unique ? chosen.columns : refuse(`needs a unique index ${quoteName(index as string)}, and none is known`);
+  const indexes = [
+    { name: "primary", unique: table.primaryKey.length > 0, columns: table.primaryKey },
+    ...table.indexes,
+  ];
+  const chosen =
+    partition === "index-value" ? columnFinder(indexes)(index as string) : { unique: true, columns: listed };
+  const names = chosen?.unique
+    ? chosen.columns
+    : refuse(`needs a unique index ${quoteName(index as string)}, and none is known`);
   const find = columnFinder(columns);
-  return names.map((name) => columns.indexOf(find(name) ?? refuse(`names ${quoteName(name)}, which its rows do not have`)));
+  return names.map((name) =>
+    columns.indexOf(find(name) ?? refuse(`names ${quoteName(name)}, which its rows do not have`)),
+  );
 }
 
 /** Hashes the cell of the row that is loaded. TiCDC holds an ENUM or a SET as its number. */

@@ -36,7 +36,10 @@ export async function kafkaBroker(config: KafkaConfig, env: SinkEnvironment): Pr
     // Any fewer, and an idempotent producer takes it to mean for ever.
     retries: 2,
     retryDelay: 200,
-    ...(tls && { tls: { ca: tls.ca, cert: tls.cert, key: tls.key, rejectUnauthorized: tls.verify }, tlsServerName: true }),
+    ...(tls && {
+      tls: { ca: tls.ca, cert: tls.cert, key: tls.key, rejectUnauthorized: tls.verify },
+      tlsServerName: true,
+    }),
     ...(config.mechanism && { sasl: await saslOptions(config, env) }),
   };
   const producer = new Producer<Buffer, Buffer>({ ...options, idempotent: true, acks: ProduceAcks.ALL, compression });
@@ -48,12 +51,20 @@ export async function kafkaBroker(config: KafkaConfig, env: SinkEnvironment): Pr
       (error) => (isMissingTopic(error) ? create(topic) : Promise.reject(error)),
     );
     if (count >= (partitions ?? 1)) return partitions ?? count;
-    throw new Stop("sink-refused", `Topic ${topic} has ${count} partitions, fewer than partition-num.`, "Lower that or add partitions, and resume.");
+    throw new Stop(
+      "sink-refused",
+      `Topic ${topic} has ${count} partitions, fewer than partition-num.`,
+      "Lower that or add partitions, and resume.",
+    );
   }
 
   async function create(topic: string): Promise<number> {
     if (!config.createTopics) {
-      throw new Stop("sink-refused", `Kafka has no topic ${topic}, and auto-create-topic is off.`, "Create it, and resume.");
+      throw new Stop(
+        "sink-refused",
+        `Kafka has no topic ${topic}, and auto-create-topic is off.`,
+        "Create it, and resume.",
+      );
     }
     const count = partitions ?? NEW_TOPIC_PARTITIONS;
     // -1 asks for the broker's own default, which is safer than TiCDC's single replica.
@@ -72,13 +83,17 @@ export async function kafkaBroker(config: KafkaConfig, env: SinkEnvironment): Pr
   };
 }
 
-async function saslOptions({ mechanism, credentials, brokers }: KafkaConfig, env: SinkEnvironment): Promise<BaseOptions["sasl"]> {
+async function saslOptions(
+  { mechanism, credentials, brokers }: KafkaConfig,
+  env: SinkEnvironment,
+): Promise<BaseOptions["sasl"]> {
   if (mechanism !== "AWS_MSK_IAM") {
     const { username, password } = await resolveCredentials(credentials, env.readSecret);
     return mechanism && { mechanism, username, password };
   }
   const { generateAuthToken } = await import("aws-msk-iam-sasl-signer-js");
-  const region = /\.kafka(?:-serverless)?\.([a-z\d-]+)\.amazonaws\./.exec(brokers[0] ?? "")?.[1] ?? process.env.AWS_REGION ?? "";
+  const region =
+    /\.kafka(?:-serverless)?\.([a-z\d-]+)\.amazonaws\./.exec(brokers[0] ?? "")?.[1] ?? process.env.AWS_REGION ?? "";
   return { mechanism: "OAUTHBEARER", token: async () => (await generateAuthToken({ region })).token };
 }
 
@@ -91,7 +106,8 @@ function requestsOf(messages: readonly OutgoingMessage[]) {
     lanes.set(topic, partitions);
     partitions[partition] ??= { request: 0, bytes: 0 };
     const lane = partitions[partition];
-    if (lane.bytes > 0 && lane.bytes + size > PARTITION_BATCH_BYTES) Object.assign(lane, { request: lane.request + 1, bytes: 0 });
+    if (lane.bytes > 0 && lane.bytes + size > PARTITION_BATCH_BYTES)
+      Object.assign(lane, { request: lane.request + 1, bytes: 0 });
     lane.bytes += size;
     requests[lane.request] ??= [];
     requests[lane.request]?.push({ topic, partition, key, value });
@@ -100,17 +116,24 @@ function requestsOf(messages: readonly OutgoingMessage[]) {
 }
 
 function isMissingTopic(error: Error): boolean {
-  return findErrorBy(error, "apiId", "UNKNOWN_TOPIC_OR_PARTITION") !== null || error.message.startsWith("Unknown topic");
+  return (
+    findErrorBy(error, "apiId", "UNKNOWN_TOPIC_OR_PARTITION") !== null || error.message.startsWith("Unknown topic")
+  );
 }
 
 function sorted(error: Error): never {
   if (error instanceof Stop) throw error;
   const refusal = Object.keys(CURES).find((id) => findErrorBy(error, "apiId", id));
-  if (refusal) throw new Stop("sink-refused", `Kafka refused the request with ${refusal}.`, `${CURES[refusal]}, and resume.`);
+  if (refusal)
+    throw new Stop("sink-refused", `Kafka refused the request with ${refusal}.`, `${CURES[refusal]}, and resume.`);
   let cause = error as Error & { errors?: Error[]; code?: string };
   while (cause.errors?.length || cause.cause) cause = (cause.errors?.at(-1) ?? cause.cause) as Error;
   if (/CERT|SIGNATURE/.test(cause.code ?? "")) {
-    throw new Stop("sink-refused", `Kafka's certificate is not trusted: ${cause.code}.`, "Give its authority as `ca`, and resume.");
+    throw new Stop(
+      "sink-refused",
+      `Kafka's certificate is not trusted: ${cause.code}.`,
+      "Give its authority as `ca`, and resume.",
+    );
   }
   throw new Error(`Kafka cannot be reached: ${cause.message}`, { cause: error });
 }

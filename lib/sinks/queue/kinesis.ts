@@ -9,18 +9,34 @@ import type { SinkEnvironment } from "../sink.ts";
 import type { Broker } from "./broker.ts";
 
 const HASH_KEYS = 1n << 128n;
-const REFUSALS = ["ResourceNotFoundException", "AccessDeniedException", "ValidationException", "InvalidArgumentException"];
+const REFUSALS = [
+  "ResourceNotFoundException",
+  "AccessDeniedException",
+  "ValidationException",
+  "InvalidArgumentException",
+];
 
 export function kinesisBroker({ partitions, aggregate }: KinesisConfig, { signal }: SinkEnvironment): Broker {
   const hashKeys = new Map<string, string[]>();
 
   async function hashKeysOf(stream: string): Promise<string[]> {
     if (!(await describeStream(stream, signal)).honoursPartitionKeys) {
-      throw new Stop("sink-refused", `Stream ${stream} ignores partition keys, so it keeps no order.`, "Set it to USER_PARTITION_KEY, and resume.");
+      throw new Stop(
+        "sink-refused",
+        `Stream ${stream} ignores partition keys, so it keeps no order.`,
+        "Set it to USER_PARTITION_KEY, and resume.",
+      );
     }
-    if (partitions) return Array.from({ length: partitions }, (_, at) => String((HASH_KEYS * BigInt(2 * at + 1)) / BigInt(2 * partitions)));
-    const open = (await listKinesisShards(stream, signal)).filter((shard) => !shard.SequenceNumberRange?.EndingSequenceNumber);
-    return open.map((shard) => shard.HashKeyRange?.StartingHashKey as string).sort((a, b) => Number(BigInt(a) - BigInt(b)));
+    if (partitions)
+      return Array.from({ length: partitions }, (_, at) =>
+        String((HASH_KEYS * BigInt(2 * at + 1)) / BigInt(2 * partitions)),
+      );
+    const open = (await listKinesisShards(stream, signal)).filter(
+      (shard) => !shard.SequenceNumberRange?.EndingSequenceNumber,
+    );
+    return open
+      .map((shard) => shard.HashKeyRange?.StartingHashKey as string)
+      .sort((a, b) => Number(BigInt(a) - BigInt(b)));
   }
 
   return {
@@ -39,7 +55,10 @@ export function kinesisBroker({ partitions, aggregate }: KinesisConfig, { signal
       }
       for (const [stream, values] of lanes) {
         const records = values.flatMap((lane, partition): OutgoingRecord[] => {
-          const keys = { partitionKey: String(partition), explicitHashKey: hashKeys.get(stream)?.[partition] as string };
+          const keys = {
+            partitionKey: String(partition),
+            explicitHashKey: hashKeys.get(stream)?.[partition] as string,
+          };
           const payloads = aggregate ? packAggregates(lane, keys) : lane;
           return payloads.map((data) => ({ ...keys, data }));
         });
@@ -55,5 +74,9 @@ function sorted(error: Error): never {
   const name = error.cause ? errorName(error.cause) : "";
   if (!REFUSALS.includes(name)) throw error;
   const doing = error.message.slice(0, error.message.indexOf(`: ${name}`));
-  throw new Stop("sink-refused", `${doing}: ${name}.`, "Check that the stream exists, may be written to and takes records of max-message-bytes, and resume.");
+  throw new Stop(
+    "sink-refused",
+    `${doing}: ${name}.`,
+    "Check that the stream exists, may be written to and takes records of max-message-bytes, and resume.",
+  );
 }

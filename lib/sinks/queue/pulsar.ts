@@ -23,7 +23,10 @@ export async function pulsarBroker(config: PulsarConfig, env: SinkEnvironment): 
   const producers = new Map<string, Promise<WebSocket>>();
 
   async function partitionCount(topic: string, url: string, redirects = 0): Promise<number> {
-    const request = (url.startsWith("https:") ? httpsGet : httpGet)(url, { ...access, signal: AbortSignal.timeout(sendTimeoutMs) });
+    const request = (url.startsWith("https:") ? httpsGet : httpGet)(url, {
+      ...access,
+      signal: AbortSignal.timeout(sendTimeoutMs),
+    });
     const [response] = (await once(request, "response").catch(unreachable)) as [IncomingMessage];
     const body = await text(response);
     const { location } = response.headers;
@@ -49,7 +52,10 @@ export async function pulsarBroker(config: PulsarConfig, env: SinkEnvironment): 
 
   return {
     async partitionsOf(topic) {
-      const count = await partitionCount(topic, `${webServiceUrl}/admin/v2/${pathOf(topic)}/partitions?checkAllowAutoCreation=true`);
+      const count = await partitionCount(
+        topic,
+        `${webServiceUrl}/admin/v2/${pathOf(topic)}/partitions?checkAllowAutoCreation=true`,
+      );
       if (count > 0) partitioned.add(topic);
       return count || 1;
     },
@@ -85,7 +91,9 @@ function sendInOrder(socket: WebSocket, messages: readonly OutgoingMessage[], ti
     function fill(): void {
       for (; sent < messages.length && sent - acknowledged < MAX_UNACKNOWLEDGED; sent++) {
         const { key, value, orderingKey } = messages[sent] as OutgoingMessage;
-        socket.send(`{"payload":"${value.toString("base64")}","key":${JSON.stringify(key?.toString() ?? orderingKey)}}`);
+        socket.send(
+          `{"payload":"${value.toString("base64")}","key":${JSON.stringify(key?.toString() ?? orderingKey)}}`,
+        );
       }
     }
     function onReply(data: Buffer): void {
@@ -97,7 +105,11 @@ function sendInOrder(socket: WebSocket, messages: readonly OutgoingMessage[], ti
     }
     function onClose(code?: number): void {
       const cure = "Raise its webSocketMaxTextFrameSize to twice max-message-bytes, and resume.";
-      end(code === MESSAGE_TOO_BIG ? new Stop("message-too-large", "Pulsar refused a message for its size.", cure) : new Error("Pulsar closed the connection."));
+      end(
+        code === MESSAGE_TOO_BIG
+          ? new Stop("message-too-large", "Pulsar refused a message for its size.", cure)
+          : new Error("Pulsar closed the connection."),
+      );
     }
     socket.on("message", onReply).on("close", onClose);
     if (socket.readyState === WebSocket.OPEN) fill();
@@ -111,13 +123,25 @@ function pathOf(topic: string): string {
 
 function refusal(status: number | undefined, topic: string): Error {
   if (status === 401 || status === 403) {
-    return new Stop("sink-refused", `Pulsar refused the token for topic ${topic} (HTTP ${status}).`, "Mend it or its permissions, and resume.");
+    return new Stop(
+      "sink-refused",
+      `Pulsar refused the token for topic ${topic} (HTTP ${status}).`,
+      "Mend it or its permissions, and resume.",
+    );
   }
   if (status !== 404) return new Error(`Pulsar answered HTTP ${status} for topic ${topic}.`);
-  return new Stop("sink-refused", `Pulsar has no topic ${topic}, or its WebSocket service is off.`, "Create the one or turn on the other, and resume.");
+  return new Stop(
+    "sink-refused",
+    `Pulsar has no topic ${topic}, or its WebSocket service is off.`,
+    "Create the one or turn on the other, and resume.",
+  );
 }
 
 function unreachable(error: NodeJS.ErrnoException): never {
   if (!/CERT|SIGNATURE/.test(error.code ?? "")) throw new Error(`Pulsar cannot be reached: ${error.message}`);
-  throw new Stop("sink-refused", `Pulsar's certificate is not trusted: ${error.code}.`, "Set tls-trust-certs-file-path, and resume.");
+  throw new Stop(
+    "sink-refused",
+    `Pulsar's certificate is not trusted: ${error.code}.`,
+    "Set tls-trust-certs-file-path, and resume.",
+  );
 }

@@ -52,7 +52,11 @@ export function openQueueSink(
       requireFormat(`Round ${round.number}`, format, FORMAT);
       for (const { storage, key, part } of claims) {
         if ((await env.openStore(storage).create(key, await round.read(part))) === "created") continue;
-        throw new Stop("sink-conflict", `${storage}/${key} holds something else than its message.`, "Remove it, and resume.");
+        throw new Stop(
+          "sink-conflict",
+          `${storage}/${key} holds something else than its message.`,
+          "Remove it, and resume.",
+        );
       }
       const id = `${round.incarnation}/${round.number}`;
       if (sent.round !== id) sent = { round: id, batches: 0 };

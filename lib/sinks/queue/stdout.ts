@@ -21,7 +21,12 @@ export function stdoutBroker({ partitions }: StdoutConfig): Broker {
         out.text("}\n");
       }
       const failure = await new Promise((resolve) => process.stdout.write(out.view(), resolve));
-      if (failure) throw new Stop("sink-refused", "Standard output was closed before all was written.", "Let its reader read to the end.");
+      if (failure)
+        throw new Stop(
+          "sink-refused",
+          "Standard output was closed before all was written.",
+          "Let its reader read to the end.",
+        );
     },
     async close() {
       process.stdout.off("error", ignore);

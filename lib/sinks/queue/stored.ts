@@ -33,7 +33,13 @@ export interface StoredMessage {
 type Write = (out: ByteWriter) => void;
 
 /** Returns the size of key and value together. After a throw, nothing has been written. */
-export function writeMessage(out: ByteWriter, topic: number, number: bigint, key: Write | undefined, value: Write): number {
+export function writeMessage(
+  out: ByteWriter,
+  topic: number,
+  number: bigint,
+  key: Write | undefined,
+  value: Write,
+): number {
   const start = out.length;
   out.reserve(HEADER_BYTES);
   out.length += HEADER_BYTES;
@@ -58,7 +64,12 @@ export function readMessages(bytes: Buffer): StoredMessage[] {
     const keyEnd = at + HEADER_BYTES + bytes.readUInt32LE(at + 12);
     const end = keyEnd + bytes.readUInt32LE(at + 16);
     const key = keyEnd > at + HEADER_BYTES ? bytes.subarray(at + HEADER_BYTES, keyEnd) : undefined;
-    messages.push({ topic: bytes.readUInt32LE(at), number: bytes.readBigUInt64LE(at + 4), key, value: bytes.subarray(keyEnd, end) });
+    messages.push({
+      topic: bytes.readUInt32LE(at),
+      number: bytes.readBigUInt64LE(at + 4),
+      key,
+      value: bytes.subarray(keyEnd, end),
+    });
     at = end;
   }
   return messages;

@@ -82,7 +82,15 @@ export function queueWriter(
 
   function broadcast({ key, value }: Message, names: readonly string[], to: Batch["to"]): number {
     endBatch("dispatched");
-    const sizes = names.map((name) => writeMessage(out, placeOf(name), 0n, () => out.text(key ?? ""), () => out.text(value)));
+    const sizes = names.map((name) =>
+      writeMessage(
+        out,
+        placeOf(name),
+        0n,
+        () => out.text(key ?? ""),
+        () => out.text(value),
+      ),
+    );
     endBatch(to);
     return sizes[0] ?? 0;
   }

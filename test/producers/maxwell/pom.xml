@@ -8,7 +8,7 @@
     <dependency>
       <groupId>com.zendesk</groupId>
       <artifactId>maxwell</artifactId>
-      <version>1.41.2</version>
+      <version>1.22.6</version>
     </dependency>
   </dependencies>
 </project>

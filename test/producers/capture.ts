@@ -1,0 +1,165 @@
+/** `npm run capture`: remakes test/fixtures by running the real Debezium and Maxwell against a real MySQL. */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { brotliCompressSync, constants } from "node:zlib";
+import pRetry from "p-retry";
+import { condaTool } from "../../scripts/toolchain.mjs";
+import { classPath } from "../support/jars.ts";
+import { startMysql } from "../support/mysql.ts";
+
+const here = import.meta.dirname;
+const [, before, first, twice, second] = readFileSync(join(here, "workload.sql"), "utf8").split(/^-- phase.*/m);
+const folder = mkdtempSync(join(tmpdir(), "tailrace-capture-"));
+// The Maxwell on Maven Central predates MySQL 8.4.
+const bin = condaTool("mysql-8.0", "mysqld", ["mysql-server=8.0.33", "mysql-client=8.0.33"]);
+
+/** Runs a Java program, and keeps the lines that are records. */
+function producer(peer, args) {
+  const child = spawn("java", [
+    "-Dfile.encoding=UTF-8",
+    "-Duser.timezone=UTC",
+    "-cp",
+    classPath(join(here, peer)),
+    ...args,
+  ]);
+  const output = { stdout: "", stderr: "" };
+  for (const name of Object.keys(output)) {
+    child[name].setEncoding("utf8").on("data", (text) => {
+      output[name] += text;
+    });
+  }
+  const seen = (pattern) => {
+    if (!pattern.test(output.stdout + output.stderr))
+      throw new Error(`${peer} never printed ${pattern}:\n${output.stdout.slice(-1500)}${output.stderr.slice(-3000)}`);
+  };
+  const exited = once(child, "close");
+  process.once("exit", () => child.kill("SIGKILL"));
+  return {
+    // The pause lets it send the rest and save its position.
+    until: (pattern) =>
+      pRetry(() => seen(pattern), { retries: 200, factor: 1, minTimeout: 200 }).then(() => sleep(2500)),
+    async kill() {
+      child.kill("SIGKILL");
+      await exited;
+      return output.stdout.split("\n").filter((line) => /^(\{|null$)/.test(line));
+    },
+  };
+}
+
+function debezium(server, settings) {
+  const state = mkdtempSync(join(folder, "debezium-"));
+  const all = {
+    name: "capture",
+    "connector.class": "io.debezium.connector.mysql.MySqlConnector",
+    "database.hostname": "127.0.0.1",
+    "database.port": server.port,
+    "database.user": "root",
+    "database.password": "",
+    "database.server.id": 77,
+    "topic.prefix": "default",
+    "offset.storage.file.filename": join(state, "offsets"),
+    "offset.flush.interval.ms": 0,
+    "schema.history.internal": "io.debezium.storage.file.history.FileSchemaHistory",
+    "schema.history.internal.file.filename": join(state, "history"),
+    "converter.replace.null.with.default": false,
+    ...settings,
+  };
+  writeFileSync(
+    `${state}.properties`,
+    Object.entries(all)
+      .map((pair) => pair.join("="))
+      .join("\n"),
+  );
+  return {
+    ready: /Connected to binlog/,
+    start: () => producer("debezium", [join(here, "debezium/Capture.java"), `${state}.properties`]),
+    async remember() {
+      cpSync(state, `${state}.saved`, { recursive: true });
+      return () => cpSync(`${state}.saved`, state, { recursive: true });
+    },
+  };
+}
+
+function maxwell(server, sql) {
+  const outputs = ["binlog_position", "xoffset", "server_id", "primary_key_columns", "ddl"].map(
+    (name) => `--output_${name}=true`,
+  );
+  const access = ["--host=127.0.0.1", `--port=${server.port}`, "--user=root", "--password=", "--producer=stdout"];
+  return {
+    ready: /Binlog connected/,
+    start: () => producer("maxwell", ["com.zendesk.maxwell.Maxwell", ...access, ...outputs]),
+    async remember() {
+      await sql.query("INSERT INTO maxwell.bootstrap (database_name, table_name) VALUES ('lab', 'loaded')");
+      await sleep(4000);
+      const [[position]] = await sql.query("SELECT * FROM maxwell.positions");
+      return () => sql.query("SET sql_log_bin = 0; UPDATE maxwell.positions SET ?; SET sql_log_bin = 1", [position]);
+    },
+  };
+}
+
+async function withRestart(peer, sql) {
+  await sql.query(before);
+  const earlier = peer.start();
+  await earlier.until(peer.ready);
+  await sql.query(first);
+  await earlier.until(/"name":"after"/);
+  const goBack = await peer.remember();
+  await sql.query(twice);
+  await earlier.until(/"id":871,"n":871[^]*"id":871,"n":871/);
+  const records = await earlier.kill();
+  await goBack();
+  await sql.query(second);
+  const later = peer.start();
+  await later.until(/"body":"last"/);
+  return [...records, ...(await later.kill())];
+}
+
+async function schemaChanges(peer, sql) {
+  const running = peer.start();
+  await running.until(peer.ready);
+  await sql.query(readFileSync(join(here, "schema-changes.sql"), "utf8"));
+  await running.until(/"id":1,"x":1/);
+  return running.kill();
+}
+
+const MARKERS = { "provide.transaction.metadata": true, "heartbeat.interval.ms": 5000, "skipped.operations": "none" };
+const CAPTURES = {
+  debezium: (server, sql) =>
+    withRestart(debezium(server, { ...MARKERS, "bigint.unsigned.handling.mode": "precise" }), sql),
+  "debezium-schemaless": (server, sql) => withRestart(debezium(server, { "converter.schemas.enable": false }), sql),
+  "debezium-other-modes": (server, sql) =>
+    withRestart(
+      debezium(server, {
+        "decimal.handling.mode": "string",
+        "binary.handling.mode": "hex",
+        "time.precision.mode": "isostring",
+        "column.propagate.source.type": ".*",
+      }),
+      sql,
+    ),
+  "debezium-schema-changes": (server, sql) => schemaChanges(debezium(server, {}), sql),
+  maxwell: (server, sql) => withRestart(maxwell(server, sql), sql),
+};
+
+mkdirSync(join(here, "../fixtures"), { recursive: true });
+for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys(CAPTURES)) {
+  const server = await startMysql(
+    ["--default-authentication-plugin=mysql_native_password", "--collation-server=utf8mb4_general_ci"],
+    bin,
+  );
+  const sql = await server.connect();
+  try {
+    const records = await CAPTURES[name](server, sql);
+    const packed = brotliCompressSync(`${records.join("\n")}\n`, { params: { [constants.BROTLI_PARAM_QUALITY]: 9 } });
+    writeFileSync(join(here, `../fixtures/${name}.jsonl.br`), packed);
+    console.log(`${name}: ${records.length} records`);
+  } finally {
+    sql.destroy();
+    await server.stop();
+  }
+}
+rmSync(folder, { recursive: true });
