@@ -50,7 +50,10 @@ export class Tailrace extends Construct {
     if (props.stream && (shards ?? retention))
       refuse("Shards and retention are settings of a new stream. Remove them, since an existing stream is given.");
     this.props = props;
-    this.values = new DeployTimeValues(() => (this.lake ??= privateBucket(this, "Lake", key)).bucketName);
+    this.values = new DeployTimeValues(() => {
+      this.lake ??= privateBucket(this, "Lake", key);
+      return this.lake.bucketName;
+    });
     const config = this.checkedConfig();
 
     const stack = Stack.of(this);

@@ -5,6 +5,7 @@ import { type Cursors, cursorsIn, isSideShard, reads } from "./cursors.ts";
 import { QUARANTINE_PREFIX, quarantineBatches } from "./quarantine.ts";
 import { indexKey, loadRound, ROUNDS_PREFIX } from "./rounds.ts";
 import { type ChangefeedState, loadState } from "./state.ts";
+import { waitingSinceMs } from "./status.ts";
 
 const LAST_SWEEP = { partition: "source", sort: "swept" };
 const SWEEP_EVERY_MS = 10 * 60_000;
@@ -40,12 +41,16 @@ export async function claimSweep({ items, runtime }: Storage): Promise<boolean> 
 export async function sweep(storage: Storage, options: SweepOptions): Promise<number> {
   const { changefeeds, logRetentionMs, listShards, hasTime = () => true } = options;
   const log = new ChangeLog(storage);
-  const beforeMs = storage.runtime.nowMs() - Math.max(logRetentionMs, MIN_AGE_MS);
+  const retentionMs = Math.max(logRetentionMs, MIN_AGE_MS);
+  const beforeMs = storage.runtime.nowMs() - retentionMs;
   // Shards come first, so that each is known to have been there when the readers and the stream were looked at.
   const shards = await log.shards();
   const readers = await Promise.all(changefeeds.map((id) => loadReader(storage, id)));
   const inStream = listShards && new Set((await listShards()).map(({ id }) => id));
 
+  // What a changefeed has yet to read may be late, and must then be judged against what came before it.
+  const waiting = await Promise.all(readers.flatMap(({ state }) => (state ? waitingSinceMs(storage, state) : [])));
+  const logBeforeMs = Math.min(beforeMs, ...waiting.map((sinceMs) => sinceMs - retentionMs));
   let removed = 0;
   for (const shard of shards) {
     if (!hasTime()) return removed;
@@ -53,7 +58,7 @@ export async function sweep(storage: Storage, options: SweepOptions): Promise<nu
       .filter(({ state }) => !state || reads(state.incarnation, shard.id))
       .map(({ cursors }) => cursorsIn(shard, cursors).tail.segment);
     const expired = isSideShard(shard.id) ? tails.length === 0 : inStream?.has(shard.id) === false;
-    removed += await sweepShard(storage, shard, Math.min(...tails) - 1, beforeMs, expired);
+    removed += await sweepShard(storage, shard, Math.min(...tails) - 1, logBeforeMs, expired);
   }
   for (const reader of readers) {
     if (!hasTime()) return removed;

@@ -109,7 +109,7 @@ async function withRestart(peer, sql) {
   await earlier.until(/"name":"after"/);
   const goBack = await peer.remember();
   await sql.query(twice);
-  await earlier.until(/"id":871,"n":871[^]*"id":871,"n":871/);
+  await earlier.until(/"id":871,"n":871.*"id":871,"n":871/s);
   const records = await earlier.kill();
   await goBack();
   await sql.query(second);

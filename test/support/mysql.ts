@@ -23,6 +23,7 @@ export async function startMysql(extraArgs = [], bin = mysqlTools()) {
       `--port=${port}`,
       `--socket=${folder}/socket`,
       "--mysqlx=OFF",
+      "--character-set-server=utf8mb4",
       "--default-time-zone=+00:00",
       "--innodb-flush-log-at-trx-commit=2",
       "--sync-binlog=0",
@@ -43,7 +44,14 @@ export async function startMysql(extraArgs = [], bin = mysqlTools()) {
       jsonStrings: true,
       ...options,
     });
-  await (await pRetry(() => connect(), { retries: 600, factor: 1, minTimeout: 200 })).end();
+  await (
+    await pRetry(() => connect(), {
+      retries: 600,
+      factor: 1,
+      minTimeout: 200,
+      shouldRetry: () => server.exitCode === null,
+    })
+  ).end();
 
   return {
     bin,

@@ -1,7 +1,8 @@
 /** Records in each producer's form, for tests that need a particular history. Real ones are in test/fixtures. */
 import { netChanges } from "./workload.ts";
 
-export const START_MS = 1_767_225_600_000;
+/** Shortly before midnight, so that date folders turn over. */
+export const START_MS = Date.parse("2025-12-31T23:59:50Z");
 export const tsoAt = (ms) => BigInt(ms) << 18n;
 
 const kindOf = ({ before, after }) => (before ? (after ? "update" : "delete") : "insert");

@@ -43,7 +43,7 @@ const STAND_INS: readonly StandIn[] = [
   ["VECTOR|UUID|INET[46]", "TIME"],
   [String.raw`(?<!, |\( )(?:SRID \d+|NOT SECONDARY)`, ATTRIBUTE],
   [String.raw`(?<=\) )PERSISTENT`, "STORED"],
-  [String.raw`(?:SECONDARY_)?ENGINE_ATTRIBUTE(?: =)? 's'`, "COMMENT 's'"],
+  ["(?:SECONDARY_)?ENGINE_ATTRIBUTE(?: =)? 's'", "COMMENT 's'"],
   [String.raw`(?:SECONDARY_ENGINE|AUTOEXTEND_SIZE|ENGINE|ROW_FORMAT) = \S+`, OPTION],
   [String.raw`(?<=(?:CHAR|TEXT|\)) )(?:ASCII|UNICODE|BYTE)`, "CHARSET x"],
   [

@@ -37,7 +37,7 @@ export function latestSql(current: Current, protocol: FileProtocol, engine: Engi
   const places = columns.map((_, place) => `c${place + 1}`);
   const placeOf = (name: string) => places[columns.findIndex((column) => column.name === name)] as string;
 
-  function valueOf({ field, value, type }: Source, wanted: LakeType): string {
+  function valueFrom({ field, value, type }: Source, wanted: LakeType): string {
     const isTyped = field !== undefined && protocol === "parquet";
     const raw =
       field === undefined
@@ -52,7 +52,7 @@ export function latestSql(current: Current, protocol: FileProtocol, engine: Engi
 
   function changesIn({ alias, fromTs, beforeTs, sources }: Span): string {
     const values = columns.map(({ type }, place) => {
-      const cases = (sources[place] ?? []).map((source) => ({ until: source.beforeTs, sql: valueOf(source, type) }));
+      const cases = (sources[place] ?? []).map((source) => ({ until: source.beforeTs, sql: valueFrom(source, type) }));
       const last = cases.pop()?.sql;
       const whens = cases.map(({ until, sql }) => `WHEN ${access.ts} < ${until} THEN ${sql}`);
       return `${whens.length > 0 ? `CASE ${whens.join(" ")} ELSE ${last} END` : last} AS ${places[place]}`;

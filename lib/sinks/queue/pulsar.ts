@@ -98,9 +98,9 @@ function sendInOrder(socket: WebSocket, messages: readonly OutgoingMessage[], ti
     }
     function onReply(data: Buffer): void {
       const { result } = JSON.parse(data.toString());
-      if (result !== "ok") return end(new Error(`Pulsar did not take a message: ${result}`));
       timer.refresh();
-      if (++acknowledged === messages.length) end();
+      if (result !== "ok") end(new Error(`Pulsar did not take a message: ${result}`));
+      else if (++acknowledged === messages.length) end();
       else fill();
     }
     function onClose(code?: number): void {

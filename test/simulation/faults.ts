@@ -1,0 +1,58 @@
+/** One invocation's view of the world: at any call it can crash, lose a reply, be throttled, or freeze and wake up late. */
+import { seeded } from "../support/random.ts";
+
+export class Fault extends Error {}
+
+export class Invocation {
+  constructor(seed, rate) {
+    this.random = seeded(seed);
+    this.rate = rate;
+    this.dead = false;
+    this.parked = undefined;
+  }
+
+  /** Resolves as "frozen", "failed" or "done". Errors other than injected ones are thrown. */
+  start(work) {
+    this.ended = Promise.resolve()
+      .then(work)
+      .then(
+        () => "done",
+        (error) => (error instanceof Fault ? "failed" : Promise.reject(error)),
+      );
+    return this.wake();
+  }
+
+  wake(rate = this.rate) {
+    const parked = this.parked ?? [];
+    this.rate = rate;
+    this.parked = undefined;
+    const frozen = new Promise((resolve) => {
+      this.onFreeze = () => resolve("frozen");
+    });
+    for (const resume of parked) resume();
+    return Promise.race([this.ended, frozen]);
+  }
+
+  async call(act, repeatable) {
+    const roll = this.random.next() / this.rate;
+    if (roll < 1 && !this.parked && !this.dead) {
+      this.parked = [];
+      this.onFreeze();
+    }
+    while (this.parked) await new Promise((resume) => this.parked.push(resume));
+    this.dead ||= roll >= 1 && roll < 1.3;
+    // Throttling and S3's 409 come to this once the SDK has given up: an error, with nothing written.
+    if (this.dead || (roll >= 1.3 && roll < 1.6)) throw new Fault();
+    const result = await act();
+    this.dead ||= roll >= 1.6 && roll < 2;
+    if (this.dead) throw new Fault();
+    // The reply was lost, and the SDK tries again.
+    return repeatable && roll >= 2 && roll < 3 ? this.call(act, false) : result;
+  }
+}
+
+/** `current` gives the invocation that the process is serving. */
+export function faulty(store, current) {
+  const wrap = (name) => (name === "list" ? store.list : (...args) => current().call(() => store[name](...args), true));
+  return Object.fromEntries(Object.keys(store).map((name) => [name, wrap(name)]));
+}

@@ -1,0 +1,47 @@
+/** Each safeguard as a change to the source that takes it out: the file, the text, and what replaces it. */
+export const SAFEGUARDS = {
+  "shard checkpoint": ["engine/ingest.ts", "follows(record, head)", "true"],
+  "conditional log append": [
+    "log/log.ts",
+    '(await items.put(item, undefined)) === "written"',
+    '(await items.put(item, undefined)) !== ""',
+  ],
+  "conditional commit": [
+    "engine/state.ts",
+    "items.put(item, current?.revision)",
+    "items.put(item, (await items.get(item))?.revision)",
+  ],
+  "complete time": ["engine/frontier.ts", "Math.min(notedMs, ...times)", "notedMs"],
+  "throttled shard is incomplete": ["engine/frontier.ts", 'peek.next === "unknown" ? loggedMs', "false ? loggedMs"],
+  "bounded round": ["engine/build-round.ts", "Math.max(changefeed.maxRoundBytes, progress?.heldBytes ?? 0)", "1e9"],
+  "short round is incomplete": [
+    "engine/plan-round.ts",
+    "Math.min(frontier.completeMs, unreadMs)",
+    "frontier.completeMs",
+  ],
+  settle: ["engine/plan-round.ts", "completeMs - settleMs", "completeMs"],
+  "whole transactions": ["pipeline/release.ts", "allRipe ? highestRipe + 1 : start", "highestRipe + 1"],
+  "sort by position": ["pipeline/order.ts", "sortByPosition(entries, arrivals.pending);", ""],
+  watermarks: ["engine/plan-round.ts", "binding.size === 0", "true"],
+  "held duplicates": ["pipeline/pipeline.ts", "resends.isResend(entry)", "false"],
+  "released duplicates": ["pipeline/late.ts", "equal.duplicate = true", "equal.duplicate = false"],
+  "superseded halves": ["pipeline/late.ts", "claimant.suspect.superseded[claimant.half] = true", "void claimant"],
+  "position reset": ["pipeline/epoch.ts", "else if (isReset(entries, entry, peak))", "else if (false)"],
+  "rising commit-ts": ["pipeline/commit-clock.ts", "own > this.last ? own : this.last + 1n", "ownTs(entries, entry)"],
+  "key splitting": ["pipeline/output.ts", "changesKey(update);", "false;"],
+  "deletes first": ["pipeline/pipeline.ts", "transaction.net && rows.length > 1", "false"],
+  "DDL rewriting": ["pipeline/ddl-text.ts", 'parts.every(({ sql }) => sql === "unchanged")', "true"],
+  "indexes only rise": ["sinks/files/publish.ts", "rank >= (rankOf(body) ?? 0) ||", ""],
+  "first metadata": ["sinks/files/publish.ts", "await raiseCheckpoint(1n, true)", "{}"],
+  "data before index": [
+    "sinks/files/publish.ts",
+    "for (const file of files) await create(file);",
+    "for (const file of files) create(file).catch(() => {});",
+  ],
+  "flush before the next round": [
+    "engine/deliver.ts",
+    'if (result.outcome === "unavailable") return result.reason;',
+    "",
+  ],
+  "sweep waits for readers": ["engine/sweep.ts", "Math.min(...tails) - 1", "Infinity"],
+};
