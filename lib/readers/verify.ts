@@ -12,6 +12,8 @@ import { writeLocalLake } from "./local-lake.ts";
 import { sourceSteps, sourceTables } from "./source-rows.ts";
 import { Warehouse } from "./warehouse.ts";
 
+/** DuckDB spills to disk beyond this. */
+const MEMORY_LIMIT = "2GB";
 const SOURCE = "tailrace source";
 
 export interface Verification {
@@ -41,7 +43,7 @@ export async function* compareWithSource({
   folder,
   shown,
 }: Verification): AsyncGenerator<Comparison> {
-  const warehouse = await Warehouse.open(folder);
+  const warehouse = await Warehouse.open(folder, MEMORY_LIMIT);
   const inLake = (await warehouse.attach(lake)).filter((table) => table.current && rules.includes(table));
   const databases = new Set(inLake.map(({ database }) => database));
   const session = await connect(source, readSecret);

@@ -1,5 +1,5 @@
 /** A lake's tables and views in DuckDB, as Glue would have them for Athena. */
-import { mkdirSync, writeFileSync } from "node:fs";
+import { mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { DuckDBConnection } from "@duckdb/node-api";
@@ -17,9 +17,8 @@ import type { Lake } from "./lake.ts";
 import { writeLocalLake } from "./local-lake.ts";
 import { lakeSteps } from "./steps.ts";
 
-/** DuckDB spills to disk beyond this. */
-const MEMORY_LIMIT = "1GB";
-const MAX_LINE_BYTES = 64 << 20;
+/** Above what the largest record of a stream can grow to. */
+const MAX_LINE_BYTES = 32 << 20;
 const ROW = "MAP(VARCHAR, VARCHAR)";
 const UNSIGNED: Partial<Record<LakeType, string>> = {
   uint8: "utinyint",
@@ -37,15 +36,15 @@ export class Warehouse {
     this.folder = folder;
   }
 
-  /** `folder` is for downloads and for whatever does not fit in memory. */
-  static async open(folder: string): Promise<Warehouse> {
+  /** `folder` is for downloads and for whatever does not fit in `memoryLimit`. */
+  static async open(folder: string, memoryLimit?: string): Promise<Warehouse> {
     const { DuckDBInstance } = await import("@duckdb/node-api").catch(() => {
       throw new Error("This command needs DuckDB, which is optional. Install it with: npm install @duckdb/node-api");
     });
     const offline = { autoinstall_known_extensions: "false", autoload_known_extensions: "false" };
     const instance = await DuckDBInstance.create(":memory:", {
       ...offline,
-      memory_limit: MEMORY_LIMIT,
+      ...(memoryLimit && { memory_limit: memoryLimit }),
       temp_directory: join(folder, "spill"),
     });
     const connection = await instance.connect();
@@ -143,13 +142,19 @@ function changesSql({ protocol, fields }: LakeTable, paths: readonly string[]): 
   const empty = `SELECT ${all.map(([name, type]) => `CAST(NULL AS ${type}) AS ${identifier(name)}`)} WHERE false`;
   if (paths.length === 0) return empty;
   const files = `[${paths.map(literal)}], hive_partitioning = true, hive_types_autocast = false`;
+  // DuckDB takes buffers in proportion to this, for every scan.
+  const longest = paths.reduce(
+    (bytes, path) => Math.max(bytes, path.endsWith(".gz") ? MAX_LINE_BYTES : statSync(path).size),
+    1 << 20,
+  );
+  const lineBytes = Math.min(longest, MAX_LINE_BYTES);
   const declared = `columns = {${columns.map(([name, type]) => `${literal(name)}: ${literal(type)}`)}}`;
   const csv = `auto_detect = false, header = false, skip = 1, delim = ',', quote = '', escape = '', nullstr = '\\N', null_padding = true`;
   const rows =
     protocol === "parquet"
       ? `(${empty} UNION ALL BY NAME FROM read_parquet(${files}, union_by_name = true))`
       : protocol === "csv"
-        ? `read_csv(${files}, ${declared}, ${csv}, max_line_size = ${MAX_LINE_BYTES / 4})`
-        : `read_json(${files}, ${declared}, format = 'newline_delimited', maximum_object_size = ${MAX_LINE_BYTES / 2})`;
+        ? `read_csv(${files}, ${declared}, ${csv}, max_line_size = ${lineBytes}, buffer_size = ${2 * lineBytes})`
+        : `read_json(${files}, ${declared}, format = 'newline_delimited', maximum_object_size = ${lineBytes})`;
   return `SELECT ${all.map(([name]) => identifier(name))} FROM ${rows}`;
 }

@@ -14,8 +14,8 @@ import { startMysql } from "../support/mysql.ts";
 const here = import.meta.dirname;
 const [, before, first, twice, second] = readFileSync(join(here, "workload.sql"), "utf8").split(/^-- phase.*/m);
 const folder = mkdtempSync(join(tmpdir(), "tailrace-capture-"));
-// The Maxwell on Maven Central predates MySQL 8.4.
-const bin = condaTool("mysql-8.0", "mysqld", ["mysql-server=8.0.33", "mysql-client=8.0.33"]);
+// The Maxwell on Maven Central reads no MySQL later than this.
+const bin = condaTool("mysql-8.0", "mysqld", ["mysql-server=8.0.27", "mysql-client=8.0.27"]);
 
 /** Runs a Java program, and keeps the lines that are records. */
 function producer(peer, args) {
@@ -57,8 +57,8 @@ function debezium(server, settings) {
     "connector.class": "io.debezium.connector.mysql.MySqlConnector",
     "database.hostname": "127.0.0.1",
     "database.port": server.port,
-    "database.user": "root",
-    "database.password": "",
+    "database.user": "peer",
+    "database.password": "peer",
     "database.server.id": 77,
     "topic.prefix": "default",
     "offset.storage.file.filename": join(state, "offsets"),
@@ -88,7 +88,7 @@ function maxwell(server, sql) {
   const outputs = ["binlog_position", "xoffset", "server_id", "primary_key_columns", "ddl"].map(
     (name) => `--output_${name}=true`,
   );
-  const access = ["--host=127.0.0.1", `--port=${server.port}`, "--user=root", "--password=", "--producer=stdout"];
+  const access = ["--host=127.0.0.1", `--port=${server.port}`, "--user=peer", "--password=peer", "--producer=stdout"];
   return {
     ready: /Binlog connected/,
     start: () => producer("maxwell", ["com.zendesk.maxwell.Maxwell", ...access, ...outputs]),
@@ -153,6 +153,7 @@ for (const name of process.argv.length > 2 ? process.argv.slice(2) : Object.keys
   );
   const sql = await server.connect();
   try {
+    await sql.query("CREATE USER peer IDENTIFIED BY 'peer'; GRANT ALL ON *.* TO peer");
     const records = await CAPTURES[name](server, sql);
     const packed = brotliCompressSync(`${records.join("\n")}\n`, { params: { [constants.BROTLI_PARAM_QUALITY]: 9 } });
     writeFileSync(join(here, `../fixtures/${name}.jsonl.br`), packed);

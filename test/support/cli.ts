@@ -2,9 +2,9 @@ import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 
-const entry = join(import.meta.dirname, "../../lib/cli/main.ts");
+const entry = join(import.meta.dirname, "../../dist/lib/cli/main.js");
 
-/** Starts the command line from source. `done` resolves with its exit code and output. */
+/** Starts the built command line. `done` resolves with its exit code and output. */
 export function startTailrace(args, { input = "", env = {}, cwd = undefined } = {}) {
   const child = spawn(process.execPath, [entry, ...args], { cwd, env: { ...process.env, ...env } });
   // The command may exit, or be killed, before it has read its input.

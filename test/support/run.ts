@@ -31,7 +31,7 @@ export function runArguments(
 
 /** `records` is a list of them, the bytes of a file, or its path. */
 export async function run(records, { folder = scratch(), env = {}, ...settings } = {}) {
-  const result = await tailrace(runArguments(records, { folder, ...settings }), { env });
+  const result = await tailrace(runArguments(records, { folder, ...settings }), { env, cwd: folder });
   const printed = result.stdout.split("\n").filter(Boolean);
   const counts = printed.at(-1)?.startsWith('{"records"') ? JSON.parse(printed.pop()) : undefined;
   const lake = join(folder, "lake");

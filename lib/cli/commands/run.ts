@@ -75,11 +75,12 @@ function summarise({ tallies, delivery }: JobResult): void {
     .map(([name, tally]) => [name, tally.insert, tally.update, tally.delete]);
   if (rows.length > 0) say(textTable(["table", "inserts", "updates", "deletes"], rows.slice(0, SHOWN_TABLES)));
   if (rows.length > SHOWN_TABLES) say(`and ${counted(rows.length - SHOWN_TABLES, "more table")}`);
-  const { counts } = delivery.state;
+  const { counts, enqueued, flushed } = delivery.state;
   const outcomes = (["delivered", "filtered", "duplicates", "quarantined", "late", "restarts"] as const)
     .filter((name) => name === "delivered" || counts[name] > 0)
     .map((name) => `${figure(counts[name])} ${name}`);
   say(`${counted(counts.records, "record")}, ${counted(counts.rows, "row")}: ${outcomes.join(", ")}`);
+  if (enqueued > flushed) say(`Of those, ${counted(enqueued - flushed, "round")} did not reach the sink.`);
 }
 
 async function showQuarantine(storage: Storage, id: string, folder: string | undefined): Promise<void> {

@@ -10,6 +10,8 @@ export interface MysqlSinkConfig {
   readonly port: number;
   readonly credentials: Credentials;
   readonly tls: Tls | undefined;
+  /** A server that offers no TLS is used without, as MySQL's own client does by default. */
+  readonly tlsIsOptional: boolean;
   readonly connectTimeoutMs: number;
   /** Source transactions are gathered into one SQL transaction until it has this many rows. */
   readonly batchRows: number;
@@ -21,7 +23,9 @@ export interface MysqlSinkConfig {
 
 export const mysqlSinkOptions = {
   secret: optionalText,
-  tls: z.union([z.literal("skip-verify"), flag], { error: "expected true, false or skip-verify" }).default(false),
+  tls: z
+    .union([z.enum(["preferred", "skip-verify"]), flag], { error: "expected true, false, preferred or skip-verify" })
+    .optional(),
   "ssl-ca": optionalText,
   "ssl-cert": optionalText,
   "ssl-key": optionalText,
@@ -38,12 +42,14 @@ export const mysqlSinkOptions = {
 export function mysqlSinkConfig(uri: URL, options: z.output<z.ZodObject<typeof mysqlSinkOptions>>): MysqlSinkConfig {
   if (!uri.hostname) refuse("The sink URI names no host. Write mysql://user:password@host:3306/.");
   const files = { ca: options["ssl-ca"], cert: options["ssl-cert"], key: options["ssl-key"] };
+  const tls = options.tls ?? (files.ca || files.cert || uri.protocol.endsWith("+ssl:") ? true : "preferred");
   return {
     family: "mysql",
     host: uri.hostname.replace(/^\[|\]$/g, ""),
     port: Number(uri.port || (uri.protocol.startsWith("tidb") ? 4000 : 3306)),
     credentials: { username: decoded(uri.username), password: decoded(uri.password), secret: options.secret },
-    tls: tlsConfig(options.tls !== false || uri.protocol.endsWith("+ssl:"), options.tls !== "skip-verify", files),
+    tls: tlsConfig(tls !== false, tls === true, files),
+    tlsIsOptional: tls === "preferred",
     connectTimeoutMs: options.timeout,
     batchRows: options["max-txn-row"],
     createTables: options["create-tables"],

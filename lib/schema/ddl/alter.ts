@@ -49,7 +49,7 @@ function alterColumns(old: readonly Column[], clauses: readonly Clause[], encodi
     const current = changed.get(column);
     if (clause.kind === "drop-column") changed.delete(column);
     else if (clause.kind === "rename-column" && current) changed.set(column, { ...current, name: clause.newName });
-    else if (clause.kind === "set-default" && current) {
+    else if (clause.kind === "set-default" && current && !current.autoIncrement) {
       changed.set(column, { ...current, default: columnDefault(clause.value, current.type) });
     } else if (clause.kind === "column") {
       const replaced = clause.replaces === undefined ? undefined : find(clause.replaces);

@@ -83,7 +83,7 @@ function readChange(syntax: Syntax, sessionDatabase: string): [DdlType, ClauseAc
   }
   if (says(/^ALTER INDEX/)) return [DdlType.indexVisibility, { kind: "index-visibility", name }];
   if (says(/^ALTER (?:CHECK|CONSTRAINT)/)) return [DdlType.other, { kind: "alter-constraint", name }];
-  if (says(/^ALTER.* DEFAULT/)) {
+  if (says(/^ALTER/) && tokens.some(({ key }) => key === "DEFAULT")) {
     const value = tokens.slice(tokens.findIndex(({ key }) => key === "DEFAULT") + 1);
     return [DdlType.setDefault, { kind: "set-default", name, value }];
   }

@@ -106,7 +106,8 @@ function datetime(text: string, scale: number | undefined): string | undefined {
   return `${date} ${hour}:${minute}:${second}${fractionText(Math.min(micros(match[7], scale), 999_999), scale)}`;
 }
 
-function time(text: string, scale: number | undefined): string | undefined {
+function time(written: string, scale: number | undefined): string | undefined {
+  const text = written.replace(/^\d{4}-\d+-\d+ /, "");
   const match =
     TIME.exec(text) ?? PACKED_TIME.exec(text.replace(/^(-?)(\d+)/, (_, sign, n) => sign + n.padStart(6, "0")));
   if (!match) return undefined;

@@ -14,14 +14,18 @@ export interface Branch {
   readonly children: readonly Branch[];
 }
 
-/** Parses one DDL statement. An empty word counts as part of the one before it. */
-export function parseWords(words: readonly string[]): Branch | undefined {
+/** Parses one DDL statement, or says at which word it could not go on. An empty word counts as part of the one before it. */
+export function parseWords(words: readonly string[]): Branch | { readonly stuckAt: number } {
   const lexer = new MySqlLexer(CharStreams.fromString(words.join("\n")));
   const stream = new CommonTokenStream(lexer);
   const parser = new MySqlParser(stream);
   lexer.removeErrorListeners();
   parser.removeErrorListeners();
+  let stuck: Token | null = null;
   parser.errorHandler = new BailErrorStrategy();
+  parser.errorHandler.reportError = (_, { offendingToken }) => {
+    stuck = offendingToken;
+  };
   parser.interpreter.predictionMode = PredictionMode.SLL;
 
   const branchOf = (context: ParserRuleContext): Branch => {
@@ -36,8 +40,9 @@ export function parseWords(words: readonly string[]): Branch | undefined {
   };
   try {
     const statement = parser.ddlStatement();
-    return stream.LA(1) === Token.EOF ? branchOf(statement).children[0] : undefined;
+    if (stream.LA(1) === Token.EOF) return branchOf(statement).children[0] as Branch;
   } catch {
-    return undefined;
+    // Where it gave up has been noted.
   }
+  return { stuckAt: ((stuck ?? stream.LT(1))?.line ?? 0) - 1 };
 }

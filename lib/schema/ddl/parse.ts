@@ -1,4 +1,6 @@
 /** SQL text to statements. The grammar is large, and is loaded when the first statement needs it. */
+import { LRUCache } from "lru-cache";
+import type { Branch } from "#mysql-parser";
 import { DdlType } from "../events.ts";
 import { afterGroup, type Token, tokenize, unquoted } from "../sql-tokens.ts";
 import { readAlterOption, readDefinition, readPartitioning, readTableOption } from "./clauses.ts";
@@ -12,6 +14,10 @@ import { keysOf, Syntax } from "./syntax.ts";
 export const MAX_STATEMENT_TOKENS = 500_000;
 /** Outside expressions, which are not parsed, valid DDL has three levels of parentheses. */
 const MAX_DEPTH = 8;
+
+const MAX_KEYWORDS_AS_NAMES = 64;
+/** A sharded database runs one statement on thousands of tables. */
+const parsed = new LRUCache<string, Branch>({ maxSize: 1 << 18, sizeCalculation: (_, text) => text.length + 1 });
 
 const IRRELEVANT = new RegExp(
   "^(?:(?:SET|INSERT|REPLACE|UPDATE|DELETE|SELECT|WITH|CALL|DO|LOAD|LOCK|UNLOCK|BEGIN|START|COMMIT|ROLLBACK|SAVEPOINT|" +
@@ -38,7 +44,6 @@ export async function* parseScript(script: string, database: string): AsyncGener
 }
 
 async function parse(written: readonly Token[], database: string): Promise<Action & { tokens: readonly Token[] }> {
-  const { parseWords } = await import("#mysql-parser");
   const unparsed = { kind: "unparsed", tokens: written } as const;
   if (written.length > MAX_STATEMENT_TOKENS) return unparsed;
 
@@ -48,12 +53,33 @@ async function parse(written: readonly Token[], database: string): Promise<Actio
   const isView = /^(?:CREATE|ALTER)\b/.test(words[0] ?? "") && words.includes("VIEW") && !words.includes("TABLE");
   let depth = 0;
   if (words.some((word) => (word === "(" ? ++depth : word === ")" ? --depth : depth) > MAX_DEPTH)) return unparsed;
-  const branch = parseWords(query < tokens.length ? [...words, "AS SELECT 1"] : words);
+  const branch = await parseOutline(query < tokens.length ? [...words, "AS SELECT 1"] : words);
   if (!branch || (isView && query === tokens.length)) return unparsed;
 
   const tail = partitioning < query ? [readPartitioning(tokens, { from: partitioning, to: query }, database)] : [];
   const action = read(new Syntax(branch, tokens), database, tail);
   return { ...action, ...(action.kind === "create-table" && { hasQuery: query < tokens.length }), tokens };
+}
+
+/** The grammar takes some words for keywords that MySQL allows as names. So where it is stuck, a name is tried. */
+async function parseOutline(outlined: readonly string[]): Promise<Branch | undefined> {
+  const text = outlined.join("\n");
+  if (parsed.has(text)) return parsed.get(text);
+  const { parseWords } = await import("#mysql-parser");
+  let words = outlined;
+  let result = parseWords(words);
+  for (let tries = 0; "stuckAt" in result && tries < MAX_KEYWORDS_AS_NAMES; tries++) {
+    const { stuckAt } = result;
+    const further = [stuckAt, stuckAt - 1]
+      .filter((at) => /^[A-Z]\w*$/.test(words[at] ?? ""))
+      .map((at) => ({ words: words.with(at, "x"), result: parseWords(words.with(at, "x")) }))
+      .find(({ result }) => !("stuckAt" in result) || result.stuckAt > stuckAt);
+    if (!further) return undefined;
+    ({ words, result } = further);
+  }
+  if ("stuckAt" in result) return undefined;
+  parsed.set(text, result);
+  return result;
 }
 
 function read(syntax: Syntax, database: string, tail: readonly Clause[]): Action {

@@ -9,9 +9,9 @@ const SCHEMA_KEY = /^([^/]+)\/(?:([^/]+)\/)?meta\/schema_(\d+)_(\d{10})\.json$/;
 const DATA_NAME = /^CDC(?:_[^/]+_)?(\d+)\.([a-z.]+)$/;
 const DATE_LENGTHS: Record<DateSeparator, number> = { none: 0, year: 4, month: 7, day: 10 };
 
-/** What would leave the prefix, split a name in two, or break a key. */
+/** What would leave the prefix, split a name in two, hide a folder, or break a key. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: control characters are what it looks for
-const UNSAFE = /[%/\\\u0000-\u001f\u007f]|^\.(?=\.?$)/g;
+const UNSAFE = /[%/\\\u0000-\u001f\u007f]|^\./g;
 /** Engines read `=`, globs, spaces and percent signs in a path their own way, and skip what starts with `_` or `.`. */
 const UNSAFE_IN_HIVE = /[^\w\-\u0080-\uffff]|^_/g;
 /** Objects at the root, which a database's folder must not meet. */

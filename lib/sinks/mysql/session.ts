@@ -30,7 +30,7 @@ export class SqlError extends Error {
     const fromServer = sqlState !== undefined;
     super(fromServer && !QUOTABLE.includes(errno) ? `${code} (${errno})` : message || code);
     this.errno = errno;
-    this.passing = fromServer ? PASSING.includes(errno) : !/SSL|CERT|AUTH/.test(code);
+    this.passing = fromServer ? PASSING.includes(errno) : !/SSL|CERT|AUTH|PUBLIC_KEY/.test(code);
   }
 
   /** What to throw when nothing more particular is known. */
@@ -51,7 +51,7 @@ export interface Session {
 export async function connect(config: MysqlSinkConfig, readSecret: ReadSecret, signal?: AbortSignal): Promise<Session> {
   const { host, port } = config;
   const { username = "root", password } = await resolveCredentials(config.credentials, readSecret);
-  const connection = await createConnection({
+  const options = {
     host,
     port,
     user: username,
@@ -65,12 +65,19 @@ export async function connect(config: MysqlSinkConfig, readSecret: ReadSecret, s
     dateStrings: true,
     jsonStrings: true,
     flags: ["-LOCAL_FILES"],
-  }).catch((error) => {
-    throw new SqlError(error).sorted(
-      `connecting to ${host}:${port}`,
-      "Mend the credentials or the TLS settings, and resume.",
-    );
-  });
+  };
+  const connection = await createConnection(options)
+    .catch((error) =>
+      config.tlsIsOptional && error.code === "HANDSHAKE_NO_SSL_SUPPORT"
+        ? createConnection({ ...options, ssl: undefined })
+        : Promise.reject(error),
+    )
+    .catch((error) => {
+      throw new SqlError(error).sorted(
+        `connecting to ${host}:${port}`,
+        "Mend the credentials or the TLS settings, and resume.",
+      );
+    });
   // A connection that fails while idle says so at its next query.
   connection.on("error", () => {});
   const closed = new AbortController();

@@ -88,7 +88,8 @@ function rowPlan(envelope: Envelope): Plan {
     const image = requiredImage(data);
     const oldImage = optionalImage(old);
     const pairing = pairings.get(image, oldImage);
-    const row = pairing.main(image);
+    // A column that has changed and is not in `data` became NULL, which `output_nulls=false` leaves out.
+    const row = pairing.main(image, true);
     if (kind === "delete") return [rowChange(kind, pairing.shape, row, undefined, provenance())];
     return [rowChange(kind, pairing.shape, oldImage && pairing.old(oldImage, row), row, provenance())];
   };

@@ -1,7 +1,7 @@
 /** Lays the images of one change out alike, as its shape promises. */
 import type { Shape } from "../../change/change.ts";
 import { Refusal } from "../../change/errors.ts";
-import { ABSENT, Cells, type Row, RowBuilder } from "../../change/row.ts";
+import { ABSENT, Cells, packRow, type Row, RowBuilder } from "../../change/row.ts";
 import type { Gap } from "../json/gap.ts";
 import type { Image, Layout } from "../json/images.ts";
 
@@ -26,8 +26,10 @@ export class Pairing {
     this.fromOld = placesOf(shape, old);
   }
 
-  main(image: Image): Row {
-    return this.fromMain ? arrange(image, this.fromMain, undefined) : image;
+  /** Columns that only the old image has are absent, or else NULL. */
+  main(image: Image, restIsNull = false): Row {
+    if (!this.fromMain) return image;
+    return arrange(image, this.fromMain, restIsNull ? packRow(this.fromMain.map(() => null)) : undefined);
   }
 
   /** Columns that `image` lacks are taken from `unchanged`, a row of the shape, or else are absent. */
