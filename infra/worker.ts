@@ -34,6 +34,10 @@ export class Worker extends Construct {
       role: this.role,
       logGroup,
     });
+    Validations.of(this.handler).acknowledge({
+      id: "AwsSolutions-L1",
+      reason: "The bundles are built for and tested on Node.js 24, which Lambda supports until April 2028.",
+    });
   }
 
   allow(actions: string[], ...resources: string[]): void {

@@ -11,6 +11,7 @@ import { parseScript } from "../schema/ddl/parse.ts";
 import type { Statement } from "../schema/ddl/statement.ts";
 import { namesIn } from "../schema/ddl/syntax.ts";
 import { DdlType, type TableDdl } from "../schema/events.ts";
+import { sqlOf } from "../schema/sql-tokens.ts";
 import { qualifiedName, quoteName, type Table, type TableName } from "../schema/table.ts";
 import { reachOf } from "./ddl-reach.ts";
 import { columnSteps, requireStillSecret, visibleSql } from "./ddl-text.ts";
@@ -43,7 +44,7 @@ export async function applyDdl(
 function eventsOf(statement: Statement, effect: Effect, context: DdlContext): TableDdl[] {
   const { rules, log } = context;
   const { type, subject, renamedFrom } = effect;
-  if (renamedFrom) return renameEvents(effect, renamedFrom, context);
+  if (renamedFrom) return renameEvents(statement, effect, renamedFrom, context);
   if (!rules.includes(subject)) return [];
   if (statement.kind === "view" && mentionsSecret(statement, context)) {
     log.warn(`The definition of view ${qualifiedName(subject)} names a hidden or masked column, and is left out.`);
@@ -60,7 +61,7 @@ function eventsOf(statement: Statement, effect: Effect, context: DdlContext): Ta
   ];
 }
 
-function renameEvents(effect: Effect, from: TableName, { rules, log }: DdlContext): TableDdl[] {
+function renameEvents(statement: Statement, effect: Effect, from: TableName, { rules, log }: DdlContext): TableDdl[] {
   const { type, subject } = effect;
   if (!rules.includes(from)) {
     if (!rules.includes(subject)) return [];
@@ -69,7 +70,11 @@ function renameEvents(effect: Effect, from: TableName, { rules, log }: DdlContex
     return after ? [{ type: DdlType.createTable, subject, sql: createTableSql(after), after }] : [];
   }
   const before = formerlyVisible(effect.before, rules);
-  const sql = `RENAME TABLE ${qualifiedName(from)} TO ${qualifiedName(subject)}`;
+  const standsAlone =
+    statement.kind === "rename" && statement.pairs.length === 1 && statement.database === subject.database;
+  const sql = standsAlone
+    ? sqlOf(statement.tokens)
+    : `RENAME TABLE ${qualifiedName(from)} TO ${qualifiedName(subject)}`;
   const rename = { type, subject, sql, renamedFrom: from, before, after: before && { ...before, ...subject } };
   if (!rules.includes(subject)) return [rename];
 

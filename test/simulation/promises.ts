@@ -44,7 +44,7 @@ function replayed(events, names) {
   const tables = new Map();
   for (const { sql, op, table, row } of events) {
     const rows = tables.get(table) ?? [];
-    const renamed = /^RENAME TABLE `shop`.`(\w+)`/.exec(sql ?? "")?.[1];
+    const renamed = /^RENAME TABLE (\w+)/.exec(sql ?? "")?.[1];
     if (renamed) tables.set(table, tables.get(renamed) ?? []);
     else if (sql?.startsWith("TRUNCATE")) tables.set(table, []);
     else if (op === "D")

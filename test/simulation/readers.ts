@@ -43,7 +43,7 @@ export function watchedLake(random) {
       else if (version > (lastDdl.get(table) ?? 0n)) {
         const { Query: sql } = JSON.parse(texts.get(key));
         if (sql === "") continue;
-        for (const name of [table, /^RENAME TABLE `shop`.`(\w+)`/.exec(sql)?.[1] ?? table]) lastDdl.set(name, version);
+        for (const name of [table, /^RENAME TABLE (\w+)/.exec(sql)?.[1] ?? table]) lastDdl.set(name, version);
         events.push({ sql, table, ts: version });
       }
     }

@@ -58,7 +58,7 @@ const ADVICE: Record<InputFormat, Advice> = {
     keys: `route the schema-change topic to the same stream, or ${SCHEMA}`,
     ddl: "include.schema.changes=true, with its topic routed to the same stream",
     always: [
-      "skipped.operations=none, or TRUNCATE is sent only as a schema change",
+      "skipped.operations=none, or TRUNCATE is never sent",
       "replace.null.with.default=false in the converter, or NULL turns into a column's default",
     ],
   },

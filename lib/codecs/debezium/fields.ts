@@ -40,8 +40,7 @@ export function wireOf(column: Column, options: DebeziumOptions): Wire {
       if (type.name === "bigint" && type.unsigned) return unsignedBigint(options);
       return bare(INTEGERS[type.name]?.[type.unsigned ? 1 : 0] ?? "int64");
     case "float":
-      if (type.name === "double") return bare("double");
-      if (type.scale === undefined) return bare("float");
+      if (type.name === "double" || type.scale === undefined) return { schema: { type: type.name }, form: shortFloat };
       return { schema: { type: "double" }, form: (text) => String(Math.fround(Number(text))) };
     case "decimal":
       return decimal(column, options);
@@ -76,16 +75,23 @@ export function wireOf(column: Column, options: DebeziumOptions): Wire {
 }
 
 /** As JSON, in the same form as the column's values. */
-export function defaultOf({ default: value, type }: Column, { form }: Wire): string | undefined {
+export function defaultOf({ default: value, type, nullable }: Column, { form }: Wire): string | undefined {
   if (!value || value.kind === "expression") return undefined;
+  if (value.kind === "now" && type.name === "timestamp" && nullable) return undefined;
   const text = value.kind === "now" ? EPOCH + fractionText(0, type.scale) : value.text;
   const json = form === "bare" ? text : form === "string" ? JSON.stringify(text) : form(text);
   return json === "null" ? undefined : json;
 }
 
+/** Canonical text has no exponent, and would spell out all 309 digits of the largest double. */
+function shortFloat(text: string): string {
+  return text.length > 21 ? String(Number(text)) : text;
+}
+
 function unsignedBigint({ bigintUnsignedHandling }: DebeziumOptions): Wire {
   if (bigintUnsignedHandling === "string") return STRING;
-  if (bigintUnsignedHandling === "precise") return { schema: connectDecimal({ scale: "0" }), form: unscaled };
+  if (bigintUnsignedHandling === "precise")
+    return { schema: connectDecimal({ scale: "0", "connect.decimal.precision": "20" }), form: unscaled };
   return { schema: { type: "int64" }, form: (text) => String(BigInt.asIntN(64, BigInt(text))) };
 }
 

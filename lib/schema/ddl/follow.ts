@@ -7,6 +7,9 @@ import { encodingOf } from "./columns.ts";
 import type { Clause, Statement, TableAction } from "./statement.ts";
 import { keysOf } from "./syntax.ts";
 
+/** The server's own default is kept under a name that no database can have. */
+const SERVER = "";
+
 /** Definitions here are whole, hidden columns included, and are left out where the table is absent or unknown. */
 export interface Effect {
   readonly type: DdlType;
@@ -33,7 +36,7 @@ export function follow(catalog: Catalog, statement: Statement, hint?: TableName)
       const isNew = statement.kind === "create-database";
       const current = catalog.database(statement.name);
       if (!(current && hasIfNotExists(statement))) {
-        catalog.putDatabase(statement.name, encodingOf(statement.options, isNew ? undefined : current));
+        catalog.putDatabase(statement.name, encodingOf(statement.options, isNew ? catalog.database(SERVER) : current));
       }
       const type = isNew ? DdlType.createDatabase : DdlType.databaseCharset;
       return [{ type, subject: { database: statement.name, name: "" } }];
@@ -43,7 +46,7 @@ export function follow(catalog: Catalog, statement: Statement, hint?: TableName)
       return [{ type: DdlType.dropDatabase, subject: { database: statement.name, name: "" } }];
     case "create-table": {
       const subject = hinted(statement.table, hint);
-      const database = catalog.database(subject.database);
+      const database = catalog.database(subject.database) ?? catalog.database(SERVER);
       const empty = emptyTable(subject, { ...database, origin: statement.hasQuery ? "rows" : "ddl" });
       return [put(DdlType.createTable, subject, alterTable(empty, statement.clauses, database))];
     }
@@ -72,8 +75,12 @@ export function follow(catalog: Catalog, statement: Statement, hint?: TableName)
       const type = statement.kind === "truncate" ? DdlType.truncateTable : DdlType.recoverTable;
       return [{ type, subject, before: catalog.entry(subject), after: catalog.entry(subject) }];
     }
-    default:
+    default: {
+      // Debezium opens with this.
+      const charset = /^SET character_set_server=(\w+)/.exec(statement.sql)?.[1];
+      if (charset) catalog.putDatabase(SERVER, { charset: charset === "utf8" ? "utf8mb3" : charset });
       return [];
+    }
   }
 }
 

@@ -1,0 +1,26 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { runJob } from "../../lib/cli/run/job.ts";
+import { cliRuntime } from "../../lib/cli/runtime.ts";
+import { DEFAULT_SOURCE } from "../../lib/config/load.ts";
+import { memoryItems, memoryObjects } from "../../lib/stores/memory.ts";
+import { scratch } from "./scratch.ts";
+
+/** `tailrace run` in this process, for a test that stands between it and the SDK. */
+export async function runHere(records, changefeed) {
+  const path = join(scratch(), "records.jsonl");
+  writeFileSync(path, records.join("\n"));
+  const storage = { objects: memoryObjects(), items: memoryItems(), runtime: cliRuntime() };
+  return (
+    await runJob({
+      paths: [path],
+      storage,
+      source: DEFAULT_SOURCE,
+      changefeed,
+      shards: 1,
+      batchSize: 1000,
+      durable: false,
+      onRead() {},
+    })
+  ).delivery;
+}
