@@ -28,3 +28,4 @@ export function condaTool(name, program, packages) {
 }
 
 export const mysqlTools = () => condaTool("mysql", "mysqld", ["mysql-server=8.4", "mysql-client=8.4"]);
+export const motoTools = () => condaTool("moto", "moto_server", ["moto", "flask", "flask-cors"]);

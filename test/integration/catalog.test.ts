@@ -120,10 +120,7 @@ async function followAll(statements) {
   let taken = 0;
   for (const statement of statements) {
     const [[{ database }]] = await sql.query("SELECT DATABASE() AS `database`");
-    if (
-      !/^(?:CREATE|ALTER|DROP|RENAME|TRUNCATE|USE)/i.test(statement.replace(/^(?:\s+|--.*|#.*|\/\*[^!].*?\*\/)+/, ""))
-    )
-      continue;
+    if (!/^(?:CREATE|ALTER|DROP|RENAME|TRUNCATE|USE)$/.test(tokenize(statement).next().value?.key)) continue;
     if (!(await sql.query(statement).catch(() => false))) continue;
     for await (const parsed of parseScript(statement, database ?? "")) {
       expect(parsed.kind, statement).not.toBe("unparsed");

@@ -3,22 +3,18 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { PutItemCommand, QueryCommand } from "@aws-sdk/client-dynamodb";
-import { PutRecordsCommand } from "@aws-sdk/client-kinesis";
-import { CreateSecretCommand, SecretsManagerClient } from "@aws-sdk/client-secrets-manager";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { listQuarantine } from "../../lib/engine/quarantine.ts";
 import { loadState } from "../../lib/engine/state.ts";
-import { dynamoItems } from "../../lib/stores/aws/dynamodb.ts";
 import { s3Objects } from "../../lib/stores/aws/s3.ts";
 import { startAws } from "../support/aws.ts";
-import { awsProxy } from "../support/aws-proxy.ts";
-import { kinesisEvent, startFunction } from "../support/lambda.ts";
+import { deploy, put } from "../support/deploy.ts";
+import { kinesisEvent } from "../support/lambda.ts";
 import { startMoto } from "../support/moto.ts";
 import { seeded } from "../support/random.ts";
 import { canalRow, recordsOf } from "../support/records.ts";
 import { scratch } from "../support/scratch.ts";
-import { resolved, synthesize } from "../support/synth.ts";
 import { lines, stateOf, workload } from "../support/workload.ts";
 
 let aws;
@@ -32,70 +28,17 @@ afterAll(async () => {
   await aws.stop();
 });
 
-/** Makes the stack's stores on the emulators. Each function's calls are checked against its own role's policy. */
-async function deploy(toml) {
-  const { template, assets } = synthesize(toml);
-  const resources = template.toJSON().Resources;
-  const makers = {
-    "AWS::S3::Bucket": () => aws.createBucket(),
-    "AWS::DynamoDB::Table": () => aws.createTable(),
-    "AWS::Kinesis::Stream": ({ ShardCount }) => aws.createStream(ShardCount),
-  };
-  const names = {};
-  for (const [id, { Type, Properties }] of Object.entries(resources))
-    names[id] = (await makers[Type]?.(Properties)) ?? id;
-  const arnOf = (id) => {
-    const [, service, type] = resources[id].Type.toLowerCase().split("::");
-    return service === "s3"
-      ? `arn:aws:s3:::${names[id]}`
-      : `arn:aws:${service}:us-east-1:000000000000:${type}/${names[id]}`;
-  };
-  const value = (raw) => resolved(raw, (id, attribute) => (attribute ? arnOf(id) : names[id]));
-  const find = (type, part) =>
-    Object.keys(resources).find((id) => resources[id].Type.endsWith(type) && id.includes(part));
-  const [refused, used] = [[], new Set()];
-
-  async function start(part, hold = () => {}) {
-    const { Code, Environment } = resources[find("::Function", part)].Properties;
-    const statements = value(resources[find("::Policy", part)].Properties.PolicyDocument.Statement);
-    const matches = (patterns, text) =>
-      [patterns]
-        .flat()
-        .some((pattern) =>
-          new RegExp(`^${RegExp.escape(pattern).replaceAll("\\*", ".*").replaceAll("\\?", ".")}$`).test(text),
-        );
-    const endpoints = await awsProxy((call) => {
-      used.add(call.action);
-      if (!statements.some(({ Action, Resource }) => matches(Action, call.action) && matches(Resource, call.resource)))
-        refused.push(`${part} ${call.action} ${call.resource}`);
-      return hold(call);
-    });
-    return startFunction(join(assets, `asset.${Code.S3Key.replace(".zip", "")}`), {
-      ...value(Environment.Variables),
-      ...endpoints,
-    });
-  }
-  const named = (type, part) => names[find(type, part)];
-  const storage = { objects: s3Objects(named("::Bucket", "Log")), items: dynamoItems(named("::Table", "State")) };
-  return { start, named, storage, refused, used };
-}
-
-const put = (StreamName, records, random) =>
-  aws.kinesis.send(
-    new PutRecordsCommand({
-      StreamName,
-      Records: records.map((text) => ({ Data: Buffer.from(text), PartitionKey: String(random.next()) })),
-    }),
-  );
-
 test("writes each change once through four shards, a split, recut and repeated batches and a stale invocation", async () => {
-  const { start, named, storage, refused } = await deploy(`
+  const { start, named, storage, refused } = await deploy(
+    aws,
+    `
     [source]
     shards = 4
     settle = "1s"
     [changefeeds.lake]
     sink-uri = "s3://{bucket}/cdc?protocol=csv&output-field-header=true&include-commit-ts=true&include-seq=true&max-round-bytes=4000"
-    sink.column-selectors = [{ matcher = ["*.*"], columns = ["*", "!secret"] }]`);
+    sink.column-selectors = [{ matcher = ["*.*"], columns = ["*", "!secret"] }]`,
+  );
   const random = seeded(11);
   const { history, tables } = workload(random, { length: 120, ddl: false });
   const [stream, records] = [named("::Stream", "Source"), recordsOf(history, "ticdc", random)];
@@ -115,13 +58,13 @@ test("writes each change once through four shards, a split, recut and repeated b
         await ingest.invoke(kinesisEvent(shard.slice(from, from + random.between(12, 20))));
     }
   }
-  await put(stream, records.slice(0, secondHalf), random);
+  await put(aws, stream, records.slice(0, secondHalf), random);
   await ingestAll();
   const late = stale.invoke();
   await frozen;
   await deliver.invoke();
   await aws.splitShard(stream, "shardId-000000000001");
-  await put(stream, records.slice(secondHalf), random);
+  await put(aws, stream, records.slice(secondHalf), random);
   await deliver.invoke();
   await ingestAll();
   await sleep(1100);
@@ -156,16 +99,19 @@ test("writes each change once through four shards, a split, recut and repeated b
 
 test("the policies allow every call of Glue, secrets, queues, claim checks, oversized records and the sweep", async () => {
   const [out, claims] = [await aws.createStream(), await aws.createBucket()];
-  await new SecretsManagerClient().send(new CreateSecretCommand({ Name: "mask", SecretString: "key" }));
-  const { start, named, storage, refused, used } = await deploy(`
+  const secret = await moto.createSecret("key");
+  const { start, named, storage, refused, used } = await deploy(
+    aws,
+    `
     [source]
     shards = 1
     settle = "0"
     [changefeeds.hive]
     sink-uri = "s3://{bucket}/?protocol=parquet&layout=hive&glue-database=cdc"
-    sink.column-masks = [{ matcher = ["*.*"], columns = ["v"], method = "hash", key-secret = "mask" }]
+    sink.column-masks = [{ matcher = ["*.*"], columns = ["v"], method = "hash", key-secret = "${secret}" }]
     [changefeeds.queue]
-    sink-uri = "kinesis://${out}?protocol=canal-json&max-message-bytes=900&claim-check-storage-uri=s3://${claims}/big"`);
+    sink-uri = "kinesis://${out}?protocol=canal-json&max-message-bytes=900&claim-check-storage-uri=s3://${claims}/big"`,
+  );
   const [stream, TableName] = [named("::Stream", "Source"), named("::Table", "State")];
   const [ingest, ...changefeeds] = [await start("Ingest"), await start("hive"), await start("queue")];
   const deliverAll = async () => {
@@ -179,7 +125,7 @@ test("the policies allow every call of Glue, secrets, queues, claim checks, over
     { id: 1, v: "x".repeat(1000) },
     { id: 2, v: "a", w: "b" },
   ]) {
-    await put(stream, [canalRow({ after })], seeded(1));
+    await put(aws, stream, [canalRow({ after })]);
     await ingest.invoke(kinesisEvent(await aws.readStream(stream)));
     await deliverAll();
   }

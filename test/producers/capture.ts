@@ -14,12 +14,13 @@ import { startMysql } from "../support/mysql.ts";
 const here = import.meta.dirname;
 const [, before, first, twice, second] = readFileSync(join(here, "workload.sql"), "utf8").split(/^-- phase.*/m);
 const folder = mkdtempSync(join(tmpdir(), "tailrace-capture-"));
-// The Maxwell on Maven Central reads no MySQL later than this.
-const bin = condaTool("mysql-8.0", "mysqld", ["mysql-server=8.0.27", "mysql-client=8.0.27"]);
+// The Maxwell on Maven Central reads no later MySQL, and needs a Java that still has Nashorn.
+const JAVA = { debezium: "java", maxwell: join(condaTool("java-11", "java", ["openjdk=11"]), "java") };
+const bin = condaTool("mysql-8.0", "mysqld", ["mysql-server=8.0.28"]);
 
 /** Runs a Java program, and keeps the lines that are records. */
 function producer(peer, args) {
-  const child = spawn("java", [
+  const child = spawn(JAVA[peer], [
     "-Dfile.encoding=UTF-8",
     "-Duser.timezone=UTC",
     "-cp",

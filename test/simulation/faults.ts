@@ -8,6 +8,7 @@ export class Invocation {
     this.random = seeded(seed);
     this.rate = rate;
     this.dead = false;
+    this.brokerIsDown = this.random.chance(rate * 5);
     this.parked = undefined;
   }
 

@@ -14,7 +14,7 @@ import { openQueueSink } from "../../lib/sinks/queue/sink.ts";
 import { memoryItems, memoryObjects } from "../../lib/stores/memory.ts";
 import { seeded } from "../support/random.ts";
 import { START_MS } from "../support/records.ts";
-import { faulty, Invocation } from "./faults.ts";
+import { Fault, faulty, Invocation } from "./faults.ts";
 import { checkPromises } from "./promises.ts";
 import { watchedLake, watchedQueue } from "./readers.ts";
 import { SETTLE_MS, scenario } from "./scenario.ts";
@@ -83,7 +83,9 @@ export async function simulate(seed) {
     const sink =
       family === "files"
         ? openFileSink(changefeed.sink, env)
-        : openQueueSink(changefeed.sink, env, async () => watched.broker(current));
+        : openQueueSink(changefeed.sink, env, async () =>
+            current().brokerIsDown ? Promise.reject(new Fault()) : watched.broker(current),
+          );
     const peeks = stream.source(() => current().random.chance(current().rate * 4));
     let heldBytes = Number.POSITIVE_INFINITY;
     function onEnqueued({ counts, round }) {
@@ -115,8 +117,11 @@ export async function simulate(seed) {
   async function ingest(shard) {
     const { batch, to } = stream.nextBatch(shard, faultRate > 0);
     const process = newProcess();
-    const outcome = await invoke(process, () => new Ingester(process.storage, source).ingest(shard.id, batch));
-    if (outcome === "done") shard.polled = Math.max(shard.polled, to);
+    await invoke(process, async () => {
+      await new Ingester(process.storage, source).ingest(shard.id, batch);
+      // Lambda takes any success at its word, however late.
+      shard.polled = Math.max(shard.polled, to);
+    });
   }
 
   async function deliver() {

@@ -6,11 +6,12 @@ import { DEFAULT_SOURCE } from "../../lib/config/load.ts";
 import { memoryItems, memoryObjects } from "../../lib/stores/memory.ts";
 import { scratch } from "./scratch.ts";
 
+export const memoryStorage = () => ({ objects: memoryObjects(), items: memoryItems(), runtime: cliRuntime() });
+
 /** `tailrace run` in this process, for a test that stands between it and the SDK. */
-export async function runHere(records, changefeed) {
+export async function runHere(records, changefeed, storage = memoryStorage()) {
   const path = join(scratch(), "records.jsonl");
   writeFileSync(path, records.join("\n"));
-  const storage = { objects: memoryObjects(), items: memoryItems(), runtime: cliRuntime() };
   return (
     await runJob({
       paths: [path],

@@ -1,5 +1,7 @@
+import { randomUUID } from "node:crypto";
 import { join } from "node:path";
-import { condaTool } from "../../scripts/toolchain.mjs";
+import { CreateSecretCommand, SecretsManagerClient } from "@aws-sdk/client-secrets-manager";
+import { motoTools } from "../../scripts/toolchain.mjs";
 import { awsResources } from "./aws.ts";
 import { freePort } from "./ports.ts";
 import { setEnvironment, startServer } from "./servers.ts";
@@ -9,7 +11,7 @@ import { setEnvironment, startServer } from "./servers.ts";
  * it. Services that `startAws` has started keep their own servers.
  */
 export async function startMoto() {
-  const bin = condaTool("moto", "moto_server", ["moto", "flask", "flask-cors"]);
+  const bin = motoTools();
   const port = await freePort();
   const server = await startServer(join(bin, "moto_server"), ["-H", "127.0.0.1", "-p", String(port)], { port });
   const endpoint = `http://127.0.0.1:${port}`;
@@ -26,6 +28,10 @@ export async function startMoto() {
     endpoint,
     env,
     ...awsResources(),
+    async createSecret(SecretString) {
+      return (await new SecretsManagerClient().send(new CreateSecretCommand({ Name: randomUUID(), SecretString })))
+        .Name;
+    },
     async stop() {
       restore();
       await server.stop();

@@ -1,6 +1,7 @@
-import { mysqlTools } from "../../scripts/toolchain.mjs";
+import { motoTools, mysqlTools } from "../../scripts/toolchain.mjs";
 
 /** Installed before any test starts, so that no two of them do it at once. */
 export function setup() {
   mysqlTools();
+  motoTools();
 }

@@ -47,8 +47,11 @@ export interface PulsarConfig {
   readonly credentials: Credentials;
 }
 
-/** Each server's default limit, less room for what it counts besides key and value. */
-const MAX_BYTES = { kinesis: (1 << 20) - 512, kafka: (1 << 20) - 512, pulsar: (5 << 20) - 1024 };
+/**
+ * Each server's default limit, less room for what it counts besides key and value. Pulsar's is that of a
+ * WebSocket frame, 1 MiB, in which the message travels as base64.
+ */
+const MAX_BYTES = { kinesis: (1 << 20) - 512, kafka: (1 << 20) - 512, pulsar: (768 << 10) - 1024 };
 
 function queueFamily<Own extends z.ZodRawShape>(
   schemes: string[],
