@@ -1,0 +1,93 @@
+/** The two functions' engine on in-memory stores that count each call, and can answer late. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { cliRuntime, withoutSecrets } from "../../lib/cli/runtime.ts";
+import { changefeedFromOptions, DEFAULT_SOURCE } from "../../lib/config/load.ts";
+import { Deliverer } from "../../lib/engine/deliver.ts";
+import { streamFrontier } from "../../lib/engine/frontier.ts";
+import { Ingester } from "../../lib/engine/ingest.ts";
+import { collectOversized } from "../../lib/engine/oversized.ts";
+import { claimSweep, sweep } from "../../lib/engine/sweep.ts";
+import { compileRules } from "../../lib/rules/compile.ts";
+import { openSink } from "../../lib/sinks/open.ts";
+import { memoryItems, memoryObjects } from "../../lib/stores/memory.ts";
+import { START_MS } from "../support/records.ts";
+import { changes, FORMS } from "./inputs.ts";
+
+/** What each call is billed as. */
+const OBJECT_CALLS = { get: "s3Get", getTagged: "s3Get", create: "s3Put", replace: "s3Put", delete: "free" };
+const ITEM_CALLS = { get: "itemRead", query: "itemRead", put: "itemWrite", delete: "itemWrite" };
+
+export async function engine({ shards, tables, logRetentionMs = DEFAULT_SOURCE.logRetentionMs }) {
+  const world = { nowMs: START_MS, delayMs: 0, calls: {}, largestItem: 0 };
+  function count(kind, units = 1) {
+    world.calls[kind] = (world.calls[kind] ?? 0) + units;
+    return world.delayMs > 0 ? sleep(world.delayMs) : undefined;
+  }
+  function counted(store, kinds) {
+    const wrapped = Object.entries(kinds).map(([method, kind]) => [
+      method,
+      async (...args) => {
+        await count(kind);
+        const result = await store[method](...args);
+        const bytes = kind.startsWith("item") ? JSON.stringify(kind === "itemRead" ? [result] : args[0]).length : 0;
+        if (method === "put") world.largestItem = Math.max(world.largestItem, bytes);
+        const units = Math.max(
+          Math.ceil(bytes / (kind === "itemRead" ? 4096 : 1024)),
+          args[0]?.[0]?.sort ? args[0].length : 0,
+        );
+        if (bytes > 0) world.calls[`${kind}Units`] = (world.calls[`${kind}Units`] ?? 0) + units;
+        return result;
+      },
+    ]);
+    async function* list(...args) {
+      await count("s3Put");
+      yield* store.list(...args);
+    }
+    return { ...Object.fromEntries(wrapped), list };
+  }
+
+  const runtime = { ...cliRuntime(), nowMs: () => world.nowMs };
+  const [objects, lake] = [1, 2].map(() => counted(memoryObjects(runtime.nowMs), OBJECT_CALLS));
+  const storage = { objects, items: counted(memoryItems(), ITEM_CALLS), runtime };
+  const ids = Array.from({ length: shards }, (_, at) => `shardId-${String(at).padStart(12, "0")}`);
+  const stream = counted(
+    { listShards: () => ids.map((id) => ({ id, parents: [] })), peek: () => ({ next: "none" }) },
+    { listShards: "free", peek: "free" },
+  );
+  const source = { ...DEFAULT_SOURCE, logRetentionMs };
+  const changefeed = changefeedFromOptions("lake", "s3://lake/?protocol=csv&output-field-header=true");
+  const rules = await compileRules(changefeed.rules, withoutSecrets(runtime.log));
+  const sink = await openSink(changefeed, { changefeed: "lake", runtime, openStore: () => lake });
+  const deliverer = new Deliverer({
+    storage,
+    source,
+    changefeed,
+    rules,
+    findFrontier: streamFrontier(storage, stream),
+  });
+  const ingester = new Ingester(storage, source);
+  const rows = changes({ rows: Number.POSITIVE_INFINITY, tables });
+  let sequence = 10n ** 55n;
+
+  return Object.assign(world, {
+    /** Lets `count` rows arrive over `ms`, and gives each shard's invocation of `ingest`. */
+    arrive(count, ms) {
+      const batches = ids.map(() => []);
+      for (let at = 0; at < count; at++) {
+        const data = Buffer.from(FORMS["canal-json"](rows.next().value));
+        batches[at % shards].push({ sequence: String(++sequence), arrivalMs: world.nowMs + (at * ms) / count, data });
+      }
+      world.nowMs += ms;
+      return batches.flatMap((batch, at) => (batch.length > 0 ? () => ingester.ingest(ids[at], batch) : []));
+    },
+    /** One invocation of `deliver`. Returns how many rows it delivered. */
+    async deliver() {
+      const { counts } = await deliverer.deliver(sink);
+      if (await claimSweep(storage)) {
+        await collectOversized(storage);
+        await sweep(storage, { changefeeds: ["lake"], logRetentionMs, ...stream, hasTime: () => true });
+      }
+      return counts.delivered;
+    },
+  });
+}

@@ -1,0 +1,58 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { text } from "node:stream/consumers";
+
+export const root = join(import.meta.dirname, "../..");
+export const workFolder = mkdtempSync(join(tmpdir(), "tailrace-bench-"));
+process.on("exit", () => rmSync(workFolder, { recursive: true, force: true }));
+
+/** Runs a Node program, start-up included. CPU is user and system time on all threads. */
+export async function measure(argumentsFor) {
+  const folder = mkdtempSync(join(workFolder, "out-"));
+  const args = ["-r", join(import.meta.dirname, "usage.cjs"), ...argumentsFor(folder)];
+  const started = performance.now();
+  const child = spawn(process.execPath, args, { stdio: ["ignore", "pipe", "pipe", "pipe"] });
+  const [[code], stdout, stderr, usage] = await Promise.all([once(child, "close"), ...child.stdio.slice(1).map(text)]);
+  const seconds = (performance.now() - started) / 1000;
+  rmSync(folder, { recursive: true });
+  if (code !== 0) throw new Error(`${args.join(" ")} exited with ${code}:\n${stderr}`);
+  return { ...JSON.parse(usage), seconds, stdout };
+}
+
+/** `sink` is a whole URI, or the options of a file sink. */
+export async function measureRun(input, rows, sink, more = []) {
+  const uri = (folder) => (sink.includes("://") ? sink : `file://${folder}?${sink}`);
+  const cli = join(root, "dist/lib/cli/main.js");
+  const result = await measure((folder) => [cli, "run", input, "--sink-uri", uri(folder), "--json", ...more]);
+  const { delivered } = JSON.parse(result.stdout);
+  if (delivered !== rows) throw new Error(`${delivered} of ${rows} rows were delivered.`);
+  return result;
+}
+
+/** Contenders take turns three times, so that a busy moment hits all alike. Each one's median run is kept. */
+export async function medians(contenders, by = "cpuSeconds") {
+  const runs = contenders.map(() => []);
+  for (let turn = 0; turn < 3; turn++) for (const [at, run] of contenders.entries()) runs[at].push(await run());
+  return runs.map((own) => own.sort((a, b) => a[by] - b[by])[1]);
+}
+
+export async function timed(work) {
+  const started = performance.now();
+  await work();
+  return { seconds: (performance.now() - started) / 1000 };
+}
+
+export const whole = (number) => Math.round(number).toLocaleString("en-US");
+export const ratio = (number) => number.toFixed(2);
+
+/** Prints the head of a Markdown table, and returns what prints a row. */
+export function table(title, columns) {
+  const row = (...cells) => console.log(`| ${cells.join(" | ")} |`);
+  console.log(`\n${title}\n`);
+  row(...columns);
+  row(...columns.map((_, at) => (at === 0 ? "---" : "---:")));
+  return row;
+}

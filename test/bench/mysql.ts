@@ -1,0 +1,53 @@
+/** The whole of `tailrace run` into a real MySQL, against clients that have their rows ready in memory. */
+import { join } from "node:path";
+import { startMysql } from "../support/mysql.ts";
+import { changes, createTable, writeInput } from "./inputs.ts";
+import { measureRun, medians, ratio, table, timed, whole, workFolder } from "./measure.ts";
+
+const ROWS = 500_000;
+const input = join(workFolder, "input.jsonl");
+
+export async function mysql() {
+  const server = await startMysql(["--innodb-buffer-pool-size=1G", "--innodb-redo-log-capacity=1G", "--skip-log-bin"]);
+  const sql = await server.connect();
+  const onEmpty = (work) => async () => {
+    await sql.query(`DROP DATABASE IF EXISTS shop; CREATE DATABASE shop; ${createTable("orders")}`);
+    return work();
+  };
+  const values = Array.from(changes({ rows: ROWS, kinds: "insert" }), ({ after }) => after);
+  async function insert(statementRows) {
+    for (let at = 0; at < ROWS; at += statementRows) {
+      if (at % 10_000 === 0) await sql.query("COMMIT; BEGIN");
+      await sql.query("INSERT INTO shop.orders VALUES ?", [values.slice(at, at + statementRows)]);
+    }
+    await sql.query("COMMIT");
+  }
+  try {
+    writeInput(input, { rows: ROWS, kinds: "insert" });
+    const contenders = {
+      "One statement a row": () => timed(() => insert(1)),
+      "INSERTs of 1,000 rows": () => timed(() => insert(1000)),
+      "Tailrace, from the threshold on": () => measureRun(input, ROWS, server.uri, ["--threshold-ts", "0"]),
+      "Tailrace, below the threshold": () => measureRun(input, ROWS, server.uri),
+    };
+    const results = await medians(Object.values(contenders).map(onEmpty), "seconds");
+    const row = table("Into MySQL", ["Client", "Rows a second", "To one a row", "To multi-row"]);
+    for (const [at, name] of Object.keys(contenders).entries()) {
+      const { seconds } = results[at];
+      row(name, whole(ROWS / seconds), ratio(results[0].seconds / seconds), ratio(results[1].seconds / seconds));
+    }
+
+    const large = table("One transaction of a million key changes", ["Arrives", "Seconds", "Peak MB"]);
+    for (const [name, more] of Object.entries({ "Below the threshold": [], "Above it": ["--threshold-ts", "0"] })) {
+      await onEmpty(() => measureRun(writeInput(input, { rows: 1e6, kinds: "insert" }), 1e6, server.uri))();
+      writeInput(input, { rows: 1e6, transactionRows: 1e6, kinds: "rekey" });
+      const { seconds, megabytes } = await measureRun(input, 1e6, server.uri, more);
+      const [[ids]] = await sql.query("SELECT CONCAT_WS(' ', COUNT(*), MIN(id), MAX(id)) AS seen FROM shop.orders");
+      if (ids.seen !== "1000000 2 1000001") throw new Error(`The replica is wrong: ${ids.seen}`);
+      large(name, whole(seconds), whole(megabytes));
+    }
+  } finally {
+    sql.destroy();
+    await server.stop();
+  }
+}
