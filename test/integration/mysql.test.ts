@@ -23,8 +23,8 @@ const prepare = (sql) => server.sql.query(`CREATE DATABASE shop; USE shop; ${sql
 const empty = () => server.sql.query("DROP DATABASE IF EXISTS shop; DROP DATABASE IF EXISTS tailrace");
 beforeEach(empty);
 
-/** Stands before the server, and now and then cuts a connection, on the way there or back. */
-async function flakyUri(random, rate) {
+/** Stands before the server, and cuts a connection where `cuts` says so of its data, on the way there or back. */
+async function flakyUri(cuts) {
   const proxy = createServer((client) => {
     const upstream = connect(server.port, "127.0.0.1");
     for (const [from, to] of [
@@ -32,7 +32,7 @@ async function flakyUri(random, rate) {
       [upstream, client],
     ]) {
       from.setNoDelay(true);
-      from.on("data", (data) => (random.chance(rate) ? from.destroy() : to.write(data)));
+      from.on("data", (data) => (cuts(data) ? from.destroy() : to.write(data)));
       from.on("error", () => {}).on("close", () => to.destroy());
     }
   }).listen(0, "127.0.0.1");
@@ -79,7 +79,7 @@ describe.each(["ticdc", "debezium", "maxwell"])(
         await server.sql.query(sqlOf(history));
         const source = await contentsOf(server.sql, "shop");
         expect(source).toEqual(stateOf(tables));
-        const uri = await flakyUri(random, 0.002);
+        const uri = await flakyUri(() => random.chance(0.002));
         const config = `max-round-bytes = 8000\n${DECIMALS}[consistent]\nlevel = "eventual"\nstorage = "file://${folder}/redo"`;
         const protocol = random.pick(["csv&include-commit-ts=true", "csv", "canal-json&enable-tidb-extension=true"]);
         const { lake } = await run(records, { options: `protocol=${protocol}`, config: DECIMALS });
@@ -219,6 +219,14 @@ describe("what cannot succeed stops the changefeed with the reason, and no row v
       [2, "b", "c"],
     ]);
   });
+});
+
+test("a connection that is lost in the TLS handshake is tried again", async () => {
+  await prepare("CREATE TABLE t (id int PRIMARY KEY)");
+  let handshakes = 0;
+  const sink = await flakyUri((data) => data.includes("\x16\x03\x03") && ++handshakes === 1);
+  expect((await run([canalRow({ after: { id: 1 } })], { sink })).code).toBe(0);
+  expect([await rowsOf("t"), handshakes > 1]).toEqual([[[1]], true]);
 });
 
 test("TLS is verified, and is used when asked for", async () => {

@@ -21,16 +21,13 @@ export class SqlError extends Error {
   readonly passing: boolean;
 
   constructor(cause: unknown) {
-    const {
-      errno = 0,
-      code = "",
-      message,
-      sqlState,
-    } = cause as { errno?: number; code?: string; message: string; sqlState?: string };
+    const { errno = 0, code = "", message, sqlState, syscall } = cause as NodeJS.ErrnoException & { sqlState?: string };
     const fromServer = sqlState !== undefined;
     super(fromServer && !QUOTABLE.includes(errno) ? `${code} (${errno})` : message || code);
     this.errno = errno;
-    this.passing = fromServer ? PASSING.includes(errno) : !/SSL|CERT|AUTH|PUBLIC_KEY/.test(code);
+    // mysql2 gives one code to all that goes wrong in a TLS handshake, a lost connection too.
+    const wasCut = syscall !== undefined || message.includes("socket disconnected");
+    this.passing = fromServer ? PASSING.includes(errno) : wasCut || !/SSL|CERT|AUTH|PUBLIC_KEY/.test(code);
   }
 
   /** What to throw when nothing more particular is known. */
