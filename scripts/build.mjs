@@ -12,23 +12,34 @@ for (const folder of ["lib", "infra", "functions"]) rmSync(join(dist, folder), {
 
 const tsc = join(dirname(createRequire(import.meta.url).resolve("typescript/package.json")), "bin/tsc");
 execFileSync(process.execPath, [tsc, "--project", join(root, "tsconfig.build.json")], { stdio: "inherit" });
-chmodSync(join(dist, "lib/cli/main.js"), 0o755);
-
 await import("./build-parser.mjs");
 
-// Each `import()` becomes a chunk of its own, so a cold start loads no parser, driver or format that it does not use.
+// Each `import()` becomes a chunk of its own, so a start loads no parser, driver or format that it does not use.
+const chunked = { chunkNames: "chunks/[name]-[hash]", bundle: true, splitting: true, format: "esm", platform: "node" };
+
+// Node takes a tenth of a second longer to load the command line, and zod, as hundreds of files.
+const { dependencies, optionalDependencies } = createRequire(import.meta.url)("../package.json");
+rmSync(join(dist, "lib/cli"), { recursive: true });
+await build({
+  ...chunked,
+  entryPoints: [join(root, "lib/cli/main.ts")],
+  outdir: join(dist, "lib/cli"),
+  target: "node20",
+  external: [
+    "#mysql-parser",
+    ...Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => name !== "zod"),
+  ],
+});
+chmodSync(join(dist, "lib/cli/main.js"), 0o755);
+
 for (const name of ["ingest", "deliver"]) {
   await build({
+    ...chunked,
     entryPoints: { index: join(root, `functions/${name}.ts`) },
     outdir: join(dist, "functions", name),
     outExtension: { ".js": ".mjs" },
-    chunkNames: "chunks/[name]-[hash]",
-    bundle: true,
-    splitting: true,
     minify: true,
     keepNames: true,
-    format: "esm",
-    platform: "node",
     target: "node24",
     // This form of the Kafka client's compressors has its WebAssembly inside, not in a file beside it.
     alias: { "@platformatic/wasm-utils": "@platformatic/wasm-utils/bundled" },

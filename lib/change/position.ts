@@ -1,11 +1,20 @@
-/** A place in the source's history. Each part is an integer that a double holds exactly. */
-export interface Position {
+/**
+ * A place in the source's history. Each part is an integer that a double holds exactly.
+ * Decoders use the constructor: V8 keeps reshaping a literal whose numbers are now small and now large.
+ */
+export class Position {
   /** A binlog's file number, or the milliseconds of a TSO. */
   readonly high: number;
   /** The offset in that file, or the TSO's logical counter. */
   readonly low: number;
   /** The change's place among those that share `high` and `low`, or UNNUMBERED where the producer gives none. */
   readonly step: number;
+
+  constructor(high: number, low: number, step: number) {
+    this.high = high;
+    this.low = low;
+    this.step = step;
+  }
 }
 
 export const UNNUMBERED = -1;
@@ -26,5 +35,5 @@ export function tsoMs(tso: bigint): number {
 }
 
 export function tsoPosition(tso: bigint, step = UNNUMBERED): Position {
-  return { high: tsoMs(tso), low: Number(BigInt.asUintN(Number(LOGICAL_BITS), tso)), step };
+  return new Position(tsoMs(tso), Number(BigInt.asUintN(Number(LOGICAL_BITS), tso)), step);
 }

@@ -11,6 +11,7 @@ import { RecordSplitter, type SavedRecord } from "./record-splitter.ts";
 export type { SavedRecord };
 
 const CHUNK_BYTES = 1024 * 1024;
+const SEAM_BYTES = 16 * 1024;
 /** Well above the limit of a record, so that an oversized one can still be quarantined whole. */
 const MAX_PIECE_BYTES = 128 * 1024 * 1024;
 const GZIP_MAGIC = "1f8b";
@@ -100,7 +101,7 @@ async function* split(chunks: AsyncIterable<Buffer>): AsyncIterable<SavedRecord[
     pendingBytes += chunk.length;
     // A long record is scanned again only once the text has doubled, which keeps the time linear.
     if (scannedBytes > CHUNK_BYTES / 16 && pendingBytes < scannedBytes * 2) continue;
-    const { records, rest } = splitter.split(Buffer.concat(pending), false);
+    const { records, rest } = splitAcross(splitter, pending);
     if (records.length > 0) yield unwrapped(records);
     if (rest.length > MAX_PIECE_BYTES) {
       throw new Error(`the record at line ${splitter.line} does not end within ${MAX_PIECE_BYTES / 2 ** 20} MiB`);
@@ -110,6 +111,17 @@ async function* split(chunks: AsyncIterable<Buffer>): AsyncIterable<SavedRecord[
   }
   const { records } = splitter.split(Buffer.concat(pending), true);
   if (records.length > 0) yield unwrapped(records);
+}
+
+/** Joins only the ends of the pieces where that is enough, which spares copying all of the input. */
+function splitAcross(splitter: RecordSplitter, pieces: readonly Buffer[]) {
+  const last = pieces.at(-1) as Buffer;
+  const seam = splitter.split(Buffer.concat([...pieces.slice(0, -1), last.subarray(0, SEAM_BYTES)]), false);
+  if (last.length <= SEAM_BYTES) return seam;
+  const from = SEAM_BYTES - seam.rest.length;
+  const text = from >= 0 ? last.subarray(from) : Buffer.concat([seam.rest, last.subarray(SEAM_BYTES)]);
+  const { records, rest } = splitter.split(text, false);
+  return { records: seam.records.concat(records), rest };
 }
 
 function unwrapped(records: SavedRecord[]): SavedRecord[] {

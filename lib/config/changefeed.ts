@@ -1,5 +1,5 @@
 /** The settings of one changefeed: TiCDC's keys, and a few of Tailrace's own. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Log } from "../change/runtime.ts";
 import type { MaskConfig, RulesConfig } from "../rules/compile.ts";
 import { check, type Settings, table } from "./check.ts";

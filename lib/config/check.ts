@@ -1,5 +1,5 @@
 /** Checks settings against a schema, and words what is wrong for the person who wrote them. */
-import { z } from "zod";
+import * as z from "zod";
 import { refuse } from "./refuse.ts";
 import { suggestion } from "./suggest.ts";
 

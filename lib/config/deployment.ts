@@ -1,5 +1,5 @@
 /** The layout of `tailrace.toml`: what concerns AWS is checked here, and the rest is passed on as it is. */
-import { z } from "zod";
+import * as z from "zod";
 import { check, type Settings, table } from "./check.ts";
 import { within } from "./refuse.ts";
 import { sourceOptions } from "./source.ts";

@@ -1,6 +1,6 @@
 /** The `[source]` table: how the producer's records are read. */
 import { resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { timeZone } from "../change/time-zone.ts";
 import { check, table } from "./check.ts";
 import type { SourceConfig } from "./config.ts";

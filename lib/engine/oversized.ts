@@ -1,5 +1,5 @@
 /** A record too large for Lambda goes to the mapping's failure destination. From there it is moved into quarantine. */
-import { z } from "zod";
+import * as z from "zod";
 import { Flag } from "../log/entries.ts";
 import { ChangeLog, type Storage } from "../log/log.ts";
 import { SegmentWriter } from "../log/segment-writer.ts";

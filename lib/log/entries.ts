@@ -2,7 +2,7 @@
  * The index of a segment: 64 bytes for each entry, holding all that ordering needs.
  * It is used just as it is stored, so a round can be merged, sorted and cut without looking at a row.
  */
-import type { Position } from "../change/position.ts";
+import { Position } from "../change/position.ts";
 
 export const ENTRY_BYTES = 64;
 
@@ -141,7 +141,7 @@ export class Entries {
   }
 
   position(entry: number): Position {
-    return { high: this.high(entry), low: this.low(entry), step: this.step(entry) };
+    return new Position(this.high(entry), this.low(entry), this.step(entry));
   }
 
   compare(a: number, b: number): number {

@@ -1,5 +1,6 @@
 import { ByteReader, ByteWriter } from "../change/bytes.ts";
 import { readField, writeField } from "../log/body.ts";
+import type { Entries } from "../log/entries.ts";
 import { TempFile } from "../log/temp-file.ts";
 import type { RowEvent, TableVersion, Transaction } from "../schema/events.ts";
 
@@ -10,6 +11,14 @@ const BLOCK_BYTES = 256 * 1024;
 export interface Held {
   readonly event: RowEvent;
   readonly note: number;
+}
+
+/** Deletes, at most one update, and inserts: whether or not that update is split, nothing needs holding. */
+export function isInNetOrder(entries: Entries, rows: readonly number[]): boolean {
+  let at = 0;
+  while (at < rows.length && entries.kind(rows[at] as number) === "delete") at++;
+  for (at++; at < rows.length; at++) if (entries.kind(rows[at] as number) !== "insert") return false;
+  return true;
 }
 
 /**

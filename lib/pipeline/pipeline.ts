@@ -13,6 +13,7 @@ import type { CommitClock } from "./commit-clock.ts";
 import type { Counts } from "./counts.ts";
 import { applyDdl } from "./ddl.ts";
 import type { LateJudge, Verdict } from "./late.ts";
+import { isInNetOrder } from "./net-order.ts";
 import type { Output } from "./output.ts";
 import type { Rejections } from "./rejections.ts";
 import { Resends } from "./resends.ts";
@@ -94,7 +95,7 @@ export class Pipeline {
         if (!verdict?.altered && !verdict?.tooOld) routes.learn(window.shape(row));
       }
       const transaction = this.transactionOf(entry, judge?.verdict(entry));
-      const reorders = transaction.net && rows.length > 1;
+      const reorders = transaction.net && !isInNetOrder(entries, rows);
       output.begin(reorders);
       for (let at = 0; at < rows.length; at++) {
         const row = rows[at] as number;

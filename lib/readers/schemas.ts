@@ -1,5 +1,5 @@
 /** Follows a lake's schema files in order. Each gives the columns of one table version, and perhaps a DDL. */
-import { z } from "zod";
+import * as z from "zod";
 import { applyDdl } from "../pipeline/ddl.ts";
 import { Catalog } from "../schema/catalog.ts";
 import { type DdlEvent, DdlType, type TableVersion, tableVersion } from "../schema/events.ts";

@@ -15,7 +15,7 @@ const STOCK = readFileSync(join(root, "tailrace.toml"), "utf8");
 const ARN = (service, resource) => `arn:aws:${service}:us-east-1:123456789012:${resource}`;
 const EVERYTHING = `
   [stack]
-  kms-key = "${ARN("kms", "key/1")}"
+  kms-key = "${ARN("kms", "key/0a1b2c3d-0a1b-0a1b-0a1b-0a1b2c3d4e5f")}"
   alarm-topic = "${ARN("sns", "on-call")}"
   [source]
   stream = "changes"
@@ -25,11 +25,11 @@ const EVERYTHING = `
   [changefeeds.replica]
   sink-uri = "mysql://db.internal/?secret=replica"
   consistent.storage = "s3://mine/redo"
-  vpc = { id = "vpc-1", subnets = ["subnet-1"] }
+  vpc = { id = "vpc-0a1b2c3d", subnets = ["subnet-0a1b2c3d"] }
   [changefeeds.kafka]
   sink-uri = "kafka://b-1.internal:9098,b-2.internal:9098/cdc?protocol=debezium&sasl-mechanism=aws_msk_iam"
   msk-cluster = "${ARN("kafka", "cluster/main/1")}"
-  vpc = { id = "vpc-1", subnets = ["subnet-1"], security-groups = ["sg-1"] }
+  vpc = { id = "vpc-0a1b2c3d", subnets = ["subnet-0a1b2c3d"], security-groups = ["sg-0a1b2c3d"] }
   [changefeeds.pulsar]
   sink-uri = "pulsar+ssl://pulsar.internal:6651/cdc?protocol=canal-json&secret=${ARN("secretsmanager", "secret:token-AbCdEf")}"`;
 const oneSink = (uri, rest = "") => `[changefeeds.one]\nsink-uri = "${uri}"\n${rest}`;
@@ -88,7 +88,7 @@ test("data is private and outlives the stack, and no setting changes what holds 
 test("four changefeeds read by fan-out, each from its own network and with its own rights", () => {
   const { template } = synthesize(EVERYTHING);
   template.resourceCountIs("AWS::Kinesis::StreamConsumer", 5);
-  template.resourcePropertiesCountIs("AWS::Lambda::Function", { VpcConfig: { SubnetIds: ["subnet-1"] } }, 2);
+  template.resourcePropertiesCountIs("AWS::Lambda::Function", { VpcConfig: { SubnetIds: ["subnet-0a1b2c3d"] } }, 2);
   const policies = Object.values(template.findResources("AWS::IAM::Policy")).map((policy) => JSON.stringify(policy));
   for (const right of ["glue:UpdateTable", "mine/redo/*", "topic/main/1/cdc", "token-AbCdEf"])
     expect(

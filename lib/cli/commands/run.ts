@@ -78,7 +78,7 @@ function summarise({ tallies, delivery }: JobResult): void {
   const { counts, enqueued, flushed } = delivery.state;
   const outcomes = (["delivered", "filtered", "duplicates", "quarantined", "late", "restarts"] as const)
     .filter((name) => name === "delivered" || counts[name] > 0)
-    .map((name) => `${figure(counts[name])} ${name}`);
+    .map((name) => `${figure(counts[name])} ${counts[name] === 1 ? name.replace(/s$/, "") : name}`);
   say(`${counted(counts.records, "record")}, ${counted(counts.rows, "row")}: ${outcomes.join(", ")}`);
   if (enqueued > flushed) say(`Of those, ${counted(enqueued - flushed, "round")} did not reach the sink.`);
 }

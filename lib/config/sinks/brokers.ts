@@ -1,5 +1,5 @@
 /** What each kind of queue takes besides the options that they share. */
-import { z } from "zod";
+import * as z from "zod";
 import type { Family } from "../families.ts";
 import { readText } from "../files.ts";
 import { refuse } from "../refuse.ts";

@@ -1,5 +1,5 @@
 /** How a sink signs in, and whom it trusts. */
-import { z } from "zod";
+import * as z from "zod";
 import { readText } from "../files.ts";
 
 /** Given outright on the command line. A deployment names a `secret` that holds the same members, as JSON. */

@@ -1,5 +1,5 @@
 /** Options of the `debezium` protocol, which file sinks and queue sinks share. */
-import { z } from "zod";
+import * as z from "zod";
 import { flag } from "../values.ts";
 
 export interface DebeziumOptions {

@@ -1,5 +1,5 @@
 /** Options of the `s3://` and `file://` sinks. */
-import { z } from "zod";
+import * as z from "zod";
 import { UsageError } from "../../change/errors.ts";
 import { flag, integer } from "../values.ts";
 import { type CanalJsonOptions, canalJsonConfig, canalJsonOptions } from "./canal-json.ts";

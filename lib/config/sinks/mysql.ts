@@ -1,5 +1,5 @@
 /** Options of the `mysql://` sink. */
-import { z } from "zod";
+import * as z from "zod";
 import { refuse } from "../refuse.ts";
 import { duration, flag, integer } from "../values.ts";
 import { type Credentials, optionalText, type Tls, tlsConfig } from "./credentials.ts";

@@ -1,5 +1,5 @@
 /** What all queue sinks take: a protocol, dispatchers, and a rule for oversized messages. */
-import { z } from "zod";
+import * as z from "zod";
 import { table } from "../check.ts";
 import { refuse } from "../refuse.ts";
 import { integer } from "../values.ts";

@@ -1,7 +1,7 @@
 /** Debezium's JSON, with or without Connect schemas, as its MySQL connector, TiCDC and Tailrace write it. */
 import type { Operation, Provenance, Shape } from "../../change/change.ts";
 import { Refusal } from "../../change/errors.ts";
-import { UNNUMBERED } from "../../change/position.ts";
+import { Position, UNNUMBERED } from "../../change/position.ts";
 import { qualifiedName } from "../../schema/table.ts";
 import type { Envelope, Members } from "../json/stencils.ts";
 import { connectColumns } from "./connect-schema.ts";
@@ -127,7 +127,7 @@ function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () 
     const position =
       high === undefined || low === undefined
         ? undefined
-        : { high, low, step: step === undefined ? UNNUMBERED : step * 2 + half };
+        : new Position(high, low, step === undefined ? UNNUMBERED : step * 2 + half);
     const transaction = gtid?.hash() ?? id?.hash();
     return { position, tso: false, transaction, commitMs: time?.integer() ?? 0, serverId, snapshot };
   };

@@ -1,6 +1,7 @@
 /** The JSON of AWS DMS's Kinesis target. */
 import type { Operation, Provenance, Shape, ShapeColumn } from "../../change/change.ts";
 import { Refusal } from "../../change/errors.ts";
+import { Position } from "../../change/position.ts";
 import { Gap } from "../json/gap.ts";
 import type { Envelope } from "../json/stencils.ts";
 import { definedColumns } from "./dms-definition.ts";
@@ -79,7 +80,7 @@ function provenanceReader(metadata: Envelope): () => Provenance {
     const position =
       transaction === undefined || step === undefined
         ? undefined
-        : { high: Math.floor(transaction / BINLOG_RANGE), low: transaction % BINLOG_RANGE, step };
+        : new Position(Math.floor(transaction / BINLOG_RANGE), transaction % BINLOG_RANGE, step);
     const stamp = time?.hash() ?? 0;
     if (stamp !== last.time) last = { time: stamp, ms: Math.max(Date.parse(time?.text() ?? "") || 0, 0) };
     return { position, tso: false, transaction, commitMs: last.ms, serverId: 0, snapshot };

@@ -1,5 +1,5 @@
 import { Refusal } from "../../change/errors.ts";
-import { type Position, tsoPosition } from "../../change/position.ts";
+import { Position, tsoPosition } from "../../change/position.ts";
 import type { Gap } from "../json/gap.ts";
 import { COLON, input, isDigit, POINT, ZERO } from "../json/scanner.ts";
 
@@ -28,7 +28,7 @@ export function binlogPositionIn(gap: Gap | undefined, step: number): Position |
   ) {
     throw gap.isNot("a binlog file and offset");
   }
-  return { high: numberIn(point + 1, colon), low: numberIn(colon + 1, gap.end - 1), step };
+  return new Position(numberIn(point + 1, colon), numberIn(colon + 1, gap.end - 1), step);
 }
 
 function digitsStart(end: number): number {
@@ -54,7 +54,8 @@ export function tsoPositionIn(gap: Gap | undefined, step: number): Position | un
     high = high * 10 + (low >> 18);
     low &= LOGICAL_RANGE - 1;
   }
-  if (at === gap.end && at - gap.start <= MAX_TSO_DIGITS) return high + low === 0 ? undefined : { high, low, step };
+  if (at === gap.end && at - gap.start <= MAX_TSO_DIGITS)
+    return high + low === 0 ? undefined : new Position(high, low, step);
   const tso = gap.bigint();
   return tso ? tsoPosition(tso, step) : undefined;
 }
