@@ -7,6 +7,8 @@ const shared = { setupFiles: ["test/support/offline.ts"], testTimeout: 300_000, 
 export default defineConfig({
   test: {
     globalSetup: ["test/support/tools.ts"],
+    // Read here, since the tests' own environment has its endpoint replaced.
+    provide: { givenEndpoint: process.env.AWS_ENDPOINT_URL },
     projects: [
       {
         test: {

@@ -1,4 +1,4 @@
-import { spawnSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 
@@ -29,3 +29,14 @@ export function condaTool(name, program, packages) {
 
 export const mysqlTools = () => condaTool("mysql", "mysqld", ["mysql-server=8.4", "mysql-client=8.4"]);
 export const motoTools = () => condaTool("moto", "moto_server", ["moto", "flask", "flask-cors"]);
+
+/** MiniStack is only on PyPI. It goes into a virtual environment on moto's Python. */
+export function ministackTools() {
+  const prefix = join(toolsFolder, "ministack");
+  const bin = join(prefix, "bin");
+  if (existsSync(join(bin, "ministack"))) return bin;
+  console.error(`Installing MiniStack from PyPI into ${prefix}`);
+  execFileSync(join(motoTools(), "python"), ["-m", "venv", prefix], { stdio: ["ignore", 2, 2] });
+  execFileSync(join(bin, "pip"), ["install", "-q", "ministack==1.5.33"], { stdio: ["ignore", 2, 2] });
+  return bin;
+}
