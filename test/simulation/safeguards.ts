@@ -29,7 +29,7 @@ export const SAFEGUARDS = {
   "position reset": ["pipeline/epoch.ts", "else if (isReset(entries, entry, peak))", "else if (false)"],
   "rising commit-ts": ["pipeline/commit-clock.ts", "own > this.last ? own : this.last + 1n", "ownTs(entries, entry)"],
   "key splitting": ["pipeline/output.ts", "changesKey(update);", "false;"],
-  "deletes first": ["pipeline/pipeline.ts", "transaction.net && rows.length > 1", "false"],
+  "deletes first": ["pipeline/pipeline.ts", "transaction.net && !isInNetOrder(entries, rows)", "false"],
   "DDL rewriting": ["pipeline/ddl-text.ts", 'parts.every(({ sql }) => sql === "unchanged")', "true"],
   "indexes only rise": ["sinks/files/publish.ts", "rank >= (rankOf(body) ?? 0) ||", ""],
   "first metadata": ["sinks/files/publish.ts", "await raiseCheckpoint(1n, true)", "{}"],
