@@ -103,3 +103,30 @@ test("DDL that Debezium passes over, or that only TiDB takes, has a message too"
     undefined,
   ]);
 });
+
+test("describes columns as docs/debezium.md says where TiCDC and Debezium disagree", async () => {
+  const cases = {
+    INT: { length: null },
+    "INT(11)": { length: 11 },
+    "NUMERIC(5,1)": { typeName: "NUMERIC", jdbcType: 2 },
+    INTEGER: { typeName: "INTEGER", jdbcType: 4 },
+    REAL: { typeName: "REAL", jdbcType: 7 },
+    BOOLEAN: { typeName: "BOOLEAN", jdbcType: 16 },
+    "INT AS (c0 + 1) VIRTUAL": { typeName: "INT" },
+    "TEXT DEFAULT ('x')": { defaultValueExpression: null },
+    "BIT(10) DEFAULT b'101'": { defaultValueExpression: "101" },
+    "FLOAT(10)": { length: 10 },
+    "VARCHAR(5) COLLATE latin1_bin": { length: 5, charsetName: "latin1" },
+    "ENUM('g,''h')": { enumValues: ["'g,''h'"] },
+    "DATE DEFAULT '1000-00-00 01:00:00.000'": { defaultValueExpression: "1000-00-00 01:00:00.000" },
+  };
+  const columns = Object.keys(cases).map((type, at) => `c${at} ${type}`);
+  const records = [
+    canalDdl(`CREATE TABLE t (${columns}, f FLOAT(7,2), at TIME)`),
+    canalRow({ after: { f: "5.61", at: "-838:59:59" }, types: { f: "float", at: "time" }, pkNames: [] }),
+  ];
+  const [ddl, row] = (await run(records, { sink: SINK })).messages.map(({ value }) => value.payload);
+  expect(ddl.tableChanges[0].table.columns.slice(0, -2)).toMatchObject(Object.values(cases));
+  expect(row.after).toMatchObject({ f: 5.610000133514404, at: -3020399000000 });
+  expect(row.after).not.toHaveProperty("c6");
+});

@@ -1,0 +1,79 @@
+/** What keeps the code's layers, the manual and the simulation's safeguards true to one another. */
+import { existsSync, globSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
+import { expect, test } from "vitest";
+import { loadChangefeed, loadDeployment } from "../../lib/config/load.ts";
+import { compileRules } from "../../lib/rules/compile.ts";
+import { SAFEGUARDS } from "../simulation/safeguards.ts";
+import { scratch } from "../support/scratch.ts";
+
+const root = join(import.meta.dirname, "../..");
+const read = (path) => readFileSync(join(root, path), "utf8");
+const pages = globSync(["README.md", "docs/**/*.md"], { cwd: root });
+
+/** From the top down, as in docs/architecture.md. */
+const LAYERS = [
+  "functions cli",
+  "readers engine",
+  "sinks",
+  "pipeline",
+  "sources log codecs",
+  "rules",
+  "schema",
+  "config stores",
+  "change",
+];
+const folderOf = (path) => path.replace(/^lib\//, "").split("/")[0];
+const depthOf = (folder) => LAYERS.findIndex((layer) => layer.split(" ").includes(folder));
+
+test("imports point one way", () => {
+  const wrong = globSync("{lib/*/**,functions,infra}/*.ts", { cwd: root }).flatMap((path) =>
+    [...read(path).matchAll(/(import type [^;]*?)?(?:from |import\()"(\.[^"]+)"/g)].flatMap(([, typeOnly, target]) => {
+      const [from, to] = [path, relative(root, join(root, dirname(path), target))].map(folderOf);
+      const isAllowed = from === "infra" ? ["config", "change"].includes(to) : depthOf(to) > depthOf(from);
+      // The configuration's types name the rules that they are compiled to.
+      return from === to || isAllowed || (typeOnly && from === "config" && to === "rules") ? [] : `${path}: ${target}`;
+    }),
+  );
+  expect(wrong).toEqual([]);
+});
+
+test.each(Object.entries(SAFEGUARDS))("the safeguard '%s' can still be taken out", (_, [file, text]) => {
+  expect(read(`lib/${file}`)).toContain(text);
+});
+
+test("every link in the manual leads somewhere", () => {
+  const anchorsIn = (path) =>
+    [...read(path).matchAll(/^#+ (.*)/gm)].map(([, title]) =>
+      title
+        .toLowerCase()
+        .replace(/[^\w -]/g, "")
+        .replaceAll(" ", "-"),
+    );
+  const broken = pages.flatMap((page) =>
+    [...read(page).matchAll(/\]\((?!https:)([^)#]*)(?:#([^)]+))?\)/g)].flatMap(([link, file, anchor]) => {
+      const target = file ? join(dirname(page), file) : page;
+      return existsSync(join(root, target)) && (!anchor || anchorsIn(target).includes(anchor))
+        ? []
+        : `${page}: ${link}`;
+    }),
+  );
+  expect(broken).toEqual([]);
+});
+
+const examples = pages.flatMap((page) =>
+  [...read(page).matchAll(/```toml\n(.*?)```/gs)].map(([, toml]) => [page, toml]),
+);
+
+test.each(examples)("a configuration shown in %s loads without a warning", async (_, toml) => {
+  const [folder, warnings] = [scratch(), []];
+  const log = { info() {}, warn: (message) => warnings.push(message) };
+  const configPath = join(folder, "example.toml");
+  writeFileSync(configPath, toml);
+  writeFileSync(join(folder, "schema.sql"), "");
+  const changefeeds = toml.includes("[changefeeds.")
+    ? loadDeployment(configPath, log).changefeeds
+    : [loadChangefeed({ id: "f", sinkUri: "stdout://?protocol=canal-json", configPath }, log).changefeed];
+  for (const { rules } of changefeeds) await compileRules(rules, { log, readSecret: async () => "key" });
+  expect(warnings).toEqual([]);
+});

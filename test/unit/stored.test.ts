@@ -1,0 +1,82 @@
+import * as fc from "fast-check";
+import { expect, test } from "vitest";
+import { packRow, unpackRow } from "../../lib/change/row.ts";
+import { seal, unseal } from "../../lib/log/envelope.ts";
+import { Segment } from "../../lib/log/segment.ts";
+import { SegmentWriter } from "../../lib/log/segment-writer.ts";
+import { engine } from "../bench/engine.ts";
+import { awkwardText, holds, orRefused } from "../support/property.ts";
+
+const values = fc.array(fc.oneof(awkwardText, fc.constantFrom(null, undefined, "x".repeat(5000))), { maxLength: 20 });
+const provenance = {
+  position: fc.option(fc.record({ high: fc.maxSafeNat(), low: fc.nat(), step: fc.integer({ min: -1 }) }), {
+    nil: undefined,
+  }),
+  transaction: fc.option(fc.maxSafeNat(), { nil: undefined }),
+  commitMs: fc.maxSafeNat(),
+  serverId: fc.nat(2 ** 32 - 1),
+  tso: fc.constant(false),
+  snapshot: fc.constant(false),
+};
+const shape = awkwardText.map((table) => ({ format: "maxwell", database: "d", table, columns: [{ name: table }] }));
+const change = fc.oneof(
+  fc.record({
+    kind: fc.constant("update"),
+    shape,
+    before: fc.option(values, { nil: undefined }),
+    after: values,
+    ...provenance,
+  }),
+  fc.record({ kind: fc.constant("ddl"), database: awkwardText, table: awkwardText, sql: awkwardText, ...provenance }),
+  fc.record({ kind: fc.constant("unreadable"), reason: awkwardText, bytes: fc.uint8Array().map(Buffer.from) }),
+);
+const withRows = (one, convert) => ({
+  ...one,
+  before: one.before && convert(one.before),
+  after: one.after && convert(one.after),
+});
+
+function segmentOf(changes) {
+  const writer = new SegmentWriter(1, 1);
+  for (const [line, one] of changes.entries())
+    writer.add(withRows(one, packRow), { sequence: "9".repeat(56), line, part: 0, arrivalMs: line }, 0);
+  return writer.finish().bytes;
+}
+const changes = fc.array(change, { minLength: 1 });
+
+test("a segment gives back every change", () =>
+  holds(
+    [changes],
+    (all) => {
+      const segment = new Segment("key", segmentOf(all));
+      expect(Array.from({ length: segment.count }, (_, at) => withRows(segment.read(at), unpackRow))).toEqual(all);
+    },
+    200,
+  ));
+
+test.each([
+  ["segment", changes.map(segmentOf), (bytes) => new Segment("key", bytes)],
+  [
+    "round",
+    fc.tuple(fc.jsonValue(), fc.array(fc.uint8Array())).map((parts) => seal(...parts)),
+    (bytes) => unseal("key", bytes),
+  ],
+])("a %s that is cut short or has a wrong byte stops the changefeed", (_, stored, open) =>
+  holds(
+    [stored, fc.nat(), fc.integer({ min: 1, max: 255 })],
+    (bytes, place, flip) => {
+      const at = place % bytes.length;
+      expect(orRefused(() => open(bytes.subarray(0, at)), "Stop")).toBe("Stop");
+      expect(orRefused(() => open(Buffer.from(bytes).fill(bytes[at] ^ flip, at, at + 1)), "Stop")).toBe("Stop");
+    },
+    200,
+  ),
+);
+
+test("items stay small at 10,000 tables and 500 shards", async () => {
+  const world = await engine({ shards: 500, tables: 10_000 });
+  for (const ingest of world.arrive(40_000, 6000)) await ingest();
+  world.nowMs += 60_000;
+  expect(await world.deliver()).toBe(40_000);
+  expect(world.largestItem).toBeLessThan(2000);
+});

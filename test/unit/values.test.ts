@@ -1,0 +1,108 @@
+import Big from "big.js";
+import * as fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { doubleText, floatText } from "../../lib/change/float.ts";
+import { Cells, RowBuilder } from "../../lib/change/row.ts";
+import { datetimeToSeconds, microsToTime, secondsToDatetime, timeToMicros } from "../../lib/change/temporal.ts";
+import { DEFAULT_SOURCE } from "../../lib/config/load.ts";
+import { parseTypeText } from "../../lib/schema/type-text.ts";
+import { decimalText } from "../../lib/sources/values/numbers.ts";
+import { valueReader } from "../../lib/sources/values/readers.ts";
+import { holds, orRefused, textOf } from "../support/property.ts";
+
+const TYPES = [
+  ...["tinyint", "int unsigned", "bigint", "bigint unsigned", "bit(1)", "bit(9)", "year", "float", "double"],
+  ...["decimal", "decimal(12,2)", "decimal(9,0)", "date", "datetime", "datetime(3)", "timestamp(6)", "time", "time(2)"],
+  ...["varchar(9)", "binary(4)", "geometry", "json", "enum('a','1')", "set('a','b')", "vector", ""],
+];
+const number = fc.stringMatching(/^-?(0|[1-9]\d{0,21})(\.\d{1,9})?(e-?\d{1,2})?$/);
+const strings = fc.oneof(
+  number,
+  textOf([..."-+.019e"]),
+  fc.stringMatching(/^(\d{4}-[01]\d-[0-3]\d)?[ T]?(-?\d{2,3}:[0-6]\d:[0-5]\d(\.\d{1,7})?)?(Z|\+0\d:00|-99:99)?$/),
+  fc.base64String({ maxLength: 16 }),
+  textOf(["a", "b", ",", "0x", "ÿ", "€", "POINT", "(", ")", " 1", "__debezium_unavailable_value"]),
+);
+const literals = fc.oneof(number, fc.constantFrom("true", "false", "[]", '["a"]', "{}", '{"wkb":1,"srid":"x"}'));
+const sent = fc.oneof(
+  strings.map((text) => ({ text, literal: false })),
+  literals.map((text) => ({ text, literal: true })),
+);
+
+function readerOf(format, typeText) {
+  const column = { name: "c", type: parseTypeText(typeText) };
+  return valueReader({ format, database: "d", table: "t", columns: [column] }, column, column, DEFAULT_SOURCE);
+}
+
+describe.each(["canal-json", "debezium", "maxwell", "dms"])("%s", (format) => {
+  test.each(TYPES)("a cell of type '%s' is passed untouched only if converting it changes nothing", (type) => {
+    const [reader, builder] = [readerOf(format, type), new RowBuilder()];
+    return holds(
+      [sent],
+      ({ text, literal }) => {
+        builder[literal ? "literal" : "value"](text);
+        const cells = new Cells().load(builder.finish());
+        const converted = orRefused(() => reader.convert(text, literal));
+        expect(converted).toBeTypeOf("string");
+        if (reader.isCanonical(cells.tag(0), cells.bytes, cells.start(0), cells.end(0))) expect(converted).toBe(text);
+      },
+      300,
+    );
+  });
+});
+
+const fixed = (value, scale) => (value.eq(0) ? value.abs() : value).toFixed(scale);
+
+test("a decimal is written out at its scale, or refused if that would round it", () =>
+  holds([number, fc.nat(12)], (text, scale) => {
+    const value = new Big(text);
+    expect(decimalText(text, scale)).toBe(value.round(scale).eq(value) ? fixed(value, scale) : undefined);
+  }));
+
+const anySize = fc.nat(200).chain((bits) => fc.bigInt(-(2n ** BigInt(bits)), 2n ** BigInt(bits)));
+
+test("Debezium's bytes give the decimal that they hold", () =>
+  holds([anySize, fc.nat(30)], (unscaled, scale) => {
+    let size = 1;
+    while (BigInt.asIntN(size * 8, unscaled) !== unscaled) size++;
+    const bytes = Buffer.from(
+      BigInt.asUintN(size * 8, unscaled)
+        .toString(16)
+        .padStart(size * 2, "0"),
+      "hex",
+    );
+    const source = { ...DEFAULT_SOURCE, debezium: { decimalHandling: "precise" } };
+    const column = { name: "c", type: parseTypeText(`decimal(65,${scale})`) };
+    const reader = valueReader({ format: "debezium", database: "d", table: "t" }, column, column, source);
+    expect(reader.convert(bytes.toString("base64"), false)).toBe(fixed(new Big(`${unscaled}e-${scale}`), scale));
+  }));
+
+const YEARS_0_TO_9999 = { min: -62_167_219_200_000, max: 253_402_300_799_999 };
+const printed = (ms) => new Date(ms).toISOString().replace("T", " ").slice(0, -1);
+
+test("dates agree with the platform's calendar, in each producer's form", () =>
+  holds([fc.integer(YEARS_0_TO_9999)], (ms) => {
+    const seconds = Math.floor(ms / 1000);
+    expect(secondsToDatetime(seconds)).toBe(printed(ms).slice(0, 19));
+    expect(datetimeToSeconds(printed(ms))).toBe(seconds);
+    expect(readerOf("debezium", "datetime(3)").convert(String(ms), true)).toBe(printed(ms));
+    expect(readerOf("debezium", "datetime(6)").convert(String(BigInt(ms) * 1000n), true)).toBe(`${printed(ms)}000`);
+    expect(readerOf("dms", "datetime(3)").convert(new Date(ms).toISOString(), false)).toBe(printed(ms));
+  }));
+
+test("a TIME goes to microseconds and back", () =>
+  holds([fc.integer({ min: -3_020_399_000_000, max: 3_020_399_000_000 })], (micros) => {
+    expect(timeToMicros(microsToTime(micros, 6))).toBe(micros);
+    expect(readerOf("debezium", "time(6)").convert(String(micros), true)).toBe(microsToTime(micros, 6));
+  }));
+
+test("floats are written without an exponent, and read back the same", () => {
+  const finite = { noNaN: true, noDefaultInfinity: true };
+  return holds([fc.double(finite), fc.float(finite)], (double, float) => {
+    expect(doubleText(double) + floatText(float)).not.toContain("e");
+    expect([Number(doubleText(double)) + 0, Math.fround(Number(floatText(float))) + 0]).toEqual([
+      double + 0,
+      float + 0,
+    ]);
+  });
+});
