@@ -165,7 +165,8 @@ export class Deliverer {
   }
 
   /** Conditional on the round's number alone, so that a pause in between does not make it be sent again. */
-  private async acknowledge({ incarnation, number, manifest }: Round): Promise<void> {
+  private async acknowledge({ incarnation, number, manifest, forgetParts }: Round): Promise<void> {
+    forgetParts();
     const isNext = (state: ChangefeedState) => state.incarnation === incarnation && state.flushed === number - 1;
     const flushed = (state: ChangefeedState) => ({ ...state, flushed: number, flushedTs: manifest.checkpointTs });
     const saved = await saveState(this.storage, this.id, this.item, flushed(this.item.body));

@@ -2,7 +2,7 @@
 import type { Change } from "../change/change.ts";
 import { Refusal } from "../change/errors.ts";
 import type { SourceConfig } from "../config/config.ts";
-import { Flag } from "../log/entries.ts";
+import { ENTRY_BYTES, Flag } from "../log/entries.ts";
 import { ChangeLog, compareSequences, type SegmentInfo, type Storage } from "../log/log.ts";
 import { type Arrival, SegmentWriter } from "../log/segment-writer.ts";
 import { createDecoder } from "../sources/decode.ts";
@@ -11,6 +11,7 @@ import type { StreamRecord } from "../stores/stores.ts";
 
 /** A record that arrived this long after the checkpoint is new whatever its number: the stream was made anew. */
 const NEW_STREAM_GAP_MS = 60_000;
+const MAX_EXPECTED_BYTES = 8 << 20;
 
 export interface IngestResult {
   /** Records logged by this call. */
@@ -23,6 +24,8 @@ export interface IngestResult {
 
 export class Ingester {
   private readonly log: ChangeLog;
+  /** What a record took up in the last batch, so that the next one's segment is neither regrown nor half empty. */
+  private bodyBytesEach = 128;
   private readonly decode: (payload: Buffer) => Change[];
 
   constructor(storage: Storage, source: Pick<SourceConfig, "format" | "dms">) {
@@ -39,7 +42,10 @@ export class Ingester {
       const last = records.at(-1);
       if (!last) return { records: 0, repeated, unreadable: 0, bytes: 0 };
 
-      const writer = new SegmentWriter(records.length, records.reduce((sum, { data }) => sum + data.length, 0) >> 1);
+      const writer = new SegmentWriter(
+        records.length,
+        Math.min(Math.ceil(records.length * this.bodyBytesEach * 1.1), MAX_EXPECTED_BYTES),
+      );
       let unreadable = 0;
       let arrivalMs = head?.lastArrivalMs ?? 0;
       for (const { sequence, data, line = 0, arrivalMs: stampedMs } of records) {
@@ -47,6 +53,7 @@ export class Ingester {
         arrivalMs = Math.max(arrivalMs, stampedMs);
         unreadable += this.addRecord(writer, data, { sequence, line, part: 0, arrivalMs }, 0);
       }
+      this.bodyBytesEach = (writer.bytes - writer.count * ENTRY_BYTES) / records.length;
       const committed = await this.log.append(shard, head, writer, { lastSequence: last.sequence, source });
       if (committed) return { records: records.length, repeated, unreadable, bytes: committed.bytes };
     }

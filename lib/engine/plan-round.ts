@@ -58,12 +58,11 @@ export function planRound(situation: Situation, limit: number): RoundPlan {
   let count = flushes
     ? pending.length
     : releaseCount(entries, pending, boundsOf(situation, watermarks, pending, completeMs));
-  const cut = storedBytes(entries, pending.slice(count)) > changefeed.maxTransactionBytes;
+  const cut = storedBytes(entries, cutAt(pending, count)[1]) > changefeed.maxTransactionBytes;
   if (cut && changefeed.atomicTransactions) throw transactionTooLarge(changefeed);
   if (cut) count = pending.length;
 
-  const released = pending.slice(0, count);
-  const stillHeld = pending.slice(count);
+  const [released, stillHeld] = cutAt(pending, count);
   const cursors = Object.entries(reading.advance(fresh.length, stillHeld)).map(([id, shard]) => [
     id,
     endsEpoch ? { ...shard, start: shard.read, watermark: undefined } : { ...shard, watermark: watermarks.get(id) },
@@ -96,8 +95,14 @@ export function messageStart({ window, fresh }: Reading, index: number): number 
   return start;
 }
 
+/** A huge transaction falls all on one side, and is then not copied. */
+function cutAt(list: readonly number[], count: number): [readonly number[], readonly number[]] {
+  if (count === 0) return [[], list];
+  return count >= list.length ? [list, []] : [list.slice(0, count), list.slice(count)];
+}
+
 function takeUpToReset({ reading, epoch }: Situation, limit: number) {
-  const fresh = reading.fresh.slice(0, limit);
+  const [fresh] = cutAt(reading.fresh, limit);
   const { count, peak } = followPositions(reading.window.entries, fresh, epoch.peak);
   if (count === fresh.length) return { fresh, peak, meetsReset: false };
   return { fresh: fresh.slice(0, messageStart(reading, count)), peak, meetsReset: true };

@@ -81,7 +81,7 @@ export async function storeRejections(
       if (entries.isRow(entry) || entries.kind(entry) === "unreadable") counted++;
     }
     const key = `${QUARANTINE_PREFIX}${draft.key.slice(ROUNDS_PREFIX.length)}.${batches.length}`;
-    draft.upload(key, seal(notes, [writer.finish().bytes]));
+    draft.upload(key, seal(notes, writer.finish().pieces));
     batches.push({ key, counted, epoch });
     await draft.drain();
   }

@@ -1,14 +1,14 @@
 /** Loads what one round works on: the changes still held, and a bounded run of new records merged across shards. */
 import { pMapIterable } from "p-map";
 import { damaged } from "../change/errors.ts";
-import { type Entries, Flag } from "../log/entries.ts";
+import { ENTRY_BYTES, type Entries, Flag } from "../log/entries.ts";
 import { type ChangeLog, OVERLAP, type SegmentInfo } from "../log/log.ts";
 import type { Segment } from "../log/segment.ts";
 import { type Slice, Window } from "../log/window.ts";
 import type { Cursor, Cursors, ShardCursors } from "./cursors.ts";
 import { firstUnreadMs, type ReadPlan, type ShardPlan } from "./read-plan.ts";
 
-const BODIES_IN_MEMORY_BYTES = 64 << 20;
+const MEMORY_BYTES = 72 << 20;
 const LOADING_BYTES = 64 << 20;
 
 export interface Reading {
@@ -43,10 +43,9 @@ export async function read(log: ChangeLog, plan: ReadPlan, completeMs: number): 
     }
   }
 
-  const window = new Window(
-    wanted.reduce((count, { info }) => count + info.count, 0),
-    BODIES_IN_MEMORY_BYTES,
-  );
+  const count = wanted.reduce((sum, { info }) => sum + info.count, 0);
+  // The index of a huge transaction takes the memory that its bodies would have had.
+  const window = new Window(count, MEMORY_BYTES - count * ENTRY_BYTES);
   const old: number[] = [];
   const fresh: number[] = [];
   /** For each shard, what follows its last entry in the window. */

@@ -4,16 +4,19 @@
  */
 import { LRUCache } from "lru-cache";
 import { requireFormat } from "../change/errors.ts";
-import { contentOf, loadEnvelope, seal } from "../log/envelope.ts";
+import { loadEnvelope, seal } from "../log/envelope.ts";
 import { type Storage, sortKey } from "../log/log.ts";
 import type { Epoch } from "../pipeline/epoch.ts";
 import type { Part, Sink, StoredRound } from "../sinks/sink.ts";
+import type { Pieces } from "../stores/stores.ts";
 import type { Cursors } from "./cursors.ts";
 import type { QuarantineBatch } from "./quarantine.ts";
 
 const FORMAT = 1;
 const OBJECT_BYTES = 4 << 20;
-const CACHED_BYTES = 48 << 20;
+/** The process that built a round publishes this much of it without reading it back. */
+const KEPT_BYTES = 64 << 20;
+const CACHED_BYTES = 32 << 20;
 const UPLOADS_IN_FLIGHT = 8;
 
 export const ROUNDS_PREFIX = "rounds/";
@@ -49,6 +52,8 @@ export interface Manifest {
 export interface Round extends StoredRound<unknown> {
   readonly key: string;
   readonly manifest: Manifest;
+  /** Frees the parts that are in memory. They can still be read. */
+  forgetParts(): void;
 }
 
 export function roundsPrefix(changefeed: string, incarnation: string): string {
@@ -59,7 +64,8 @@ export function roundsPrefix(changefeed: string, incarnation: string): string {
 export class RoundDraft {
   readonly key: string;
   private readonly storage: Storage;
-  private readonly cache: PartCache;
+  private readonly kept = new Map<string, Buffer>();
+  private keptBytes = 0;
   private readonly uploads: Promise<unknown>[] = [];
   private objects = 0;
   private chunks: Buffer[] = [];
@@ -68,11 +74,12 @@ export class RoundDraft {
   constructor(storage: Storage, changefeed: string, incarnation: string, number: number) {
     this.storage = storage;
     this.key = `${roundsPrefix(changefeed, incarnation)}${sortKey(number)}-${storage.runtime.uniqueId()}`;
-    this.cache = partCache(storage);
   }
 
   addPart(bytes: Buffer): Part {
     const part: Part = [this.objects, this.length, bytes.length];
+    this.keptBytes += bytes.length;
+    if (this.keptBytes <= KEPT_BYTES) this.kept.set(String(part), bytes);
     this.chunks.push(bytes);
     this.length += bytes.length;
     if (this.length >= OBJECT_BYTES) this.storeParts();
@@ -80,7 +87,7 @@ export class RoundDraft {
   }
 
   /** Starts storing an object. A failure surfaces in `drain` or `finish`. */
-  upload(key: string, body: Buffer): void {
+  upload(key: string, body: Pieces): void {
     const upload = this.storage.objects.create(key, body);
     upload.catch(() => {});
     this.uploads.push(upload);
@@ -93,17 +100,13 @@ export class RoundDraft {
 
   async finish(contents: Omit<Manifest, "format" | "objects">): Promise<Round> {
     const manifest = { format: FORMAT, objects: this.objects, ...contents };
-    const sealed = seal(manifest, this.chunks);
-    this.upload(this.key, sealed);
+    this.upload(this.key, seal(manifest, this.chunks));
     await Promise.all(this.uploads);
-    return roundOf(this.key, manifest, contentOf(sealed), this.cache);
+    return roundOf(this.storage, this.key, manifest, undefined, this.kept);
   }
 
   private storeParts(): void {
-    const key = `${this.key}.${this.objects++}`;
-    const sealed = seal(null, this.chunks);
-    this.cache.set(key, contentOf(sealed));
-    this.upload(key, sealed);
+    this.upload(`${this.key}.${this.objects++}`, seal(null, this.chunks));
     this.chunks = [];
     this.length = 0;
   }
@@ -112,7 +115,7 @@ export class RoundDraft {
 export async function loadRound(storage: Storage, key: string): Promise<Round> {
   const { head, bytes } = await loadEnvelope<Manifest>(storage.objects, key);
   requireFormat(key, head.format, FORMAT);
-  return roundOf(key, head, bytes, partCache(storage));
+  return roundOf(storage, key, head, bytes, new Map());
 }
 
 /** The changefeed's item names only its last round. One that is to wait behind it needs an item of its own. */
@@ -129,19 +132,23 @@ export function indexKey(incarnation: string, number: number) {
   return { partition: `rounds#${incarnation}`, sort: sortKey(number) };
 }
 
-type PartCache = LRUCache<string, Buffer>;
-
-function partCache({ objects }: Storage): PartCache {
-  return new LRUCache<string, Buffer>({
+/** `rest` is what follows the manifest, where that has been read. */
+function roundOf(
+  { objects }: Storage,
+  key: string,
+  manifest: Manifest,
+  rest: Buffer | undefined,
+  kept: Map<string, Buffer>,
+): Round {
+  const { changefeed, incarnation, number, plan } = manifest;
+  const cache = new LRUCache<number, Buffer>({
     maxSize: CACHED_BYTES,
     sizeCalculation: (bytes) => Math.min(bytes.length + 1, CACHED_BYTES),
     ignoreFetchAbort: true,
-    fetchMethod: async (key) => (await loadEnvelope(objects, key)).bytes,
+    fetchMethod: async (object) =>
+      (await loadEnvelope(objects, object === manifest.objects ? key : `${key}.${object}`)).bytes,
   });
-}
-
-function roundOf(key: string, manifest: Manifest, rest: Buffer, cache: PartCache): Round {
-  const { changefeed, incarnation, number, plan } = manifest;
+  if (rest) cache.set(manifest.objects, rest);
   return {
     key,
     manifest,
@@ -150,9 +157,13 @@ function roundOf(key: string, manifest: Manifest, rest: Buffer, cache: PartCache
     number,
     plan,
     checkpointTs: BigInt(manifest.checkpointTs),
-    async read([object, offset, length]) {
-      const bytes = object === manifest.objects ? rest : await cache.forceFetch(`${key}.${object}`);
-      return bytes.subarray(offset, offset + length);
+    async read(part) {
+      const [object, offset, length] = part;
+      return kept.get(String(part)) ?? (await cache.forceFetch(object)).subarray(offset, offset + length);
+    },
+    forgetParts() {
+      kept.clear();
+      cache.clear();
     },
   };
 }

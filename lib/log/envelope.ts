@@ -13,13 +13,17 @@ export interface Envelope<Head> {
   readonly bytes: Buffer;
 }
 
-export function seal(head: unknown, chunks: readonly Uint8Array[] = []): Buffer {
-  const json = Buffer.from(JSON.stringify(head));
-  const sealed = Buffer.concat([Buffer.alloc(PREAMBLE_BYTES), json, ...chunks]);
-  sealed.writeUInt32LE(FORMAT, 0);
-  sealed.writeUInt32LE(json.length, 8);
-  sealed.writeUInt32LE(crc32(sealed.subarray(CHECKED_FROM)), 4);
-  return sealed;
+export function seal(head: unknown, chunks: readonly Uint8Array[] = []): Uint8Array[] {
+  const [preamble, json] = [Buffer.alloc(PREAMBLE_BYTES), Buffer.from(JSON.stringify(head))];
+  preamble.writeUInt32LE(FORMAT, 0);
+  preamble.writeUInt32LE(json.length, 8);
+  preamble.writeUInt32LE(checksumOf([preamble.subarray(CHECKED_FROM), json, ...chunks]), 4);
+  return [preamble, json, ...chunks];
+}
+
+/** The CRC-32 of the pieces laid end to end. zlib takes an empty one as a request to start again. */
+export function checksumOf(pieces: readonly Uint8Array[]): number {
+  return pieces.reduce((crc, piece) => (piece.length > 0 ? crc32(piece, crc) : crc), 0);
 }
 
 export function unseal<Head>(key: string, sealed: Buffer): Envelope<Head> {
@@ -32,9 +36,4 @@ export function unseal<Head>(key: string, sealed: Buffer): Envelope<Head> {
 
 export async function loadEnvelope<Head>(objects: ObjectStore, key: string): Promise<Envelope<Head>> {
   return unseal(key, await loadObject(objects, key));
-}
-
-/** The bytes of an envelope that this process has just sealed, and so need not check. */
-export function contentOf(sealed: Buffer): Buffer {
-  return sealed.subarray(PREAMBLE_BYTES + sealed.readUInt32LE(8));
 }

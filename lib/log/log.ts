@@ -121,8 +121,8 @@ export class ChangeLog {
     const number = (head?.number ?? 0) + 1;
     const revision = runtime.uniqueId();
     const key = `${prefixOf(shard)}${sortKey(number)}-${revision}`;
-    const { bytes, contents } = writer.finish();
-    await objects.create(key, bytes);
+    const { pieces, contents } = writer.finish();
+    await objects.create(key, pieces);
 
     const body: SegmentInfo = { format: FORMAT, number, key, writtenMs: runtime.nowMs(), ...from, ...contents };
     const item = { partition: partitionOf(shard), sort: sortKey(number), revision, body };

@@ -55,9 +55,9 @@ export class SegmentWriter {
     this.entries.set(this.count++, fields);
   }
 
-  finish(): { bytes: Buffer; contents: Contents } {
+  finish(): { pieces: Uint8Array[]; contents: Contents } {
     const shapes = [...this.shapes.keys()];
-    const bytes = packSegment(this.entries.range(0, this.count), shapes.map(shapeText), this.bodies.view());
+    const pieces = packSegment(this.entries.range(0, this.count), shapes.map(shapeText), this.bodies.view());
     const contents = {
       count: this.count,
       bytes: this.bytes,
@@ -68,7 +68,7 @@ export class SegmentWriter {
       tables: tableHashes(shapes, this.hasDdl()),
       snapshots: this.snapshots.finish(),
     };
-    return { bytes, contents };
+    return { pieces, contents };
   }
 
   private addBody(change: Change | Unreadable | undefined, origin: Origin): number {

@@ -13,6 +13,7 @@ import type { Shape } from "../change/change.ts";
 import { damaged, requireFormat } from "../change/errors.ts";
 import { ENTRY_BYTES, Entries } from "./entries.ts";
 import { EntryReader } from "./entry-reader.ts";
+import { checksumOf } from "./envelope.ts";
 
 const FORMAT = 1;
 const MAGIC = "TRLG";
@@ -22,15 +23,14 @@ const PREAMBLE_BYTES = 20;
 /** Every segment that holds a shape gives the same object for it, so per-table work is not done again. */
 const knownShapes = new LRUCache<string, Shape>({ maxSize: 32 << 20, sizeCalculation: (_, json) => json.length });
 
-export function packSegment(index: Uint8Array, shapes: readonly string[], bodies: Uint8Array): Buffer {
-  const shapeLines = Buffer.from(shapes.join("\n"));
-  const bytes = Buffer.concat([Buffer.alloc(PREAMBLE_BYTES), index, shapeLines, bodies]);
-  bytes.write(MAGIC, "latin1");
-  bytes.writeUInt32LE(FORMAT, 4);
-  bytes.writeUInt32LE(index.length / ENTRY_BYTES, 12);
-  bytes.writeUInt32LE(shapeLines.length, 16);
-  bytes.writeUInt32LE(crc32(bytes.subarray(CHECKED_FROM)), 8);
-  return bytes;
+export function packSegment(index: Uint8Array, shapes: readonly string[], bodies: Uint8Array): Uint8Array[] {
+  const [preamble, shapeLines] = [Buffer.alloc(PREAMBLE_BYTES), Buffer.from(shapes.join("\n"))];
+  preamble.write(MAGIC, "latin1");
+  preamble.writeUInt32LE(FORMAT, 4);
+  preamble.writeUInt32LE(index.length / ENTRY_BYTES, 12);
+  preamble.writeUInt32LE(shapeLines.length, 16);
+  preamble.writeUInt32LE(checksumOf([preamble.subarray(CHECKED_FROM), index, shapeLines, bodies]), 8);
+  return [preamble, index, shapeLines, bodies];
 }
 
 export class Segment extends EntryReader {

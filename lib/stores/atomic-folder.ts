@@ -9,7 +9,7 @@
  */
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
-import { readFile, writeFile } from "node:fs/promises";
+import { readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -50,13 +50,11 @@ export class AtomicFolder {
   }
 
   /** False if the path is taken. */
-  async create(path: string, body: Buffer | string): Promise<boolean> {
+  async create(path: string, pieces: readonly Uint8Array[]): Promise<boolean> {
     const target = join(this.root, path);
     const draft = join(this.root, this.draftName());
     try {
-      // Handing a small write to another thread costs more than doing it.
-      if (body.length < 1 << 18) fs.writeFileSync(draft, body);
-      else await writeFile(draft, body);
+      writePieces(draft, pieces);
       for (;;) {
         try {
           fs.linkSync(draft, target);
@@ -124,6 +122,16 @@ export class AtomicFolder {
       this.tidied = true;
     }
     return `${SCRATCH}${process.pid}-${randomUUID()}`;
+  }
+}
+
+/** Handing a write to another thread costs more than doing it. */
+function writePieces(path: string, pieces: readonly Uint8Array[]): void {
+  const descriptor = fs.openSync(path, "wx");
+  try {
+    for (const piece of pieces) fs.writeFileSync(descriptor, piece);
+  } finally {
+    fs.closeSync(descriptor);
   }
 }
 

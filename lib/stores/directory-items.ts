@@ -67,7 +67,7 @@ export function directoryItems(directory: string): ItemStore {
       const text = `{"format":${FORMAT},"revision":${JSON.stringify(item.revision)},"body":${bodyText(item)}}\n`;
       const written =
         expected === undefined
-          ? await folder.create(pathOf(item), text)
+          ? await folder.create(pathOf(item), [Buffer.from(text)])
           : await folder.swap(pathOf(item), text, (current) => parse(item, current).revision === expected);
       return written || read(item)?.revision === item.revision ? "written" : "lost";
     },

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { AtomicFolder } from "./atomic-folder.ts";
 import { checkedKey, compareKeys } from "./keys.ts";
-import type { ObjectInfo, ObjectStore } from "./stores.ts";
+import { joined, type ObjectInfo, type ObjectStore } from "./stores.ts";
 
 /** Each object is a plain file at its key, so that any other tool can read it. */
 export function directoryObjects(directory: string): ObjectStore {
@@ -28,7 +28,9 @@ export function directoryObjects(directory: string): ObjectStore {
       return body && { body, tag: tagOf(body) };
     },
     async create(key, body) {
-      const created = (await folder.create(checkedKey(key), body)) || (await folder.read(key))?.equals(body);
+      const created =
+        (await folder.create(checkedKey(key), Buffer.isBuffer(body) ? [body] : body)) ||
+        (await folder.read(key))?.equals(joined(body));
       return created ? "created" : "taken";
     },
     async replace(key, body, tag) {

@@ -1,6 +1,6 @@
 /** Stores that last as long as the process: for the simulation, and for runs that keep no state. */
 import { bodyText, checkedKey, compareKeys } from "./keys.ts";
-import type { Item, ItemKey, ItemRange, ItemStore, ObjectStore } from "./stores.ts";
+import { type Item, type ItemKey, type ItemRange, type ItemStore, joined, type ObjectStore } from "./stores.ts";
 
 export function memoryObjects(nowMs: () => number = Date.now): ObjectStore {
   const objects = new Map<string, { body: Buffer; tag: string; modifiedMs: number }>();
@@ -16,7 +16,8 @@ export function memoryObjects(nowMs: () => number = Date.now): ObjectStore {
   return {
     get: async (key) => (await getTagged(key))?.body,
     getTagged,
-    async create(key, body) {
+    async create(key, pieces) {
+      const body = joined(pieces);
       const found = objects.get(checkedKey(key));
       if (!found) write(key, body);
       return !found || found.body.equals(body) ? "created" : "taken";

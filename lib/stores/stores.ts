@@ -12,13 +12,20 @@ export interface ObjectStore {
    * Writes a whole object unless the key is taken. Safe to repeat after a lost reply:
    * finding the very same bytes there counts as "created".
    */
-  create(key: string, body: Buffer): Promise<"created" | "taken">;
+  create(key: string, body: Pieces): Promise<"created" | "taken">;
   /** Compare and swap. "changed" means read again; it may hide our own earlier success. */
   replace(key: string, body: Buffer, tag: string): Promise<"replaced" | "changed">;
   /** Everything whose key starts with `prefix` and sorts above `after`, in UTF-8 order. */
   list(prefix: string, after?: string): AsyncIterable<ObjectInfo>;
   /** Missing keys are no error. */
   delete(keys: readonly string[]): Promise<void>;
+}
+
+/** An object's bytes. A large one comes in pieces, which a store joins only if it must. */
+export type Pieces = Buffer | readonly Uint8Array[];
+
+export function joined(body: Pieces): Buffer {
+  return Buffer.isBuffer(body) ? body : Buffer.concat(body);
 }
 
 export interface ObjectInfo {

@@ -55,6 +55,7 @@ describe.each([
     const store = await open();
     expect(await store.create("k", bytes("first"))).toBe("created");
     expect(await store.create("k", bytes("first"))).toBe("created");
+    expect(await store.create("k", ["fi", "", "rst"].map(bytes))).toBe("created");
     expect(await store.create("k", bytes("other"))).toBe("taken");
     expect(await store.get("k")).toEqual(bytes("first"));
   });

@@ -27,7 +27,7 @@ function logged(changes) {
     const change = { kind, shape: shapes[table], ...images, position: { high: ts, low: 0, step: -1 }, tso: true };
     writer.add(change, { sequence: "1", line: 0, part: 0, arrivalMs }, 0);
   }
-  const segment = new Segment("key", writer.finish().bytes);
+  const segment = new Segment("key", Buffer.concat(writer.finish().pieces));
   return { segment, entries: segment.entries, sorted: sortByPosition(segment.entries, [...changes.keys()]) };
 }
 

@@ -40,7 +40,7 @@ function segmentOf(changes) {
   const writer = new SegmentWriter(1, 1);
   for (const [line, one] of changes.entries())
     writer.add(withRows(one, packRow), { sequence: "9".repeat(56), line, part: 0, arrivalMs: line }, 0);
-  return writer.finish().bytes;
+  return Buffer.concat(writer.finish().pieces);
 }
 const changes = fc.array(change, { minLength: 1 });
 
@@ -58,7 +58,7 @@ test.each([
   ["segment", changes.map(segmentOf), (bytes) => new Segment("key", bytes)],
   [
     "round",
-    fc.tuple(fc.jsonValue(), fc.array(fc.uint8Array())).map((parts) => seal(...parts)),
+    fc.tuple(fc.jsonValue(), fc.array(fc.uint8Array())).map((parts) => Buffer.concat(seal(...parts))),
     (bytes) => unseal("key", bytes),
   ],
 ])("a %s that is cut short or has a wrong byte stops the changefeed", (_, stored, open) =>

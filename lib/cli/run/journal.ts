@@ -90,16 +90,7 @@ export class Journal {
         pending: { input, name, extent: [count, crc], shards: spread },
         finished: false,
       });
-      const batches = Array.from({ length: spread }, (): StreamRecord[] => []);
-      for (const [at, { data, line }] of chunk.entries()) {
-        batches[(dealt + at) % spread]?.push({
-          sequence: String(dealt + at + 1),
-          arrivalMs: nextMs + at * MS_PER_RECORD,
-          data,
-          line,
-        });
-      }
-      for (const [shard, batch] of batches.entries())
+      for (const [shard, batch] of asBatches(chunk, spread, this.body).entries())
         if (batch.length > 0) await ingest(`shardId-${String(shard).padStart(12, "0")}`, batch, name);
       const inputs = { ...this.body.inputs, [input]: [count, crc] as const };
       this.body = {
@@ -152,6 +143,15 @@ export class Journal {
     }
     this.revision = revision;
   }
+}
+
+function asBatches(chunk: readonly SavedRecord[], shards: number, { dealt, nextMs }: Body): StreamRecord[][] {
+  const batches = Array.from({ length: shards }, (): StreamRecord[] => []);
+  chunk.forEach(({ data, line }, at) => {
+    const arrivalMs = nextMs + at * MS_PER_RECORD;
+    batches[(dealt + at) % shards]?.push({ sequence: String(dealt + at + 1), arrivalMs, data, line });
+  });
+  return batches;
 }
 
 function changed(name: string): Error {

@@ -1,5 +1,6 @@
 /** For each MySQL type: its Connect schema, and its canonical text as JSON. */
 import { type ColumnType, familyOf } from "../../change/column-type.ts";
+import { scaleOf, unitsText } from "../../change/decimal.ts";
 import { Refusal } from "../../change/errors.ts";
 import {
   dateToDays,
@@ -20,6 +21,9 @@ export interface Wire {
 }
 
 const EPOCH = "1970-01-01 00:00:00";
+/** These fit six bytes, and need no bigint. */
+const SHORT_DIGITS = 14;
+const SIX_BYTES = Buffer.alloc(6);
 const SRID_BYTES = 4;
 const POINT_WKB_BYTES = 21;
 /** Signed, then unsigned. */
@@ -118,17 +122,21 @@ function connectDecimal(parameters: Record<string, string>): Schema {
   return { type: "bytes", name: "org.apache.kafka.connect.data.Decimal", version: 1, parameters };
 }
 
-function scaleOf(text: string): number {
-  const point = text.indexOf(".");
-  return point < 0 ? 0 : text.length - point - 1;
-}
-
 /** The digits without their point, as Java's `BigInteger.toByteArray`: the shortest big-endian two's complement. */
 function unscaled(text: string): string {
-  const value = BigInt(text.replace(".", ""));
+  const digits = unitsText(text);
+  if (digits.length <= SHORT_DIGITS) return shortUnscaled(Number(digits));
+  const value = BigInt(digits);
   const magnitude = value < 0n ? ~value : value;
   const size = magnitude === 0n ? 1 : (magnitude.toString(2).length >> 3) + 1;
   return base64(bigEndian(value, size));
+}
+
+function shortUnscaled(value: number): string {
+  let size = 1;
+  for (let beyond = 128; value >= beyond || value < -beyond; beyond *= 256) size++;
+  SIX_BYTES.writeIntBE(value, 0, size);
+  return `"${SIX_BYTES.toString("base64", 0, size)}"`;
 }
 
 function bits(length: number): Wire {

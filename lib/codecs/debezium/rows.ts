@@ -44,7 +44,7 @@ export class DebeziumRowEncoder implements RowEncoder {
   private readonly closeValue: Closing;
   private readonly closeClaim: Closing;
   private transaction: Transaction | undefined;
-  private times = "";
+  private times = Buffer.alloc(0);
 
   constructor({ table, columns, keyCells }: TableVersion, options: DebeziumOptions, nowMs: number) {
     const prefix = schemaName(options.clusterId, table.database, table.name);
@@ -90,10 +90,10 @@ export class DebeziumRowEncoder implements RowEncoder {
   private openSource({ transaction }: RowEvent, seq: number, out: ByteWriter): void {
     if (transaction !== this.transaction) {
       this.transaction = transaction;
-      this.times = sourceTimes(transaction.commitTs, transaction.snapshot);
+      this.times = Buffer.from(sourceTimes(transaction.commitTs, transaction.snapshot));
     }
     out.append(this.start);
-    out.text(this.times);
+    out.append(this.times);
     out.text(String(seq));
   }
 

@@ -1,5 +1,7 @@
 /** For each lake type: its Parquet column, and its values to and from canonical text. */
+
 import type { SchemaElement } from "hyparquet";
+import { scaledText, scaleOf, unitsText } from "../../change/decimal.ts";
 import { doubleText, floatText } from "../../change/float.ts";
 import { dateToDays, datetimeToMicros, daysToDate, fractionText, secondsToDatetime } from "../../change/temporal.ts";
 import type { LakeType } from "../../schema/lake-types.ts";
@@ -83,9 +85,8 @@ function decimal(precision: number, scale: number): ParquetType {
       logical_type: { type: "DECIMAL", precision, scale },
     } as SchemaElement,
     encode(text) {
-      const point = text.indexOf(".");
-      if ((point < 0 ? 0 : text.length - point - 1) !== scale) return undefined;
-      const units = BigInt(point < 0 ? text : text.slice(0, point) + text.slice(point + 1));
+      if (scaleOf(text) !== scale) return undefined;
+      const units = BigInt(unitsText(text));
       return units < beyond && -units < beyond ? units : undefined;
     },
     decode(stored: bigint | Uint8Array) {
@@ -93,8 +94,7 @@ function decimal(precision: number, scale: number): ParquetType {
         typeof stored === "bigint"
           ? stored
           : BigInt.asIntN(DECIMAL_BYTES * 8, BigInt(`0x${Buffer.from(stored).toString("hex")}`));
-      const digits = String(units < 0n ? -units : units).padStart(scale + 1, "0");
-      return (units < 0n ? "-" : "") + (scale > 0 ? `${digits.slice(0, -scale)}.${digits.slice(-scale)}` : digits);
+      return scaledText(units, scale);
     },
   };
 }

@@ -1,8 +1,9 @@
 /** One Parquet file. Rows wait in their packed form, and become columns one row group at a time. */
 import { gzipSync } from "node:zlib";
 import { ByteWriter as ParquetBytes, ParquetWriter } from "hyparquet-writer";
-import { ByteWriter } from "../../change/bytes.ts";
-import { Cells, type Row } from "../../change/row.ts";
+import { ByteWriter, sameBytes } from "../../change/bytes.ts";
+import { hashBytes } from "../../change/hash.ts";
+import { ABSENT, Cells, NULL, type Row } from "../../change/row.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import { type Field, fieldOf, META_FIELDS, UNFIT_FIELD, withFields } from "../../schema/lake-types.ts";
 import { OPERATION_LETTERS } from "../hive.ts";
@@ -86,16 +87,17 @@ export class ParquetFile {
   }
 
   private columnsOf(from: number, to: number): { columns: unknown[][]; unfit: (string | null)[] | undefined } {
-    const encoders = this.fields.map(({ type }) => parquetType(type).encode);
+    const readers = this.fields.map(({ type }) => cellReader(type));
     const columns = this.fields.map((): unknown[] => []);
     let unfit: (string | null)[] | undefined;
     for (let row = from; row < to; row++) {
       cells.load({ bytes: this.packed.bytes, start: this.ends[row - 1] ?? 0, end: this.ends[row] as number });
       let strays: [string, string][] | undefined;
       for (let cell = 0; cell < columns.length; cell++) {
-        const text = cells.value(cell);
-        const value = typeof text === "string" ? (encoders[cell] as (text: string) => unknown)(text) : null;
-        if (value === undefined) strays = [...(strays ?? []), [(this.fields[cell] as Field).name, text as string]];
+        const tag = cells.tag(cell);
+        const value = tag === NULL || tag === ABSENT ? null : (readers[cell] as CellReader)(cell);
+        if (value === undefined)
+          strays = [...(strays ?? []), [(this.fields[cell] as Field).name, cells.value(cell) as string]];
         (columns[cell] as unknown[]).push(value ?? null);
       }
       if (!strays) continue;
@@ -104,4 +106,22 @@ export class ParquetFile {
     }
     return { columns, unfit };
   }
+}
+
+type CellReader = (cell: number) => unknown;
+
+/** Text is handed over as the bytes that it is. One view serves its repeats, which the library then knows by identity. */
+function cellReader(type: Field["type"]): CellReader {
+  const { encode } = parquetType(type);
+  if (type !== "text") return (cell) => encode(cells.value(cell) as string);
+  const recent: (Buffer | undefined)[] = Array(256);
+  return (cell) => {
+    const { bytes } = cells;
+    const [start, end] = [cells.start(cell), cells.end(cell)];
+    const slot = hashBytes(bytes, start, end) & 255;
+    const known = recent[slot];
+    if (known?.length === end - start && sameBytes(known, 0, bytes, start, known.length)) return known;
+    recent[slot] = bytes.subarray(start, end);
+    return recent[slot];
+  };
 }

@@ -23,12 +23,9 @@ export async function publishFiles(
   const raiseCheckpoint = (ts: bigint, likelyNew: boolean) =>
     raise(store, METADATA_KEY, metadataBody(ts), parseMetadata, likelyNew);
 
-  async function bodyOf({ parts }: PlannedFile): Promise<Buffer> {
-    const chunks = await pMap(parts, (part) => round.read(part), { concurrency: 4 });
-    return chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
-  }
+  const piecesOf = ({ parts }: PlannedFile) => pMap(parts, (part) => round.read(part), { concurrency: 4 });
   async function create(file: PlannedFile): Promise<void> {
-    if ((await store.create(file.key, await bodyOf(file))) === "taken") throw conflict(file.key);
+    if ((await store.create(file.key, await piecesOf(file))) === "taken") throw conflict(file.key);
   }
   async function fill({ files, index }: PlannedFolder): Promise<void> {
     for (const file of files) await create(file);
@@ -42,7 +39,9 @@ export async function publishFiles(
   if (location === undefined && schemas.length + folders.length > 0) await raiseCheckpoint(1n, true);
   await pMap(schemas, create, { concurrency: workerCount });
   if (descriptions.length > 0) {
-    await describe(await pMap(descriptions, async (file) => ({ key: file.key, body: await bodyOf(file) })));
+    await describe(
+      await pMap(descriptions, async (file) => ({ key: file.key, body: Buffer.concat(await piecesOf(file)) })),
+    );
   }
   const largest = folders.flatMap(({ files }) => files).reduce((bytes, file) => Math.max(bytes, sizeOf(file)), 1);
   await pMap(folders, fill, { concurrency: Math.max(1, Math.min(workerCount, Math.floor(BYTES_IN_FLIGHT / largest))) });

@@ -10,15 +10,23 @@ export type GapKind = "value" | "images" | "dictionary";
 const SAFE_DIGITS = 15;
 const UNSIGNED_64_BITS = /^\d{1,20}$/;
 
-/** What the gaps of one decoder share. They keep no rows themselves, or each idle table would pin a slab. */
+/** The gaps of one decoder, and what they share. */
 export class GapReaders {
   readonly images: ImageReader;
   readonly dictionaries: DictionaryReader;
-  readonly imagesByGap: (Image[] | undefined)[] = [];
+  private readonly gaps = new Map<string, Gap>();
 
   constructor(memory: Memory) {
     this.images = new ImageReader(memory);
     this.dictionaries = new DictionaryReader(memory);
+  }
+
+  /** A gap holds only what the current record put in it, so stencils share theirs. `index` is its place in them. */
+  gap(name: string, kind: GapKind, index: number): Gap {
+    const key = `${index} ${kind} ${name}`;
+    const gap = this.gaps.get(key) ?? new Gap(name, kind, this);
+    this.gaps.set(key, gap);
+    return gap;
   }
 }
 
@@ -29,13 +37,13 @@ export class Gap {
   dictionary: Dictionary | undefined;
   private readonly name: string;
   private readonly kind: GapKind;
-  private readonly index: number;
+  private rows: Image[] | undefined;
   private readonly readers: GapReaders;
 
-  constructor(name: string, kind: GapKind, index: number, readers: GapReaders) {
+  constructor(name: string, kind: GapKind, readers: GapReaders) {
     this.name = name;
     this.kind = kind;
-    this.index = index;
+
     this.readers = readers;
   }
 
@@ -46,7 +54,7 @@ export class Gap {
     if (kind === "value") {
       this.end = skipValue(this.start, 1);
     } else if (kind === "images") {
-      readers.imagesByGap[this.index] = readers.images.read(this.start);
+      this.rows = readers.images.read(this.start);
       this.end = readers.images.end;
     } else {
       this.dictionary = readers.dictionaries.read(this.start);
@@ -68,8 +76,7 @@ export class Gap {
   }
 
   images(): Image[] {
-    const { readers } = this;
-    const images = this.kind === "images" ? readers.imagesByGap[this.index] : readers.images.read(this.start);
+    const images = this.kind === "images" ? this.rows : this.readers.images.read(this.start);
     if (!images) throw this.isNot("a row or a list of rows");
     return images;
   }

@@ -6,21 +6,35 @@ const LONG_PHRASE = 384;
 const OVERHEAD_BYTES = 512;
 
 /** What a decoder has memorised, so that it can start afresh before that grows too large. */
-export interface Memory {
-  bytes: number;
+export class Memory {
+  bytes = 0;
+  private readonly texts = new Map<string, Text>();
+
+  /** Tables share most of their phrases. With one copy of each, a thousand tables stay in the processor's cache. */
+  textOf(start: number, end: number): Text {
+    const key = input.toString("latin1", start, end);
+    const text = this.texts.get(key) ?? new Text(start, end);
+    this.bytes += OVERHEAD_BYTES + (this.texts.has(key) ? 0 : 2 * key.length);
+    this.texts.set(key, text);
+    return text;
+  }
 }
 
 /** A stretch of JSON text that has been seen before, and what it was found to mean. */
-export class Phrase<Meaning> {
+export interface Phrase<Meaning> {
+  readonly text: Text;
+  readonly length: number;
   readonly meaning: Meaning;
+}
+
+class Text {
   readonly length: number;
   readonly bytes: Buffer;
   /** Four bytes to a word; the last holds the remainder, under `mask`. Empty for a long phrase. */
   private readonly words: number[] = [];
   private readonly mask: number;
 
-  constructor(start: number, end: number, meaning: Meaning) {
-    this.meaning = meaning;
+  constructor(start: number, end: number) {
     this.length = end - start;
     this.bytes = Buffer.from(input.subarray(start, end));
     this.mask = ~(-1 << (8 * (this.length & 3)));
@@ -60,21 +74,21 @@ export class Phrases<Meaning> {
       node = node.branches[input[start + node.offset] as number];
       if (node === undefined) return undefined;
     }
-    return node.phrase?.isAt(start) ? node.phrase : undefined;
+    return node.phrase?.text.isAt(start) ? node.phrase : undefined;
   }
 
   /** Adds a range of the input that `find` did not know. */
   add(start: number, end: number, meaning: Meaning, memory: Memory): Phrase<Meaning> {
-    const added = new Phrase(start, end, meaning);
-    memory.bytes += added.length + OVERHEAD_BYTES;
+    const added = { text: memory.textOf(start, end), length: end - start, meaning };
+    const { bytes } = added.text;
     let node: Phrases<Meaning> = this;
     let agreed = 0;
     while (node.phrase) {
       const limit = node.branches ? node.offset : added.length;
-      while (agreed < limit && node.phrase.bytes[agreed] === added.bytes[agreed]) agreed++;
+      while (agreed < limit && node.phrase.text.bytes[agreed] === bytes[agreed]) agreed++;
       const branches: (Phrases<Meaning> | undefined)[] =
         node.branches && agreed === limit ? node.branches : node.branchAt(agreed, node.phrase);
-      node = branches[added.bytes[agreed] as number] ??= new Phrases();
+      node = branches[bytes[agreed] as number] ??= new Phrases();
     }
     node.phrase = added;
     return added;
@@ -87,7 +101,7 @@ export class Phrases<Meaning> {
     below.offset = this.offset;
     this.offset = offset;
     this.branches = [];
-    this.branches[phrase.bytes[offset] as number] = below;
+    this.branches[phrase.text.bytes[offset] as number] = below;
     return this.branches;
   }
 }

@@ -4,8 +4,8 @@
  * its fixed text, so only their gaps are read, and what follows from the fixed text is worked out once.
  */
 import { Refusal } from "../../change/errors.ts";
-import { Gap, type GapKind, GapReaders } from "./gap.ts";
-import { type Memory, Phrases } from "./phrases.ts";
+import { type Gap, type GapKind, GapReaders } from "./gap.ts";
+import { Memory, Phrases } from "./phrases.ts";
 import {
   CLOSE_BRACE,
   COMMA,
@@ -51,7 +51,7 @@ interface Cut<Plan> {
 }
 
 export class Stencils<Plan> {
-  readonly memory: Memory = { bytes: 0 };
+  readonly memory = new Memory();
   private readonly first = new Step<Plan>();
   private readonly readers = new GapReaders(this.memory);
   private readonly members: Members;
@@ -118,7 +118,7 @@ export class Stencils<Plan> {
     // The text ends at the colon, or the same text with one more space would begin with it.
     cut.at = input.lastIndexOf(":", start);
     cut.at++;
-    cut.step = this.endText(cut, new Gap(name, kind, cut.members, this.readers));
+    cut.step = this.endText(cut, this.readers.gap(name, kind, cut.members));
     const gap = cut.step.gap as Gap;
     cut.at = cut.textStart = gap.fill(start);
     return gap;

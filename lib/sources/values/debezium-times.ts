@@ -14,6 +14,7 @@ const COUNT = /^-?\d{1,22}$/;
 /** 0000-01-01 and 9999-12-31. */
 const FIRST_DAY = -719_528;
 const LAST_DAY = 2_932_896;
+const SAFE_DIGITS = 15;
 const MAX_TIME_SECONDS = 839 * 3600;
 
 /** How many of a count's last digits are a fraction of a second. */
@@ -29,6 +30,7 @@ function fractionDigitsOf({ type, wire, source }: Reading): number {
 export function epochReader(reading: Reading, textual: ValueReader): ValueReader {
   const { type, refusal } = reading;
   const digits = fractionDigitsOf(reading);
+  const perSecond = 10 ** digits;
   const fromCount = type.name === "date" ? dateOf : type.name === "time" ? timeOf : datetimeOf;
 
   function dateOf(count: string): string | undefined {
@@ -36,13 +38,18 @@ export function epochReader(reading: Reading, textual: ValueReader): ValueReader
     return days >= FIRST_DAY && days <= LAST_DAY ? daysToDate(days) : undefined;
   }
 
-  /** The count is cut as text, since it can pass 2^53. */
+  /** A long count is cut as text, since it can pass 2^53. */
   function split(count: string): [seconds: number, fraction: number] {
+    if (count.length <= SAFE_DIGITS) {
+      const size = Math.abs(Number(count));
+      return [Math.floor(size / perSecond), size % perSecond];
+    }
     const size = count.replace("-", "");
     return [Number(size.slice(0, -digits)), Number(size.slice(-digits))];
   }
 
   function fractionOf(fraction: number): string {
+    if (fraction === 0 && !type.scale) return "";
     const text = String(fraction).padStart(digits, "0");
     return scaledFraction(type.scale === undefined ? text.replace(/0+$/, "") : text, reading);
   }
@@ -56,7 +63,7 @@ export function epochReader(reading: Reading, textual: ValueReader): ValueReader
   function datetimeOf(count: string): string | undefined {
     let [seconds, fraction] = split(count);
     if (count.startsWith("-"))
-      [seconds, fraction] = fraction === 0 ? [-seconds, 0] : [-seconds - 1, 10 ** digits - fraction];
+      [seconds, fraction] = fraction === 0 ? [-seconds, 0] : [-seconds - 1, perSecond - fraction];
     const days = Math.floor(seconds / SECONDS_PER_DAY);
     return days >= FIRST_DAY && days <= LAST_DAY ? secondsToDatetime(seconds) + fractionOf(fraction) : undefined;
   }

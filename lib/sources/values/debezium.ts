@@ -3,6 +3,7 @@
  * connector's modes, which are taken to be the defaults unless `[source.debezium]` or the value says otherwise.
  */
 import { familyOf } from "../../change/column-type.ts";
+import { scaledText } from "../../change/decimal.ts";
 import { LITERAL } from "../../change/row.ts";
 import { binaryReader, fromBase64, fromHex, unsignedOf } from "./binary.ts";
 import { epochReader } from "./debezium-times.ts";
@@ -74,9 +75,10 @@ function untypedReader({ refusal, wire }: Reading): ValueReader {
 }
 
 /** Base64 of a big-endian two's complement number. */
-function unscaledOf(text: string): bigint | undefined {
+function unscaledOf(text: string): bigint | number | undefined {
   const bytes = text.length <= MAX_DECIMAL_BASE64 ? fromBase64(text) : undefined;
-  return bytes?.length ? BigInt.asIntN(bytes.length * 8, unsignedOf(bytes)) : undefined;
+  if (!bytes?.length) return undefined;
+  return bytes.length <= 6 ? bytes.readIntBE(0, bytes.length) : BigInt.asIntN(bytes.length * 8, unsignedOf(bytes));
 }
 
 /** Base64 of a positive number never starts with a digit, so the three modes tell themselves apart. */
@@ -104,6 +106,7 @@ function encodedDecimalReader(reading: Reading): ValueReader {
     if (unscaled === undefined) return undefined;
     if (sentScale === undefined)
       throw refusal("is base64 of a decimal whose scale is unknown", `${GIVE_SCHEMA} ${SEND_SCHEMAS}`);
+    if (sentScale === type.scale) return scaledText(unscaled, sentScale);
     return decimalText(`${unscaled}e${-sentScale}`, type.scale ?? Math.max(sentScale, 0));
   }
 

@@ -9,7 +9,7 @@ import {
 } from "@aws-sdk/client-s3";
 import pRetry from "p-retry";
 import { checkedKey } from "../keys.ts";
-import type { ObjectStore } from "../stores.ts";
+import { joined, type ObjectStore } from "../stores.ts";
 import { chunks, errorName, failure, sharedClient, whileTrying } from "./client.ts";
 
 const MAX_KEYS_PER_DELETE = 1000;
@@ -63,7 +63,8 @@ export function s3Objects(bucket: string, prefix = "", signal?: AbortSignal): Ob
   return {
     get: async (key) => (await getTagged(key))?.body,
     getTagged,
-    async create(key, body) {
+    async create(key, pieces) {
+      const body = joined(pieces);
       // An ETag is no digest under KMS encryption, so the bytes themselves tell whose write is there.
       const created = (await put(key, body, { IfNoneMatch: "*" })) || (await getTagged(key))?.body.equals(body);
       return created ? "created" : "taken";
