@@ -60,9 +60,10 @@ export async function buildRound(inputs: RoundInputs): Promise<Attempt> {
       return { id: shard.id, cursors };
     });
   // What is held is read again by each round. Reading as much again that is new keeps a huge transaction linear.
-  const budgetBytes = Math.max(changefeed.maxRoundBytes, progress?.heldBytes ?? 0);
+  const heldBytes = progress?.heldBytes ?? 0;
+  const budgetBytes = Math.max(changefeed.maxRoundBytes, heldBytes);
   const readPlan = await planRead(log, shards, frontier.completeMs, budgetBytes);
-  const reading = await read(log, readPlan, frontier.completeMs);
+  const reading = await read(log, readPlan, frontier.completeMs, heldBytes);
   try {
     const epoch = progress?.epoch ?? NEW_EPOCH;
     const endsEpoch = state.newEpoch === true;
@@ -128,6 +129,7 @@ async function encode(inputs: RoundInputs, situation: Situation, plan: RoundPlan
   const { incarnation } = state;
   const number = state.enqueued + 1;
   const draft = new RoundDraft(storage, changefeed.id, incarnation, number);
+  if (!window.fitsInMemory) draft.keepNothing();
   const writer = await sink.beginRound({
     state: progress?.family === sink.family ? progress.sinkState : undefined,
     replayFromTs: state.startTs === undefined ? undefined : BigInt(state.startTs),

@@ -43,7 +43,8 @@ export interface RoundPlan {
 export function planRound(situation: Situation, limit: number): RoundPlan {
   const { changefeed, frontier, reading, epoch, endsEpoch } = situation;
   const { entries } = reading.window;
-  const held = reading.old.filter((entry) => isHeld(entries, entry, epoch.released));
+  const stillWaits = (entry: number) => isHeld(entries, entry, epoch.released);
+  const held = reading.old.every(stillWaits) ? reading.old : reading.old.filter(stillWaits);
   const { fresh, peak, meetsReset } = takeUpToReset(situation, endsEpoch ? 0 : limit);
   if (meetsReset && fresh.length === 0 && held.length === 0) throw positionReset(reading);
 

@@ -5,11 +5,13 @@ import { ENTRY_BYTES, type Entries, Flag } from "../log/entries.ts";
 import { type ChangeLog, OVERLAP, type SegmentInfo } from "../log/log.ts";
 import type { Segment } from "../log/segment.ts";
 import { type Slice, Window } from "../log/window.ts";
+import { sortEntries } from "../pipeline/release.ts";
 import type { Cursor, Cursors, ShardCursors } from "./cursors.ts";
 import { firstUnreadMs, type ReadPlan, type ShardPlan } from "./read-plan.ts";
 
 const MEMORY_BYTES = 72 << 20;
-const LOADING_BYTES = 64 << 20;
+const HUGE_BYTES = 28 << 20;
+const LOADING_BYTES = 32 << 20;
 
 export interface Reading {
   readonly window: Window;
@@ -28,7 +30,7 @@ interface Wanted {
   readonly info: SegmentInfo;
 }
 
-export async function read(log: ChangeLog, plan: ReadPlan, completeMs: number): Promise<Reading> {
+export async function read(log: ChangeLog, plan: ReadPlan, completeMs: number, heldBytes: number): Promise<Reading> {
   const isDue = (arrivalMs: number) => arrivalMs <= plan.throughMs && arrivalMs < completeMs;
   const wanted: Wanted[] = [];
   let beyondMs = Number.POSITIVE_INFINITY;
@@ -44,8 +46,8 @@ export async function read(log: ChangeLog, plan: ReadPlan, completeMs: number): 
   }
 
   const count = wanted.reduce((sum, { info }) => sum + info.count, 0);
-  // The index of a huge transaction takes the memory that its bodies would have had.
-  const window = new Window(count, MEMORY_BYTES - count * ENTRY_BYTES);
+  // Once a transaction is known to be huge, the memory is left to its index.
+  const window = new Window(count, heldBytes > HUGE_BYTES ? 0 : MEMORY_BYTES - count * ENTRY_BYTES);
   const old: number[] = [];
   const fresh: number[] = [];
   /** For each shard, what follows its last entry in the window. */
@@ -59,6 +61,8 @@ export async function read(log: ChangeLog, plan: ReadPlan, completeMs: number): 
       while (to < segment.count && isDue(segment.entries.arrivalMs(to))) to++;
 
       const { first } = window.add(shard.id, info, segment, from, to);
+      // The next round starts from the beginning again, and would push these out before it reached them.
+      if (!window.fitsInMemory) log.forgetRecent();
       for (let entry = from; entry < to; entry++) (entry < firstNew ? old : fresh).push(first + entry - from);
       const arrivalMs = to < segment.count ? segment.entries.arrivalMs(to) : undefined;
       beyondMs = Math.min(beyondMs, arrivalMs ?? beyondMs);
@@ -71,7 +75,7 @@ export async function read(log: ChangeLog, plan: ReadPlan, completeMs: number): 
 
   // Shards were added in order of name, and the sort is stable.
   const { entries } = window;
-  for (const list of [old, fresh]) list.sort((a, b) => entries.arrivalMs(a) - entries.arrivalMs(b));
+  for (const list of [old, fresh]) sortEntries(list, (a, b) => entries.arrivalMs(a) - entries.arrivalMs(b));
 
   const advance = (count: number, held: readonly number[]) => {
     const unread = firstOfEachShard(window, fresh.slice(count));

@@ -76,6 +76,11 @@ export class RoundDraft {
     this.key = `${roundsPrefix(changefeed, incarnation)}${sortKey(number)}-${storage.runtime.uniqueId()}`;
   }
 
+  /** For a round whose input already takes all the memory that it may. */
+  keepNothing(): void {
+    this.keptBytes = KEPT_BYTES;
+  }
+
   addPart(bytes: Buffer): Part {
     const part: Part = [this.objects, this.length, bytes.length];
     this.keptBytes += bytes.length;

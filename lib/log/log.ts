@@ -105,6 +105,10 @@ export class ChangeLog {
     return segment;
   }
 
+  forgetRecent(): void {
+    this.recent.clear();
+  }
+
   /** Commits a segment as the one after `head`. Gives `undefined` if another writer got there first. */
   async append(
     shard: string,

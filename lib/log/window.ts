@@ -6,7 +6,7 @@ import type { SegmentInfo } from "./log.ts";
 import type { Segment } from "./segment.ts";
 import { TempFile } from "./temp-file.ts";
 
-const READ_AHEAD_BYTES = 64 * 1024;
+const READ_AHEAD_BYTES = 16 * 1024;
 
 /** A run of one segment's entries. */
 export interface Slice {
@@ -78,6 +78,10 @@ export class Window extends EntryReader {
     };
     this.slices.push(slice);
     return slice;
+  }
+
+  get fitsInMemory(): boolean {
+    return this.spill === undefined;
   }
 
   sliceOf(entry: number): Slice {

@@ -36,14 +36,7 @@ export function sortArrivals(
   fresh: readonly number[],
   released: Position | undefined,
 ): Arrivals {
-  const arrivals: Arrivals = {
-    descriptions: [],
-    unordered: [],
-    late: [],
-    suspects: [],
-    pending: [...held],
-    watermarks: [],
-  };
+  const arrivals: Arrivals = { descriptions: [], unordered: [], late: [], suspects: [], pending: [], watermarks: [] };
   for (const entry of fresh) {
     if (isHeld(entries, entry, released)) {
       arrivals.pending.push(entry);
@@ -57,9 +50,9 @@ export function sortArrivals(
       if (entries.has(entry, Flag.positioned | Flag.snapshot | Flag.redriven)) arrivals.suspects.push(entry);
     }
   }
-  sortByPosition(entries, arrivals.late);
-  sortByPosition(entries, arrivals.pending);
-  return arrivals;
+  const pending = held.concat(arrivals.pending);
+  for (const list of [arrivals.late, pending]) sortByPosition(entries, list);
+  return { ...arrivals, pending };
 }
 
 /** How many of the pending changes can be released. */

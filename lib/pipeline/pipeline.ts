@@ -75,14 +75,13 @@ export class Pipeline {
         continue;
       }
 
-      const rows: number[] = [];
-      let entry: number;
-      do {
-        entry = list[index++] as number;
-        counts.rows++;
-        if (isDuplicate(entry)) counts.duplicates++;
-        else rows.push(entry);
-      } while (index < list.length && entries.continues(entry, list[index] as number));
+      const start = index++;
+      while (index < list.length && entries.continues(list[index - 1] as number, list[index] as number)) index++;
+      const entry = list[index - 1] as number;
+      const rows = without(list.slice(start, index), isDuplicate);
+      counts.rows += index - start;
+      counts.duplicates += index - start - rows.length;
+
       if (rows.length === 0) continue;
       if (clock.precedesStart(entries, entry)) {
         counts.filtered += rows.length;
@@ -217,4 +216,12 @@ function partialUpdate({ database, table, format }: Shape): Refusal {
     `An update of ${qualifiedName({ database, name: table })} lacks columns, and this format would show them as NULL. ` +
       `Have the producer send whole rows (${setting}), or use a JSON protocol.`,
   );
+}
+
+/** In place, since growing a list of a million rows leaves twice its size in garbage. */
+function without(list: number[], isDropped: (entry: number) => boolean): number[] {
+  let kept = 0;
+  for (const entry of list) if (!isDropped(entry)) list[kept++] = entry;
+  list.length = kept;
+  return list;
 }

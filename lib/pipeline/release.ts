@@ -4,7 +4,13 @@ import type { Entries } from "../log/entries.ts";
 
 /** Sorts by position. Ties keep their arrival order, and the sort is quick on input that is nearly in order. */
 export function sortByPosition(entries: Entries, inArrivalOrder: number[]): number[] {
-  return inArrivalOrder.sort((a, b) => entries.compare(a, b));
+  return sortEntries(inArrivalOrder, (a, b) => entries.compare(a, b));
+}
+
+/** Sorting copies the list, even one that is in order already. */
+export function sortEntries(list: number[], compare: (a: number, b: number) => number): number[] {
+  const inOrder = list.every((entry, at) => at === 0 || compare(list[at - 1] as number, entry) <= 0);
+  return inOrder ? list : list.sort(compare);
 }
 
 /**

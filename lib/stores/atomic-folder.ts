@@ -3,15 +3,15 @@
  * so a power cut is not covered.
  *
  * A file is created by hard-linking a finished draft, which fails if the name is taken. A file is swapped under a
- * lock, which is a folder holding the writer's draft: renaming a folder onto another succeeds only if that is empty,
- * and moving the draft into place both commits and unlocks. So a lock can be broken at any time, by deleting the
- * draft: a holder that was only slow has nothing left to commit, and starts again.
+ * lock, which is a folder holding the writer's drafts: renaming a folder onto another succeeds only if that is empty,
+ * and moving the last draft into place both commits and unlocks. So a lock can be broken at any time, by deleting the
+ * drafts: a holder that was only slow has nothing left to commit, and starts again.
  */
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate as immediately, setTimeout as sleep } from "node:timers/promises";
 
 /** Begins the names of drafts and of the lock. Lake readers pass over names that start with a dot. */
 const SCRATCH = ".tailrace-";
@@ -21,11 +21,23 @@ const LOCK_POLL_MS = 2;
 const MISSING = ["ENOENT", "ENOTDIR", "EISDIR"];
 const OCCUPIED = ["ENOTEMPTY", "EEXIST"];
 
+interface Turn {
+  readonly name: string;
+  readonly body: Buffer | string;
+  work(draft: string): void;
+}
+
+interface Gathering {
+  readonly turns: Turn[];
+  readonly done: Promise<void>;
+}
+
 /** Paths are relative to the folder. */
 export class AtomicFolder {
   private readonly root: string;
   private readonly lock: string;
   private tidied = false;
+  private gathering: Gathering | undefined;
 
   constructor(root: string) {
     this.root = resolve(root);
@@ -95,20 +107,44 @@ export class AtomicFolder {
     }
   }
 
+  /** Locking costs more than a swap does, so all that are asked for together share one lock. */
   private async locked<T>(body: Buffer | string, work: (draft: string) => T): Promise<T> {
     const name = this.draftName();
-    const claim = join(this.root, name);
+    this.gathering ??= this.gather();
+    const { turns, done } = this.gathering;
+    let result!: T;
+    turns.push({
+      name,
+      body,
+      work(draft) {
+        result = work(draft);
+      },
+    });
+    await done;
+    return result;
+  }
+
+  private gather(): Gathering {
+    const turns: Turn[] = [];
+    const done = immediately().then(() => {
+      this.gathering = undefined;
+      return this.takeTurns(turns);
+    });
+    return { turns, done };
+  }
+
+  private async takeTurns(turns: readonly Turn[]): Promise<void> {
+    const claim = join(this.root, this.draftName());
     fs.mkdirSync(claim);
-    fs.writeFileSync(join(claim, name), body);
+    for (const { name, body } of turns) fs.writeFileSync(join(claim, name), body);
     for (let waitedMs = 0; !tryRename(claim, this.lock); waitedMs += LOCK_POLL_MS) {
       if (waitedMs >= LOCK_PATIENCE_MS) removeDrafts(this.lock, () => true);
       await sleep(LOCK_POLL_MS);
     }
-    const draft = join(this.lock, name);
     try {
-      return work(draft);
+      for (const { name, work } of turns) work(join(this.lock, name));
     } finally {
-      fs.rmSync(draft, { force: true });
+      removeDrafts(this.lock, (_, name) => turns.some((turn) => turn.name === name));
       removeIfEmpty(this.lock);
     }
   }
@@ -135,10 +171,10 @@ function writePieces(path: string, pieces: readonly Uint8Array[]): void {
   }
 }
 
-function removeDrafts(folder: string, chosen: (owner: number) => boolean): void {
+function removeDrafts(folder: string, chosen: (owner: number, name: string) => boolean): void {
   for (const name of unless(MISSING, () => fs.readdirSync(folder)) ?? []) {
     const owner = DRAFT_OWNER.exec(name)?.[1];
-    if (owner && chosen(Number(owner))) fs.rmSync(join(folder, name), { recursive: true, force: true });
+    if (owner && chosen(Number(owner), name)) fs.rmSync(join(folder, name), { recursive: true, force: true });
   }
 }
 

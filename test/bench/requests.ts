@@ -40,16 +40,16 @@ export async function cost() {
     ...["S3 $", "DynamoDB $", "Lambda $", "Kinesis $"],
   ]);
   for (const rate of [0, 100, 1000]) {
-    // With a short retention, the sweep has as much to remove as it has in a steady state.
-    const world = await engine({ shards: 1, tables: 10, logRetentionMs: 60_000 });
+    // Once the shortest retention has passed, the sweep has as much to remove as it has in a steady state.
+    const world = await engine({ shards: 1, tables: 10, logRetentionMs: 60 * 60_000 });
     let [gbSeconds, invocations] = [0, 0];
     const invoke = async (work, gigabytes) => {
       invocations++;
       const { seconds } = await timed(work);
       gbSeconds += seconds * gigabytes;
     };
-    const minutes = 15;
-    for (let minute = -minutes; minute < minutes; minute++) {
+    const minutes = 10;
+    for (let minute = -70; minute < minutes; minute++) {
       if (minute === 0) [world.calls, world.delayMs, gbSeconds, invocations] = [{}, DELAY_MS, 0, 0];
       for (let batch = 0; batch < 10; batch++)
         for (const ingest of world.arrive(rate * 6, 6000)) await invoke(ingest, INGEST_GB);

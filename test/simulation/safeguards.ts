@@ -21,7 +21,7 @@ export const SAFEGUARDS = {
   ],
   settle: ["engine/plan-round.ts", "completeMs - settleMs", "completeMs"],
   "whole transactions": ["pipeline/release.ts", "allRipe ? highestRipe + 1 : start", "highestRipe + 1"],
-  "sort by position": ["pipeline/order.ts", "sortByPosition(entries, arrivals.pending);", ""],
+  "sort by position": ["pipeline/order.ts", "of [arrivals.late, pending]", "of [arrivals.late]"],
   watermarks: ["engine/plan-round.ts", "binding.size === 0", "true"],
   "held duplicates": ["pipeline/pipeline.ts", "resends.isResend(entry)", "false"],
   "released duplicates": ["pipeline/late.ts", "equal.duplicate = true", "equal.duplicate = false"],

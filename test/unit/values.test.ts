@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { doubleText, floatText } from "../../lib/change/float.ts";
 import { Cells, RowBuilder } from "../../lib/change/row.ts";
 import { datetimeToSeconds, microsToTime, secondsToDatetime, timeToMicros } from "../../lib/change/temporal.ts";
+import { wireOf } from "../../lib/codecs/debezium/fields.ts";
 import { DEFAULT_SOURCE } from "../../lib/config/load.ts";
 import { parseTypeText } from "../../lib/schema/type-text.ts";
 import { decimalText } from "../../lib/sources/values/numbers.ts";
@@ -59,9 +60,12 @@ test("a decimal is written out at its scale, or refused if that would round it",
     expect(decimalText(text, scale)).toBe(value.round(scale).eq(value) ? fixed(value, scale) : undefined);
   }));
 
-const anySize = fc.nat(200).chain((bits) => fc.bigInt(-(2n ** BigInt(bits)), 2n ** BigInt(bits)));
+const anySize = fc.oneof(fc.nat(56), fc.nat(200)).chain((bits) => {
+  const edge = 2n ** BigInt(bits);
+  return fc.oneof(fc.bigInt(-edge, edge), fc.constantFrom(edge, edge - 1n, -edge, -edge - 1n));
+});
 
-test("Debezium's bytes give the decimal that they hold", () =>
+test("a decimal goes to Debezium's bytes and back", () =>
   holds([anySize, fc.nat(30)], (unscaled, scale) => {
     let size = 1;
     while (BigInt.asIntN(size * 8, unscaled) !== unscaled) size++;
@@ -74,7 +78,9 @@ test("Debezium's bytes give the decimal that they hold", () =>
     const source = { ...DEFAULT_SOURCE, debezium: { decimalHandling: "precise" } };
     const column = { name: "c", type: parseTypeText(`decimal(65,${scale})`) };
     const reader = valueReader({ format: "debezium", database: "d", table: "t" }, column, column, source);
-    expect(reader.convert(bytes.toString("base64"), false)).toBe(fixed(new Big(`${unscaled}e-${scale}`), scale));
+    const text = fixed(new Big(`${unscaled}e-${scale}`), scale);
+    expect(reader.convert(bytes.toString("base64"), false)).toBe(text);
+    expect(wireOf(column, { decimalHandling: "precise" }).form(text)).toBe(`"${bytes.toString("base64")}"`);
   }));
 
 const YEARS_0_TO_9999 = { min: -62_167_219_200_000, max: 253_402_300_799_999 };
