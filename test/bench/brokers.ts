@@ -1,4 +1,4 @@
-/** The whole of `tailrace run` into real brokers, against each bare client with its messages ready in memory. */
+/** Tailrace into real brokers, against each bare client with its messages ready in memory. */
 import { once } from "node:events";
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
@@ -6,10 +6,9 @@ import { ProduceAcks, Producer } from "@platformatic/kafka";
 import { WebSocket } from "ws";
 import { startKafka } from "../brokers/start-kafka.ts";
 import { startPulsar } from "../brokers/start-pulsar.ts";
+import { engine } from "./engine.ts";
 import { changes, FORMS, writeInput } from "./inputs.ts";
 import { measureRun, medians, ratio, table, timed, whole, workFolder } from "./measure.ts";
-
-const ROWS = 300_000;
 
 async function bareKafka({ port }, values) {
   const options = { clientId: "bare", bootstrapBrokers: [`127.0.0.1:${port}`], retries: 2 };
@@ -34,23 +33,42 @@ async function barePulsar({ web, token }, values) {
   socket.close();
 }
 
+/** Times `deliver` on a log that is already written, and the part of that in which it sends finished messages. */
+async function deliverOnly(sinkUri, rows) {
+  const world = await engine({ shards: 4, tables: 1, sinkUri });
+  for (let done = 0; done < rows; done += 20_000) for (const ingest of world.arrive(20_000, 1000)) await ingest();
+  world.nowMs += 60_000;
+  const { seconds } = await timed(async () => {
+    if ((await world.deliver()) !== rows) throw new Error("Not all rows were delivered.");
+  });
+  await world.close();
+  return { seconds, sendingSeconds: world.publishingSeconds };
+}
+
 export async function brokers() {
-  const row = table("Messages a second", ["Broker", "Bare client", "Tailrace", "Ratio"]);
-  const input = writeInput(join(workFolder, "input.jsonl"), { rows: ROWS });
-  const values = Array.from(changes({ rows: ROWS }), (change) => Buffer.from(FORMS["canal-json"](change)));
-  for (const [name, start, bare] of [
-    ["Kafka", startKafka, bareKafka],
-    ["Pulsar", startPulsar, barePulsar],
+  const row = table("Messages a second", [
+    "Broker",
+    "Bare client",
+    "The sink's sending",
+    "All of `deliver`",
+    "All of `run`",
+  ]);
+  for (const [name, start, bare, rows] of [
+    ["Kafka", startKafka, bareKafka, 300_000],
+    ["Pulsar", startPulsar, barePulsar, 100_000],
   ]) {
+    const input = writeInput(join(workFolder, "input.jsonl"), { rows: rows });
+    const values = Array.from(changes({ rows: rows }), (change) => Buffer.from(FORMS["canal-json"](change)));
     const broker = await start(mkdtempSync(join(workFolder, name)));
     try {
       await broker.create?.("bench");
       const uri = broker.uri("bench", "protocol=canal-json&partition-num=1");
-      const [own, other] = await medians(
-        [() => measureRun(input, ROWS, uri), () => timed(() => bare(broker, values))],
+      const [run, deliver, client] = await medians(
+        [() => measureRun(input, rows, uri), () => deliverOnly(uri, rows), () => timed(() => bare(broker, values))],
         "seconds",
       );
-      row(name, whole(ROWS / other.seconds), whole(ROWS / own.seconds), ratio(other.seconds / own.seconds));
+      const speed = (seconds) => `${whole(rows / seconds)} (${ratio(client.seconds / seconds)})`;
+      row(name, whole(rows / client.seconds), ...[deliver.sendingSeconds, deliver.seconds, run.seconds].map(speed));
     } finally {
       await broker.stop();
     }

@@ -1,6 +1,6 @@
 /** The two functions' engine on in-memory stores that count each call, and can answer late. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { cliRuntime, withoutSecrets } from "../../lib/cli/runtime.ts";
+import { cliRuntime, sinkEnvironment, withoutSecrets } from "../../lib/cli/runtime.ts";
 import { changefeedFromOptions, DEFAULT_SOURCE } from "../../lib/config/load.ts";
 import { Deliverer } from "../../lib/engine/deliver.ts";
 import { streamFrontier } from "../../lib/engine/frontier.ts";
@@ -17,8 +17,10 @@ import { changes, FORMS } from "./inputs.ts";
 const OBJECT_CALLS = { get: "s3Get", getTagged: "s3Get", create: "s3Put", replace: "s3Put", delete: "free" };
 const ITEM_CALLS = { get: "itemRead", query: "itemRead", put: "itemWrite", delete: "itemWrite" };
 
-export async function engine({ shards, tables, logRetentionMs = DEFAULT_SOURCE.logRetentionMs }) {
-  const world = { nowMs: START_MS, delayMs: 0, calls: {}, largestItem: 0 };
+const LAKE = "s3://lake/?protocol=csv&output-field-header=true";
+
+export async function engine({ shards, tables, sinkUri = LAKE, logRetentionMs = DEFAULT_SOURCE.logRetentionMs }) {
+  const world = { nowMs: START_MS, delayMs: 0, calls: {}, largestItem: 0, publishingSeconds: 0 };
   function count(kind, units = 1) {
     world.calls[kind] = (world.calls[kind] ?? 0) + units;
     return world.delayMs > 0 ? sleep(world.delayMs) : undefined;
@@ -55,9 +57,16 @@ export async function engine({ shards, tables, logRetentionMs = DEFAULT_SOURCE.l
     { listShards: "free", peek: "free" },
   );
   const source = { ...DEFAULT_SOURCE, logRetentionMs };
-  const changefeed = changefeedFromOptions("lake", "s3://lake/?protocol=csv&output-field-header=true");
+  const changefeed = changefeedFromOptions("lake", sinkUri);
   const rules = await compileRules(changefeed.rules, withoutSecrets(runtime.log));
-  const sink = await openSink(changefeed, { changefeed: "lake", runtime, openStore: () => lake });
+  const sink = await openSink(changefeed, { ...sinkEnvironment("lake", runtime), openStore: () => lake });
+  const { publish } = sink;
+  sink.publish = async (...args) => {
+    const started = performance.now();
+    const result = await publish(...args);
+    world.publishingSeconds += (performance.now() - started) / 1000;
+    return result;
+  };
   const deliverer = new Deliverer({
     storage,
     source,
@@ -70,6 +79,7 @@ export async function engine({ shards, tables, logRetentionMs = DEFAULT_SOURCE.l
   let sequence = 10n ** 55n;
 
   return Object.assign(world, {
+    close: () => sink.close(),
     /** Lets `count` rows arrive over `ms`, and gives each shard's invocation of `ingest`. */
     arrive(count, ms) {
       const batches = ids.map(() => []);

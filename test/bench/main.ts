@@ -4,11 +4,22 @@ import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { brokers } from "./brokers.ts";
 import { bundles } from "./bundles.ts";
-import { mysql } from "./mysql.ts";
+import { keyChanges, mysql } from "./mysql.ts";
 import { cost, slowStores, state } from "./requests.ts";
 import { formats, scale, throughput } from "./throughput.ts";
 
-const PARTS = { throughput, formats, scale, "slow-stores": slowStores, state, cost, bundles, mysql, brokers };
+const PARTS = {
+  throughput,
+  formats,
+  scale,
+  "slow-stores": slowStores,
+  state,
+  cost,
+  bundles,
+  mysql,
+  "key-changes": keyChanges,
+  brokers,
+};
 const { values, positionals } = parseArgs({ options: { chart: { type: "boolean" } }, allowPositionals: true });
 const unknown = positionals.find((name) => !Object.hasOwn(PARTS, name));
 if (unknown) {

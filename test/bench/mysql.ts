@@ -7,13 +7,22 @@ import { measureRun, medians, ratio, table, timed, whole, workFolder } from "./m
 const ROWS = 500_000;
 const input = join(workFolder, "input.jsonl");
 
-export async function mysql() {
+const withServer = (work) => async () => {
   const server = await startMysql(["--innodb-buffer-pool-size=1G", "--innodb-redo-log-capacity=1G", "--skip-log-bin"]);
   const sql = await server.connect();
-  const onEmpty = (work) => async () => {
+  const onEmpty = (job) => async () => {
     await sql.query(`DROP DATABASE IF EXISTS shop; CREATE DATABASE shop; ${createTable("orders")}`);
-    return work();
+    return job();
   };
+  try {
+    await work({ server, sql, onEmpty });
+  } finally {
+    sql.destroy();
+    await server.stop();
+  }
+};
+
+export const mysql = withServer(async ({ server, sql, onEmpty }) => {
   const values = Array.from(changes({ rows: ROWS, kinds: "insert" }), ({ after }) => after);
   async function insert(statementRows) {
     for (let at = 0; at < ROWS; at += statementRows) {
@@ -22,32 +31,29 @@ export async function mysql() {
     }
     await sql.query("COMMIT");
   }
-  try {
-    writeInput(input, { rows: ROWS, kinds: "insert" });
-    const contenders = {
-      "One statement a row": () => timed(() => insert(1)),
-      "INSERTs of 1,000 rows": () => timed(() => insert(1000)),
-      "Tailrace, from the threshold on": () => measureRun(input, ROWS, server.uri, ["--threshold-ts", "0"]),
-      "Tailrace, below the threshold": () => measureRun(input, ROWS, server.uri),
-    };
-    const results = await medians(Object.values(contenders).map(onEmpty), "seconds");
-    const row = table("Into MySQL", ["Client", "Rows a second", "To one a row", "To multi-row"]);
-    for (const [at, name] of Object.keys(contenders).entries()) {
-      const { seconds } = results[at];
-      row(name, whole(ROWS / seconds), ratio(results[0].seconds / seconds), ratio(results[1].seconds / seconds));
-    }
-
-    const large = table("One transaction of a million key changes", ["Arrives", "Seconds", "Peak MB"]);
-    for (const [name, more] of Object.entries({ "Below the threshold": [], "Above it": ["--threshold-ts", "0"] })) {
-      await onEmpty(() => measureRun(writeInput(input, { rows: 1e6, kinds: "insert" }), 1e6, server.uri))();
-      writeInput(input, { rows: 1e6, transactionRows: 1e6, kinds: "rekey" });
-      const { seconds, megabytes } = await measureRun(input, 1e6, server.uri, more);
-      const [[ids]] = await sql.query("SELECT CONCAT_WS(' ', COUNT(*), MIN(id), MAX(id)) AS seen FROM shop.orders");
-      if (ids.seen !== "1000000 2 1000001") throw new Error(`The replica is wrong: ${ids.seen}`);
-      large(name, whole(seconds), whole(megabytes));
-    }
-  } finally {
-    sql.destroy();
-    await server.stop();
+  writeInput(input, { rows: ROWS, kinds: "insert" });
+  const contenders = {
+    "One statement a row": () => timed(() => insert(1)),
+    "INSERTs of 1,000 rows": () => timed(() => insert(1000)),
+    "Tailrace, from the threshold on": () => measureRun(input, ROWS, server.uri, ["--threshold-ts", "0"]),
+    "Tailrace, below the threshold": () => measureRun(input, ROWS, server.uri),
+  };
+  const results = await medians(Object.values(contenders).map(onEmpty), "seconds");
+  const row = table("Into MySQL", ["Client", "Rows a second", "To one a row", "To multi-row"]);
+  for (const [at, name] of Object.keys(contenders).entries()) {
+    const { seconds } = results[at];
+    row(name, whole(ROWS / seconds), ratio(results[0].seconds / seconds), ratio(results[1].seconds / seconds));
   }
-}
+});
+
+export const keyChanges = withServer(async ({ server, sql, onEmpty }) => {
+  const large = table("One transaction of a million key changes", ["Arrives", "Seconds", "Peak MB"]);
+  for (const [name, more] of Object.entries({ "Below the threshold": [], "Above it": ["--threshold-ts", "0"] })) {
+    await onEmpty(() => measureRun(writeInput(input, { rows: 1e6, kinds: "insert" }), 1e6, server.uri))();
+    writeInput(input, { rows: 1e6, transactionRows: 1e6, kinds: "rekey" });
+    const { seconds, megabytes } = await measureRun(input, 1e6, server.uri, more);
+    const [[ids]] = await sql.query("SELECT CONCAT_WS(' ', COUNT(*), MIN(id), MAX(id)) AS seen FROM shop.orders");
+    if (ids.seen !== "1000000 2 1000001") throw new Error(`The replica is wrong: ${ids.seen}`);
+    large(name, whole(seconds), whole(megabytes));
+  }
+});

@@ -1,6 +1,13 @@
 // Preloaded into a measured process, which then reports what it used on descriptor 3.
+const { readFileSync, writeSync } = require("node:fs");
+
+// On Linux, maxRSS starts from the size of the parent.
+const peakKilobytes = () =>
+  process.platform === "linux"
+    ? Number(/VmHWM:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1])
+    : process.resourceUsage().maxRSS;
+
 process.on("exit", () => {
   const { user, system } = process.cpuUsage();
-  const megabytes = process.resourceUsage().maxRSS / 1024;
-  require("node:fs").writeSync(3, JSON.stringify({ cpuSeconds: (user + system) / 1e6, megabytes }));
+  writeSync(3, JSON.stringify({ cpuSeconds: (user + system) / 1e6, megabytes: peakKilobytes() / 1024 }));
 });
