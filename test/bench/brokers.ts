@@ -24,6 +24,7 @@ async function barePulsar({ web, token }, values) {
   const path = "ws/v2/producer/persistent/public/default/bench?batchingEnabled=true&batchingMaxPublishDelay=1";
   const socket = new WebSocket(`${web.replace("http", "ws")}/${path}`, {
     headers: { Authorization: `Bearer ${token}` },
+    perMessageDeflate: false,
   });
   await once(socket, "open");
   let [sent, acknowledged] = [0, 0];
