@@ -7,7 +7,9 @@ import type { EntryReader } from "../log/entry-reader.ts";
 /** A set of one reader's entries, which any reader's entries can be looked up in. */
 export class Identities {
   private readonly reader: EntryReader;
-  private readonly byHash = new Map<number, number | number[]>();
+  /** Pairs of a hash and its entry plus one, by open addressing. A Map of a million takes three times the memory. */
+  private slots = new Int32Array(2 * 16);
+  private count = 0;
 
   constructor(reader: EntryReader) {
     this.reader = reader;
@@ -18,8 +20,8 @@ export class Identities {
     const hash = hashOf(this.reader, entry);
     const equal = this.findAt(hash, this.reader, entry);
     if (equal !== undefined) return equal;
-    const others = this.byHash.get(hash);
-    this.byHash.set(hash, others === undefined ? entry : [others, entry].flat());
+    if (++this.count > this.slots.length / 3) this.grow();
+    this.place(hash, entry + 1);
     return undefined;
   }
 
@@ -28,9 +30,31 @@ export class Identities {
   }
 
   private findAt(hash: number, reader: EntryReader, entry: number): number | undefined {
-    const candidates = this.byHash.get(hash);
-    if (candidates === undefined) return undefined;
-    return [candidates].flat().find((candidate) => areIdentical(this.reader, candidate, reader, entry));
+    const { slots } = this;
+    for (let at = this.firstSlot(hash); slots[at + 1] !== 0; at = (at + 2) % slots.length) {
+      const candidate = (slots[at + 1] as number) - 1;
+      if (slots[at] === hash && areIdentical(this.reader, candidate, reader, entry)) return candidate;
+    }
+    return undefined;
+  }
+
+  private place(hash: number, value: number): void {
+    const { slots } = this;
+    let at = this.firstSlot(hash);
+    while (slots[at + 1] !== 0) at = (at + 2) % slots.length;
+    slots[at] = hash;
+    slots[at + 1] = value;
+  }
+
+  private grow(): void {
+    const old = this.slots;
+    this.slots = new Int32Array(2 * old.length);
+    for (let at = 0; at < old.length; at += 2) if (old[at + 1]) this.place(old[at] as number, old[at + 1] as number);
+  }
+
+  /** By Fibonacci hashing, which spreads hashes that differ in few bits. */
+  private firstSlot(hash: number): number {
+    return 2 * (Math.imul(hash, 0x9e3779b9) >>> Math.clz32(this.slots.length / 2 - 1));
   }
 }
 

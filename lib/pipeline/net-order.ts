@@ -4,6 +4,8 @@ import type { Entries } from "../log/entries.ts";
 import { TempFile } from "../log/temp-file.ts";
 import type { RowEvent, TableVersion, Transaction } from "../schema/events.ts";
 
+/** If many more outlive a collection, V8 takes all rows for long-lived, and lets their garbage pile up. */
+const MAX_HELD_EVENTS = 1000;
 const MAX_HELD_BYTES = 8 << 20;
 const BLOCK_BYTES = 256 * 1024;
 
@@ -30,7 +32,7 @@ export class NetOrder {
   private readonly updates: SpillingQueue;
   private readonly inserts: SpillingQueue;
 
-  constructor(maxHeld = 20_000) {
+  constructor(maxHeld = MAX_HELD_EVENTS) {
     this.updates = new SpillingQueue("update", maxHeld);
     this.inserts = new SpillingQueue("insert", maxHeld);
   }
