@@ -18,6 +18,7 @@ export default defineConfig({
           exclude: APART.map((name) => `test/${name}/**`),
         },
       },
+      { test: { ...shared, name: "mariadb", include: ["test/integration/mysql.test.ts"], provide: { mariadb: true } } },
       ...APART.map((name) => ({ test: { ...shared, name, include: [`test/${name}/*.test.ts`] } })),
     ],
   },

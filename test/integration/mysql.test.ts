@@ -4,7 +4,7 @@ import { readdirSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { beforeEach, describe, expect, inject, onTestFinished, test, vi } from "vitest";
 import { startTailrace, tailrace } from "../support/cli.ts";
 import { contentsOf, mysqlForTests } from "../support/databases.ts";
 import { freePort } from "../support/ports.ts";
@@ -221,7 +221,7 @@ describe("what cannot succeed stops the changefeed with the reason, and no row v
   });
 });
 
-test("a connection that is lost in the TLS handshake is tried again", async () => {
+test.skipIf(inject("mariadb"))("a connection that is lost in the TLS handshake is tried again", async () => {
   await prepare("CREATE TABLE t (id int PRIMARY KEY)");
   let handshakes = 0;
   const sink = await flakyUri((data) => data.includes("\x16\x03\x03") && ++handshakes === 1);
@@ -229,7 +229,8 @@ test("a connection that is lost in the TLS handshake is tried again", async () =
   expect([await rowsOf("t"), handshakes > 1]).toEqual([[[1]], true]);
 });
 
-test("TLS is verified, and is used when asked for", async () => {
+// MariaDB cannot be given a certificate while it runs.
+test.skipIf(inject("mariadb"))("TLS is verified, and is used when asked for", async () => {
   const folder = scratch();
   const [key, cert] = ["key.pem", "cert.pem"].map((name) => join(folder, name));
   const subject = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost"];

@@ -1,5 +1,5 @@
-import { afterAll, beforeAll } from "vitest";
-import { startMysql } from "./mysql.ts";
+import { afterAll, beforeAll, inject } from "vitest";
+import { startMariadb, startMysql } from "./mysql.ts";
 import { lines } from "./workload.ts";
 
 /** Every table's rows as sorted lines, in a form that loses nothing of any type. */
@@ -27,7 +27,7 @@ export async function contentsOf(sql, database) {
 export function mysqlForTests(extraArgs = []) {
   const server = {};
   beforeAll(async () => {
-    Object.assign(server, await startMysql(extraArgs));
+    Object.assign(server, await (inject("mariadb") ? startMariadb : startMysql)(extraArgs));
     server.sql = await server.connect();
   });
   afterAll(async () => {

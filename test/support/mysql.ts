@@ -1,6 +1,6 @@
 import { execFile, spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { tmpdir, userInfo } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
@@ -9,20 +9,34 @@ import pRetry from "p-retry";
 import { mysqlTools } from "../../scripts/toolchain.mjs";
 import { freePort } from "./ports.ts";
 
+const MARIADBD = "/usr/sbin/mariadbd";
+
 /** Starts a private MySQL 8 on loopback, with a row binlog and a `root` that has no password. */
-export async function startMysql(extraArgs = [], bin = mysqlTools()) {
+export function startMysql(extraArgs = [], bin = mysqlTools()) {
+  const mysqld = join(bin, "mysqld");
+  return startServer(bin, mysqld, [mysqld, "--initialize-insecure"], ["--mysqlx=OFF", ...extraArgs]);
+}
+
+/** The same for the system's MariaDB, which conda-forge does not have. */
+export function startMariadb(extraArgs = []) {
+  if (!existsSync(MARIADBD))
+    throw new Error(`There is no ${MARIADBD}. Install Debian's mariadb-server-core and mariadb-client-core.`);
+  const install = ["mariadb-install-db", "--auth-root-authentication-method=normal", "--skip-test-db"];
+  return startServer(mysqlTools(), MARIADBD, install, extraArgs);
+}
+
+async function startServer(bin, program, [installer, ...installArgs], extraArgs) {
   const folder = mkdtempSync(join(tmpdir(), "tailrace-mysql-"));
   const port = await freePort();
   const common = ["--no-defaults", `--user=${userInfo().username}`, `--datadir=${folder}/data`];
-  await promisify(execFile)(join(bin, "mysqld"), [...common, "--initialize-insecure"]);
+  await promisify(execFile)(installer, [...common, ...installArgs]);
   const server = spawn(
-    join(bin, "mysqld"),
+    program,
     [
       ...common,
       "--bind-address=127.0.0.1",
       `--port=${port}`,
       `--socket=${folder}/socket`,
-      "--mysqlx=OFF",
       "--character-set-server=utf8mb4",
       "--default-time-zone=+00:00",
       "--innodb-flush-log-at-trx-commit=2",
