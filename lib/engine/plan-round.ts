@@ -3,7 +3,7 @@ import { Stop } from "../change/errors.ts";
 import { comparePositions } from "../change/position.ts";
 import type { ChangefeedConfig } from "../config/config.ts";
 import { Flag } from "../log/entries.ts";
-import { addPeriod, type Epoch, followPositions, NEW_EPOCH } from "../pipeline/epoch.ts";
+import { type Epoch, followPositions, NEW_EPOCH } from "../pipeline/epoch.ts";
 import { type Arrivals, type Bounds, isHeld, releaseCount, sortArrivals, storedBytes } from "../pipeline/order.ts";
 import { describeOrigin } from "../pipeline/rejections.ts";
 import { bindingWatermarks, raiseWatermark, type ShardWatermark } from "../pipeline/watermarks.ts";
@@ -45,7 +45,7 @@ export function planRound(situation: Situation, limit: number): RoundPlan {
   const { entries } = reading.window;
   const stillWaits = (entry: number) => isHeld(entries, entry, epoch.released);
   const held = reading.old.every(stillWaits) ? reading.old : reading.old.filter(stillWaits);
-  const { fresh, peak, meetsReset } = takeUpToReset(situation, endsEpoch ? 0 : limit);
+  const { fresh, peak, periods, meetsReset } = takeUpToReset(situation, endsEpoch ? 0 : limit);
   if (meetsReset && fresh.length === 0 && held.length === 0) throw positionReset(reading);
 
   const next = reading.fresh[fresh.length];
@@ -69,13 +69,8 @@ export function planRound(situation: Situation, limit: number): RoundPlan {
     endsEpoch ? { ...shard, start: shard.read, watermark: undefined } : { ...shard, watermark: watermarks.get(id) },
   ]);
 
-  const [last, first] = [released.at(-1), fresh[0]];
-  const period = peak && first !== undefined && { highest: peak.position, sinceMs: entries.arrivalMs(first) };
-  const nextEpoch = {
-    released: last === undefined ? epoch.released : entries.position(last),
-    peak,
-    periods: period ? addPeriod(epoch.periods, period) : epoch.periods,
-  };
+  const last = released.at(-1);
+  const nextEpoch = { released: last === undefined ? epoch.released : entries.position(last), peak, periods };
   return {
     fresh,
     arrivals,
@@ -104,9 +99,9 @@ function cutAt(list: readonly number[], count: number): [readonly number[], read
 
 function takeUpToReset({ reading, epoch }: Situation, limit: number) {
   const [fresh] = cutAt(reading.fresh, limit);
-  const { count, peak } = followPositions(reading.window.entries, fresh, epoch.peak);
-  if (count === fresh.length) return { fresh, peak, meetsReset: false };
-  return { fresh: fresh.slice(0, messageStart(reading, count)), peak, meetsReset: true };
+  const { count, ...followed } = followPositions(reading.window.entries, fresh, epoch);
+  if (count === fresh.length) return { fresh, ...followed, meetsReset: false };
+  return { fresh: fresh.slice(0, messageStart(reading, count)), ...followed, meetsReset: true };
 }
 
 function watermarksAfter({ shards, reading: { window } }: Situation, arrived: readonly number[]) {

@@ -6,6 +6,8 @@ const CLOCK_SKEW_MS = 60_000;
 /** A binlog stamps a statement when it starts, so source times can run backwards by a transaction's length. */
 const LONG_TRANSACTION_MS = 10 * 60_000;
 const MAX_PERIODS = 48;
+/** A round can span hours of backlog. As one period, its newest changes would seem as old as its first. */
+const PERIOD_MS = 60_000;
 
 export interface Epoch {
   /** Everything read at or below this has been dealt with; what is read above it is held. */
@@ -23,7 +25,7 @@ interface Peak {
   commitMs: number;
 }
 
-/** Some consecutive rounds: the highest position read by their end, and the earliest arrival among their records. */
+/** A stretch of arrivals: the highest position read by its end, and when its first change arrived. */
 interface Period {
   readonly highest: Position;
   readonly sinceMs: number;
@@ -35,24 +37,36 @@ export const NEW_EPOCH: Epoch = { periods: [] };
 export function followPositions(
   entries: Entries,
   fresh: readonly number[],
-  known: Peak | undefined,
-): { count: number; peak: Peak | undefined } {
-  let peak = known && { ...known };
-  for (let count = 0; count < fresh.length; count++) {
+  epoch: Epoch,
+): Omit<Epoch, "released"> & { count: number } {
+  let peak = epoch.peak && { ...epoch.peak };
+  let { periods } = epoch;
+  let sinceMs: number | undefined;
+  const endPeriod = () => {
+    if (peak && sinceMs !== undefined) periods = addPeriod(periods, { highest: peak.position, sinceMs });
+    sinceMs = undefined;
+  };
+
+  let count = 0;
+  for (; count < fresh.length; count++) {
     const entry = fresh[count] as number;
     if (!entries.has(entry, Flag.positioned) || !entries.isChange(entry)) continue;
     const commitMs = entries.commitMs(entry);
-    peak ??= { position: entries.position(entry), serverId: 0, arrivalMs: 0, commitMs };
-    if (entries.compareWith(entry, peak.position) >= 0) {
+    const arrivalMs = entries.arrivalMs(entry);
+    const rises = !peak || entries.compareWith(entry, peak.position) >= 0;
+    if (peak && !rises && isReset(entries, entry, peak)) break;
+    if (sinceMs !== undefined && arrivalMs - sinceMs > PERIOD_MS) endPeriod();
+    sinceMs ??= arrivalMs;
+    peak ??= { position: entries.position(entry), serverId: 0, arrivalMs, commitMs };
+    if (rises) {
       peak.position = entries.position(entry);
       peak.serverId = entries.serverId(entry);
-      peak.arrivalMs = entries.arrivalMs(entry);
-    } else if (isReset(entries, entry, peak)) {
-      return { count, peak };
+      peak.arrivalMs = arrivalMs;
     }
     peak.commitMs = Math.max(peak.commitMs, commitMs);
   }
-  return { count: fresh.length, peak };
+  endPeriod();
+  return { count, peak, periods };
 }
 
 /** For a change below the peak: disorder and resends are older than the peak, and a reset is newer. */
@@ -65,8 +79,8 @@ function isReset(entries: Entries, entry: number, peak: Peak): boolean {
   return commitMs > peak.arrivalMs + CLOCK_SKEW_MS || commitMs > peak.commitMs + LONG_TRANSACTION_MS;
 }
 
-/** Adds a round. Old periods are merged so that each stays short beside its age. */
-export function addPeriod(periods: readonly Period[], period: Period): Period[] {
+/** Old periods are merged so that each stays short beside its age. */
+function addPeriod(periods: readonly Period[], period: Period): Period[] {
   const all = [...periods, period];
   if (all.length <= MAX_PERIODS) return all;
   const costs = all.slice(2).map((end, index) => {

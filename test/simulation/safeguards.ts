@@ -26,7 +26,7 @@ export const SAFEGUARDS = {
   "held duplicates": ["pipeline/pipeline.ts", "resends.isResend(entry)", "false"],
   "released duplicates": ["pipeline/late.ts", "equal.duplicate = true", "equal.duplicate = false"],
   "superseded halves": ["pipeline/late.ts", "claimant.suspect.superseded[claimant.half] = true", "void claimant"],
-  "position reset": ["pipeline/epoch.ts", "else if (isReset(entries, entry, peak))", "else if (false)"],
+  "position reset": ["pipeline/epoch.ts", "!rises && isReset(entries, entry, peak)", "false"],
   "rising commit-ts": ["pipeline/commit-clock.ts", "own > this.last ? own : this.last + 1n", "ownTs(entries, entry)"],
   "key splitting": ["pipeline/output.ts", "changesKey(update);", "false;"],
   "deletes first": ["pipeline/pipeline.ts", "transaction.net && !isInNetOrder(entries, rows)", "false"],

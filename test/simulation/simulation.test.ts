@@ -10,3 +10,7 @@ test.each([1, 101, 201, 301])("keeps the promises through 100 fault histories fr
 test("a seed replays to the very same bytes", async () => {
   for (const seed of seeds(30)) expect(await simulate(seed)).toEqual(await simulate(seed));
 });
+
+test("a change that is seconds late is not too old, though the round before it read hours of backlog", async () => {
+  expect((await simulate(1291)).join()).toContain(",1,2,16,");
+});
