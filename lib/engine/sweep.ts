@@ -69,8 +69,14 @@ export async function sweep(storage: Storage, options: SweepOptions): Promise<nu
 
 async function loadReader(storage: Storage, id: string): Promise<Reader> {
   const state = (await loadState(storage, id))?.body;
-  const progress = state?.round === undefined ? undefined : (await loadRound(storage, state.round)).manifest.progress;
-  return { id, state, cursors: progress?.cursors, tablesKey: progress?.tablesKey };
+  try {
+    const progress = state?.round === undefined ? undefined : (await loadRound(storage, state.round)).manifest.progress;
+    return { id, state, cursors: progress?.cursors, tablesKey: progress?.tablesKey };
+  } catch (error) {
+    // The changefeed may have gone on since, and another sweep removed that round.
+    if ((await loadState(storage, id))?.body.round === state?.round) throw error;
+    return loadReader(storage, id);
+  }
 }
 
 async function sweepShard(storage: Storage, shard: LoggedShard, passed: number, beforeMs: number, expired: boolean) {
