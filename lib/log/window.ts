@@ -93,7 +93,11 @@ export class Window extends EntryReader {
   }
 
   close(): void {
-    this.spill?.close();
+    if (!this.spill) return;
+    this.spill.close();
+    // Moved to a young object, a huge index is freed by the next minor collection, before the round is published.
+    const index = this.entries.bytes.buffer as ArrayBuffer;
+    structuredClone(index, { transfer: [index] });
   }
 
   protected body(entry: number): ByteReader {
