@@ -235,3 +235,16 @@ test.each([
 ])("%j is wrong usage", async (args, message) => {
   expect(await tailrace(args)).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining(message) });
 });
+
+test("a transaction too large for memory goes out whole, with its deletes first", async () => {
+  const ids = Array.from({ length: 20_000 }, (_, id) => id);
+  const row = (id, key) => ({ id: key, v: String(id).padEnd(2500, "x") });
+  const records = ids.map((id) => canalRow({ before: row(id, id), after: row(id, id + 1), ms: START_MS }));
+  const { files, counts } = await run(records, { config: "[source]\nsettle = '100ms'", args: ["--shards", "3"] });
+  const digest = (op, { id, v }) => `${op} ${id} ${Number.parseInt(v, 10)} ${v.length}`;
+  expect(csvRows(files).map(({ op, ...values }) => digest(op, values))).toEqual([
+    ...ids.map((id) => digest("D", row(id, id))),
+    ...ids.map((id) => digest("I", row(id, id + 1))),
+  ]);
+  expect(counts).toMatchObject({ delivered: ids.length, cut: 0 });
+});

@@ -13,7 +13,7 @@ export const SAFEGUARDS = {
   ],
   "complete time": ["engine/frontier.ts", "Math.min(notedMs, ...times)", "notedMs"],
   "throttled shard is incomplete": ["engine/frontier.ts", 'peek.next === "unknown" ? loggedMs', "false ? loggedMs"],
-  "bounded round": ["engine/build-round.ts", "Math.max(changefeed.maxRoundBytes, progress?.heldBytes ?? 0)", "1e9"],
+  "bounded round": ["engine/build-round.ts", "Math.max(changefeed.maxRoundBytes, heldBytes)", "1e9"],
   "short round is incomplete": [
     "engine/plan-round.ts",
     "Math.min(frontier.completeMs, unreadMs)",
