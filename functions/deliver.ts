@@ -1,11 +1,11 @@
 /** Delivers one changefeed from the log to its sink. The notices that wake it say nothing, and are not read. */
-import { Deliverer } from "../lib/engine/deliver.ts";
-import { streamFrontier } from "../lib/engine/frontier.ts";
-import { collectOversized } from "../lib/engine/oversized.ts";
-import { claimSweep, sweep } from "../lib/engine/sweep.ts";
+import { Deliverer } from "../lib/delivery/deliver.ts";
+import { streamFrontier } from "../lib/delivery/frontier.ts";
+import { collectOversized } from "../lib/delivery/oversized.ts";
+import { claimSweep, sweep } from "../lib/ops/sweep.ts";
 import { compileRules } from "../lib/rules/compile.ts";
 import { openSink } from "../lib/sinks/open.ts";
-import { kinesisBell } from "../lib/stores/aws/kinesis.ts";
+import { kinesisFlushStream } from "../lib/stores/aws/kinesis.ts";
 import { kinesisSource } from "../lib/stores/aws/kinesis-source.ts";
 import { objectStoreOpener, secretReader } from "../lib/stores/open.ts";
 import { config, lambdaHandler, logger, report, storageUntil, variable } from "./wiring.ts";
@@ -60,6 +60,6 @@ export const handler = lambdaHandler<unknown>(async (signal) => {
         hasTime: () => context.getRemainingTimeInMillis() > LAST_ROUND_MARGIN_MS,
       });
     }
-    if (outcome === "waiting" || collected > 0) await kinesisBell(variable("flushStream"), signal).ring();
+    if (outcome === "waiting" || collected > 0) await kinesisFlushStream(variable("flushStream"), signal).notify();
   };
 });

@@ -1,6 +1,6 @@
 /** What `cdk synth` and `cdk deploy` run. `-c config=<path>` names another file than `tailrace.toml`. */
 import { App } from "aws-cdk-lib";
-import { UsageError } from "../lib/change/errors.ts";
+import { UsageError } from "../lib/base/errors.ts";
 import { stackFromToml } from "./stack.ts";
 
 const app = new App();

@@ -1,14 +1,14 @@
 /** Finds what an operator's command is about: a deployed stack, or the state folder of `tailrace run`. */
 import { existsSync } from "node:fs";
 import { type Command, Option } from "commander";
-import { requireFormat } from "../change/errors.ts";
+import { requireFormat } from "../base/errors.ts";
 import type { SourceConfig } from "../config/config.ts";
 import { LOCATOR_FORMAT, LOCATOR_OUTPUT, type Locator } from "../config/deployed.ts";
 import { deploymentSettings } from "../config/deployment.ts";
 import { readToml } from "../config/files.ts";
 import { refuse } from "../config/refuse.ts";
 import { suggestion } from "../config/suggest.ts";
-import { loadStates } from "../engine/state.ts";
+import { loadStates } from "../delivery/state.ts";
 import type { Storage } from "../log/log.ts";
 import { localStorage } from "./local-state.ts";
 import { cliRuntime } from "./runtime.ts";
@@ -79,7 +79,7 @@ async function inFolder(folder: string): Promise<Deployment> {
 
 async function inStack(name: string): Promise<Deployment> {
   const [stack = "", id] = name.split("/");
-  const [{ stackOutputs }, { s3Objects }, { dynamoItems }, { kinesisBell }] = await Promise.all([
+  const [{ stackOutputs }, { s3Objects }, { dynamoItems }, { kinesisFlushStream }] = await Promise.all([
     import("../stores/aws/cloudformation.ts"),
     import("../stores/aws/s3.ts"),
     import("../stores/aws/dynamodb.ts"),
@@ -99,7 +99,7 @@ async function inStack(name: string): Promise<Deployment> {
     changefeeds: locator.changefeeds,
     source: locator.source,
     async wake() {
-      await kinesisBell(locator.flushStream).ring();
+      await kinesisFlushStream(locator.flushStream).notify();
       return "It goes on within its flush interval.";
     },
   };

@@ -1,7 +1,7 @@
 /** Opens the lake that a command names. */
 import { pathToFileURL } from "node:url";
 import { refuse } from "../config/refuse.ts";
-import type { Lake } from "../readers/lake.ts";
+import type { Lake } from "../ops/readers/lake.ts";
 import { compileRules } from "../rules/compile.ts";
 import { objectStoreOpener } from "../stores/open.ts";
 import { configure } from "./options.ts";

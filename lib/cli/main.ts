@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from "commander";
-import { UsageError } from "../change/errors.ts";
+import { UsageError } from "../base/errors.ts";
 import * as check from "./commands/check.ts";
 import * as consume from "./commands/consume.ts";
 import * as control from "./commands/control.ts";

@@ -1,12 +1,12 @@
 /** Flags that several commands take. */
 import { InvalidArgumentError, Option } from "commander";
-import type { InputFormat } from "../change/change.ts";
 import type { ChangefeedConfig, SourceConfig } from "../config/config.ts";
 import { readText } from "../config/files.ts";
 import { loadChangefeed } from "../config/load.ts";
 import { refuse } from "../config/refuse.ts";
 import type { MysqlSinkConfig } from "../config/sinks/mysql.ts";
 import { timestamp } from "../config/values.ts";
+import type { InputFormat } from "../model/change.ts";
 import { LOCAL_CHANGEFEED } from "./local-state.ts";
 import { cliRuntime } from "./runtime.ts";
 

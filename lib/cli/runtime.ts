@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout } from "node:timers/promises";
-import type { Log, Runtime } from "../change/runtime.ts";
+import type { Log, Runtime } from "../base/runtime.ts";
 import type { RulesEnvironment } from "../rules/compile.ts";
 import type { SinkEnvironment } from "../sinks/sink.ts";
 import { objectStoreOpener, secretReader } from "../stores/open.ts";

@@ -1,4 +1,4 @@
-import type { ByteWriter } from "../change/bytes.ts";
+import type { ByteWriter } from "../base/bytes.ts";
 import type { DdlEvent, RowEvent, TableVersion } from "../schema/events.ts";
 
 /** A JSON protocol that files and queues share. One is made for each round, with that round's clock reading. */

@@ -1,7 +1,7 @@
 /** The text formats of the hive layout. In all of them a value is its canonical text, or base64 if it is binary. */
-import type { ByteWriter } from "../change/bytes.ts";
-import { type ColumnType, familyOf } from "../change/column-type.ts";
-import { ABSENT, Cells, NULL, type Row, RowBuilder } from "../change/row.ts";
+import type { ByteWriter } from "../base/bytes.ts";
+import { type ColumnType, familyOf } from "../model/column-type.ts";
+import { ABSENT, Cells, NULL, type Row, RowBuilder } from "../model/row.ts";
 import type { RowEvent, TableVersion } from "../schema/events.ts";
 import { type Field, fieldOf, META_FIELDS } from "../schema/lake-types.ts";
 import type { MessageCodec, RowEncoder } from "./codec.ts";

@@ -1,6 +1,6 @@
 /** Writing JSON straight from packed cells, byte for byte as `JSON.stringify` would. */
-import { type ByteWriter, copyRange } from "../change/bytes.ts";
-import { ABSENT, type Cells, NULL, PLAIN } from "../change/row.ts";
+import { type ByteWriter, copyRange } from "../base/bytes.ts";
+import { ABSENT, type Cells, NULL, PLAIN } from "../model/row.ts";
 
 const QUOTE = 0x22;
 const NULL_TEXT = Buffer.from("null");

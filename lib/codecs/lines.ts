@@ -1,4 +1,4 @@
-import type { ByteWriter } from "../change/bytes.ts";
+import type { ByteWriter } from "../base/bytes.ts";
 import type { RowEvent, Transaction } from "../schema/events.ts";
 
 /** Turns the rows of one table version into the lines of a text file. */

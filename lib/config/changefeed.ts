@@ -1,6 +1,6 @@
 /** The settings of one changefeed: TiCDC's keys, and a few of Tailrace's own. */
 import * as z from "zod";
-import type { Log } from "../change/runtime.ts";
+import type { Log } from "../base/runtime.ts";
 import type { MaskConfig, RulesConfig } from "../rules/compile.ts";
 import { check, type Settings, table } from "./check.ts";
 import type { ChangefeedConfig } from "./config.ts";

@@ -1,5 +1,5 @@
 /** A checked configuration. Loading and checking are in `load.ts`. */
-import type { InputFormat } from "../change/change.ts";
+import type { InputFormat } from "../model/change.ts";
 import type { RulesConfig } from "../rules/compile.ts";
 import type { FileSinkConfig } from "./sinks/files.ts";
 import type { MysqlSinkConfig } from "./sinks/mysql.ts";

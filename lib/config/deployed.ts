@@ -2,7 +2,7 @@
  * How a Lambda gets its configuration: checked at synth time and shipped as a file beside the code, so that neither
  * its size nor a schema dump meets Lambda's 4 KB of environment. Only names known at deploy time go through there.
  */
-import { requireFormat } from "../change/errors.ts";
+import { requireFormat } from "../base/errors.ts";
 import type { DeploymentConfig, SourceConfig } from "./config.ts";
 
 const FORMAT = 1;

@@ -1,6 +1,6 @@
 /** Loads a TiCDC changefeed file, or a whole `tailrace.toml`. Whatever is wrong is a `UsageError` that says where. */
 import { dirname } from "node:path";
-import type { Log } from "../change/runtime.ts";
+import type { Log } from "../base/runtime.ts";
 import { changefeedFromOptions } from "./changefeed.ts";
 import type { Settings } from "./check.ts";
 import type { ChangefeedConfig, DeploymentConfig, SourceConfig } from "./config.ts";

@@ -1,4 +1,4 @@
-import { UsageError } from "../change/errors.ts";
+import { UsageError } from "../base/errors.ts";
 
 export function refuse(problem: string): never {
   throw new UsageError(problem);

@@ -1,7 +1,7 @@
 /** The `[source]` table: how the producer's records are read. */
 import { resolve } from "node:path";
 import * as z from "zod";
-import { timeZone } from "../change/time-zone.ts";
+import { timeZone } from "../model/time-zone.ts";
 import { check, table } from "./check.ts";
 import type { SourceConfig } from "./config.ts";
 import { readText } from "./files.ts";

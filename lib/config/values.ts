@@ -1,6 +1,6 @@
 /** Option values as TOML gives them, or as the text of a URI's query. */
 import * as z from "zod";
-import { tsoAt } from "../change/position.ts";
+import { tsoAt } from "../model/position.ts";
 
 const MS_PER_UNIT: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 const DURATION_PART = /(\d+(?:\.\d+)?)(ms|s|m|h|d)/g;

@@ -2,8 +2,8 @@
  * An entry's body: two fields, then where it came from.
  * The fields are the old and new image of a row, the JSON of a DDL, or the reason and bytes of an unreadable record.
  */
-import { ByteReader, type ByteWriter } from "../change/bytes.ts";
-import type { Row } from "../change/row.ts";
+import { ByteReader, type ByteWriter } from "../base/bytes.ts";
+import type { Row } from "../model/row.ts";
 
 export interface Origin {
   /** The record's sequence number. */

@@ -1,8 +1,9 @@
 /** What a segment's item says about it, so that a search of the log can pass over most segments unread. */
-import type { Shape } from "../change/change.ts";
-import { hashText } from "../change/hash.ts";
-import type { Position } from "../change/position.ts";
-import { Cells, type Row } from "../change/row.ts";
+
+import { hashText } from "../base/hash.ts";
+import type { Shape } from "../model/change.ts";
+import type { Position } from "../model/position.ts";
+import { Cells, type Row } from "../model/row.ts";
 import { tableId } from "../schema/table.ts";
 
 /** Keeps an item within one write unit or so. */

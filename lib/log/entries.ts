@@ -2,7 +2,7 @@
  * The index of a segment: 64 bytes for each entry, holding all that ordering needs.
  * It is used just as it is stored, so a round can be merged, sorted and cut without looking at a row.
  */
-import { Position } from "../change/position.ts";
+import { Position } from "../model/position.ts";
 
 export const ENTRY_BYTES = 64;
 

@@ -1,5 +1,5 @@
-import type { ByteReader } from "../change/bytes.ts";
-import type { Change, DdlChange, Provenance, RowChange, Shape } from "../change/change.ts";
+import type { ByteReader } from "../base/bytes.ts";
+import type { Change, DdlChange, Provenance, RowChange, Shape } from "../model/change.ts";
 import { bytesOf, type Fields, type Origin, readFields, readOrigin } from "./body.ts";
 import { type Entries, Flag } from "./entries.ts";
 

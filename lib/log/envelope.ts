@@ -1,6 +1,6 @@
 /** The frame of stored rounds, catalogs and quarantine: `format | CRC-32 of the rest | JSON length | JSON | bytes`. */
 import { crc32 } from "node:zlib";
-import { damaged, requireFormat } from "../change/errors.ts";
+import { damaged, requireFormat } from "../base/errors.ts";
 import type { ObjectStore } from "../stores/stores.ts";
 import { loadObject } from "./log.ts";
 

@@ -3,8 +3,8 @@
  * the shard's checkpoint. A segment that no item names is an orphan, and is never read.
  */
 import { LRUCache } from "lru-cache";
-import { damaged, requireFormat } from "../change/errors.ts";
-import type { Runtime } from "../change/runtime.ts";
+import { damaged, requireFormat } from "../base/errors.ts";
+import type { Runtime } from "../base/runtime.ts";
 import type { Item, ItemRange, ItemStore, ObjectStore } from "../stores/stores.ts";
 import type { Contents } from "./contents.ts";
 import { Segment } from "./segment.ts";

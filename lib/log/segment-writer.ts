@@ -1,7 +1,7 @@
-import { ByteWriter } from "../change/bytes.ts";
-import type { Change, Shape } from "../change/change.ts";
-import { hashText } from "../change/hash.ts";
-import { comparePositions, type Position } from "../change/position.ts";
+import { ByteWriter } from "../base/bytes.ts";
+import { hashText } from "../base/hash.ts";
+import type { Change, Shape } from "../model/change.ts";
+import { comparePositions, type Position } from "../model/position.ts";
 import { fieldOf, type Origin, writeBody } from "./body.ts";
 import { type Contents, SnapshotRanges, tableHashes } from "./contents.ts";
 import { ENTRY_BYTES, Entries, type EntryFields, Flag } from "./entries.ts";

@@ -8,9 +8,9 @@
  */
 import { crc32 } from "node:zlib";
 import { LRUCache } from "lru-cache";
-import { ByteReader } from "../change/bytes.ts";
-import type { Shape } from "../change/change.ts";
-import { damaged, requireFormat } from "../change/errors.ts";
+import { ByteReader } from "../base/bytes.ts";
+import { damaged, requireFormat } from "../base/errors.ts";
+import type { Shape } from "../model/change.ts";
 import { ENTRY_BYTES, Entries } from "./entries.ts";
 import { EntryReader } from "./entry-reader.ts";
 import { checksumOf } from "./envelope.ts";

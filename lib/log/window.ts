@@ -1,10 +1,10 @@
-import { ByteReader } from "../change/bytes.ts";
-import type { Shape } from "../change/change.ts";
+import { ByteReader } from "../base/bytes.ts";
+import { TempFile } from "../base/temp-file.ts";
+import type { Shape } from "../model/change.ts";
 import { ENTRY_BYTES, Entries } from "./entries.ts";
 import { EntryReader } from "./entry-reader.ts";
 import type { SegmentInfo } from "./log.ts";
 import type { Segment } from "./segment.ts";
-import { TempFile } from "./temp-file.ts";
 
 const READ_AHEAD_BYTES = 16 * 1024;
 

@@ -1,5 +1,5 @@
 /** Turns the rule settings of a changefeed into `Rules`. Whatever is wrong with their syntax is a `UsageError`. */
-import type { Log } from "../change/runtime.ts";
+import type { Log } from "../base/runtime.ts";
 import { refuse, within } from "../config/refuse.ts";
 import { suggestion } from "../config/suggest.ts";
 import { qualifiedName, type Table, type TableName } from "../schema/table.ts";

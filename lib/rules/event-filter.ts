@@ -1,6 +1,7 @@
 /** One entry of `filter.event-filters`. */
-import type { Operation } from "../change/change.ts";
+
 import { within } from "../config/refuse.ts";
+import type { Operation } from "../model/change.ts";
 import { qualifiedName, type Table, uniqueKeys } from "../schema/table.ts";
 import { type EventKind, eventKinds } from "./event-kinds.ts";
 import { bindCondition } from "./expression/bind.ts";

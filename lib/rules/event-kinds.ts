@@ -1,7 +1,8 @@
 /** The names that `ignore-event` takes. */
-import type { Operation } from "../change/change.ts";
+
 import { refuse } from "../config/refuse.ts";
 import { suggestion } from "../config/suggest.ts";
+import type { Operation } from "../model/change.ts";
 import { DdlType } from "../schema/events.ts";
 
 export type EventKind = Operation | DdlType;

@@ -1,6 +1,6 @@
 /** What a mask makes of a column and of its values. */
 import { createHmac, createSecretKey } from "node:crypto";
-import { familyOf } from "../change/column-type.ts";
+import { familyOf } from "../model/column-type.ts";
 import type { Column } from "../schema/table.ts";
 
 export interface Mask {

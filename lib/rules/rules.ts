@@ -1,5 +1,5 @@
-import type { Operation } from "../change/change.ts";
-import type { Value } from "../change/row.ts";
+import type { Operation } from "../model/change.ts";
+import type { Value } from "../model/row.ts";
 import type { DdlType } from "../schema/events.ts";
 import type { Table, TableName } from "../schema/table.ts";
 

@@ -1,5 +1,5 @@
 /** Applies a selector and masks to one table's definition, and refuses what readers could not work with. */
-import { Stop } from "../change/errors.ts";
+import { Stop } from "../base/errors.ts";
 import { type Column, qualifiedName, quoteName, rowKey, type Table, uniqueKeys } from "../schema/table.ts";
 import { type Mask, maskedColumn } from "./masks.ts";
 import type { Selection } from "./rules.ts";

@@ -1,8 +1,8 @@
 /** Every table's definition at one point in the source's history. */
 import { createHash } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import type { Shape } from "../change/change.ts";
-import { requireFormat } from "../change/errors.ts";
+import { requireFormat } from "../base/errors.ts";
+import type { Shape } from "../model/change.ts";
 import { withDefinition, withShape } from "./learn.ts";
 import { type Table, type TableName, tableId } from "./table.ts";
 

@@ -1,5 +1,5 @@
 /** SQL that makes a table able to hold the rows of one in the catalog, however little is known of it. */
-import { type ColumnType, familyOf } from "../change/column-type.ts";
+import { type ColumnType, familyOf } from "../model/column-type.ts";
 import { quoteString } from "./sql-tokens.ts";
 import { type Column, columnFinder, type Index, quoteName, type Table } from "./table.ts";
 import { typeText } from "./type-text.ts";

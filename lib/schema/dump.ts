@@ -1,6 +1,6 @@
 /** Reads the output of `mysqldump --no-data`, or any script of DDL. */
-import { UsageError } from "../change/errors.ts";
-import type { Log } from "../change/runtime.ts";
+import { UsageError } from "../base/errors.ts";
+import type { Log } from "../base/runtime.ts";
 import { Catalog } from "./catalog.ts";
 import { follow } from "./ddl/follow.ts";
 import { parseScript } from "./ddl/parse.ts";

@@ -1,6 +1,6 @@
 /** What the pipeline hands to a sink: ordered, filtered, selected, masked, and in canonical values. */
-import type { Operation } from "../change/change.ts";
-import type { Row } from "../change/row.ts";
+import type { Operation } from "../model/change.ts";
+import type { Row } from "../model/row.ts";
 import { type Column, rowKey, type Table, type TableName, uniqueKeys } from "./table.ts";
 
 /** One version of a table as a sink may see it. Events of one version share this object within a round. */

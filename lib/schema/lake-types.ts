@@ -1,5 +1,5 @@
 /** The types that a lake's tables have, whichever format holds them. */
-import { type ColumnType, familyOf, type TypeName } from "../change/column-type.ts";
+import { type ColumnType, familyOf, type TypeName } from "../model/column-type.ts";
 import type { Column } from "./table.ts";
 
 export type LakeType =

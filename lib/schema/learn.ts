@@ -1,6 +1,6 @@
 /** What rows and SQL-less definitions teach about their table. */
-import type { Shape, ShapeColumn } from "../change/change.ts";
-import { UNKNOWN_TYPE } from "../change/column-type.ts";
+import type { Shape, ShapeColumn } from "../model/change.ts";
+import { UNKNOWN_TYPE } from "../model/column-type.ts";
 import { type Column, columnFinder, type Table } from "./table.ts";
 import { widen } from "./widen.ts";
 

@@ -1,4 +1,4 @@
-import type { ColumnType } from "../change/column-type.ts";
+import type { ColumnType } from "../model/column-type.ts";
 
 export interface TableName {
   readonly database: string;

@@ -1,5 +1,5 @@
 /** Column types to and from the text that MySQL uses for them, such as `decimal(10,2) unsigned`. */
-import { type ColumnType, familyOf, isTypeName, type TypeName, UNKNOWN_TYPE } from "../change/column-type.ts";
+import { type ColumnType, familyOf, isTypeName, type TypeName, UNKNOWN_TYPE } from "../model/column-type.ts";
 import { quoteString, type Token, tokenize, unquoted } from "./sql-tokens.ts";
 
 const SPELLINGS: Partial<Record<TypeName, string>> = {

@@ -1,5 +1,5 @@
 /** Types only ever widen as rows describe them, which is why rows of alternating shapes settle on one table. */
-import { type ColumnType, familyOf, type TypeName } from "../change/column-type.ts";
+import { type ColumnType, familyOf, type TypeName } from "../model/column-type.ts";
 
 const INTEGERS: readonly TypeName[] = ["tinyint", "smallint", "mediumint", "int", "bigint"];
 /** Each holds every value of those before it. */

@@ -1,4 +1,4 @@
-import { Stop } from "../change/errors.ts";
+import { Stop } from "../base/errors.ts";
 import type { Credentials } from "../config/sinks/credentials.ts";
 import type { ReadSecret } from "../stores/stores.ts";
 

@@ -1,4 +1,4 @@
-import { Stop } from "../change/errors.ts";
+import { Stop } from "../base/errors.ts";
 import type { PublishResult, SinkEnvironment } from "./sink.ts";
 
 /** Long enough to ride out a deadlock or a dropped connection. A longer outage is left to the next invocation. */

@@ -2,7 +2,7 @@
  * A sink works in two steps. It first encodes a round, with no effect outside. Once the engine has stored and
  * committed that round, it publishes it: any number of times, from any process, with any later code or configuration.
  */
-import type { Runtime } from "../change/runtime.ts";
+import type { Runtime } from "../base/runtime.ts";
 import type { DdlEvent, RowEvent } from "../schema/events.ts";
 import type { OpenObjectStore, ReadSecret } from "../stores/stores.ts";
 

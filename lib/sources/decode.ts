@@ -1,6 +1,7 @@
 /** Turns one message of any supported producer into changes. */
-import type { Change } from "../change/change.ts";
-import { Refusal } from "../change/errors.ts";
+
+import { Refusal } from "../base/errors.ts";
+import type { Change } from "../model/change.ts";
 import { inputLength, isNull, load, skipSpace } from "./json/scanner.ts";
 import { type Envelope, type Members, Stencils } from "./json/stencils.ts";
 import { canal } from "./producers/canal.ts";

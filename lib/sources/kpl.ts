@@ -1,7 +1,7 @@
 /** The Kinesis Producer Library's aggregates: four magic bytes, a protobuf body, and the body's MD5. */
 import { createHash } from "node:crypto";
 import protobuf from "protobufjs/minimal.js";
-import { Refusal } from "../change/errors.ts";
+import { Refusal } from "../base/errors.ts";
 
 const MAGIC = [0xf3, 0x89, 0x9a, 0xc2];
 const DIGEST_BYTES = 16;

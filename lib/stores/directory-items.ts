@@ -2,7 +2,7 @@
  * Each item is a JSON file under its partition's folder. The sort key is cut into pieces, all but the last of which
  * are folders too, so that finding the newest of many numbered items does not list them all.
  */
-import { damaged, requireFormat } from "../change/errors.ts";
+import { damaged, requireFormat } from "../base/errors.ts";
 import { AtomicFolder } from "./atomic-folder.ts";
 import { bodyText, compareKeys } from "./keys.ts";
 import type { Item, ItemKey, ItemRange, ItemStore } from "./stores.ts";

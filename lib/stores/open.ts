@@ -1,6 +1,6 @@
 /** Picks the store for a location. The AWS SDK is loaded only once something needs it. */
 import { fileURLToPath } from "node:url";
-import { UsageError } from "../change/errors.ts";
+import { UsageError } from "../base/errors.ts";
 import { directoryObjects } from "./directory-objects.ts";
 import type { ObjectStore, OpenObjectStore, ReadSecret } from "./stores.ts";
 

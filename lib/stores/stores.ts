@@ -98,8 +98,8 @@ export interface SourceStream {
 export type Peek = { next: "record"; arrivalMs: number } | { next: "none" | "closed" | "unknown" };
 
 /** The flush stream. A notice carries no state; a lost one only delays. */
-export interface Bell {
-  ring(): Promise<void>;
+export interface FlushStream {
+  notify(): Promise<void>;
 }
 
 /** Returns the text of a Secrets Manager secret, by name or ARN. */

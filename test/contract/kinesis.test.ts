@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { describeStream, kinesisBell } from "../../lib/stores/aws/kinesis.ts";
+import { describeStream, kinesisFlushStream } from "../../lib/stores/aws/kinesis.ts";
 import { putInOrder } from "../../lib/stores/aws/kinesis-put.ts";
 import { kinesisSource, sampleStream } from "../../lib/stores/aws/kinesis-source.ts";
 import { startAws } from "../support/aws.ts";
@@ -70,10 +70,12 @@ test("records of one key arrive once and in order, though requests are shuffled 
   expect(await sampleStream(stream, { perShard: 2 })).toHaveLength(6);
 });
 
-test("the bell writes a notice, and a missing stream is named", async () => {
+test("the flush stream takes a notice, and a missing stream is named", async () => {
   const stream = await aws.createStream(2);
-  await kinesisBell(stream).ring();
+  await kinesisFlushStream(stream).notify();
   expect(await aws.readStream(stream)).toHaveLength(1);
   expect(await describeStream(stream)).toMatchObject({ openShards: 2, maxRecordBytes: 1 << 20 });
-  await expect(kinesisBell("absent").ring()).rejects.toThrow("write to stream absent: ResourceNotFoundException");
+  await expect(kinesisFlushStream("absent").notify()).rejects.toThrow(
+    "write to stream absent: ResourceNotFoundException",
+  );
 });

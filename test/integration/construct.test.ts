@@ -102,7 +102,7 @@ test("every alarm and every stop reason has an entry in the runbook", () => {
   const alarms = Object.values(synthesize(STOCK).template.findResources("AWS::CloudWatch::Alarm")).map(
     ({ Properties }) => Properties.AlarmDescription.split(" ")[0],
   );
-  const stops = [...readFileSync(join(root, "lib/change/errors.ts"), "utf8").matchAll(/\| "([a-z-]+)"/g)].map(
+  const stops = [...readFileSync(join(root, "lib/base/errors.ts"), "utf8").matchAll(/\| "([a-z-]+)"/g)].map(
     ([, code]) => code,
   );
   expect([alarms.length, stops.length]).toEqual([8, 11]);

@@ -4,7 +4,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, inject, test, vi } from "vitest";
-import { tsoMs } from "../../lib/change/position.ts";
+import { tsoMs } from "../../lib/model/position.ts";
 import { s3Objects } from "../../lib/stores/aws/s3.ts";
 import { tailrace } from "../support/cli.ts";
 import { canalDdl, canalRow, tsoAt } from "../support/records.ts";

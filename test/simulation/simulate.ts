@@ -1,13 +1,13 @@
 /** Runs the real engine through one seeded history, over stores in memory and a clock that the seed moves. */
 import assert from "node:assert/strict";
 import { changefeedFromOptions, DEFAULT_SOURCE } from "../../lib/config/load.ts";
-import { resume } from "../../lib/engine/control.ts";
-import { Deliverer } from "../../lib/engine/deliver.ts";
-import { streamFrontier } from "../../lib/engine/frontier.ts";
-import { Ingester } from "../../lib/engine/ingest.ts";
-import { loadState } from "../../lib/engine/state.ts";
-import { sweep } from "../../lib/engine/sweep.ts";
+import { Deliverer } from "../../lib/delivery/deliver.ts";
+import { streamFrontier } from "../../lib/delivery/frontier.ts";
+import { Ingester } from "../../lib/delivery/ingest.ts";
+import { loadState } from "../../lib/delivery/state.ts";
 import { ENTRY_BYTES } from "../../lib/log/entries.ts";
+import { resume } from "../../lib/ops/control.ts";
+import { sweep } from "../../lib/ops/sweep.ts";
 import { compileRules } from "../../lib/rules/compile.ts";
 import { openFileSink } from "../../lib/sinks/files/sink.ts";
 import { openQueueSink } from "../../lib/sinks/queue/sink.ts";

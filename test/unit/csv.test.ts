@@ -1,11 +1,11 @@
 import { parse } from "csv-parse/sync";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { ByteWriter } from "../../lib/change/bytes.ts";
-import { packRow } from "../../lib/change/row.ts";
+import { ByteWriter } from "../../lib/base/bytes.ts";
 import { csvEncoders } from "../../lib/codecs/csv/encoder.ts";
 import { csvRecords } from "../../lib/codecs/csv/reader.ts";
 import { changefeedFromOptions } from "../../lib/config/load.ts";
+import { packRow } from "../../lib/model/row.ts";
 import { tableVersion } from "../../lib/schema/events.ts";
 import { awkwardText, holds, orRefused } from "../support/property.ts";
 

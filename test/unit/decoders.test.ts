@@ -1,9 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { tsoAt } from "../../lib/change/position.ts";
-import { unpackRow } from "../../lib/change/row.ts";
 import { recordsOf } from "../../lib/cli/input.ts";
 import { DEFAULT_SOURCE } from "../../lib/config/load.ts";
+import { tsoAt } from "../../lib/model/position.ts";
+import { unpackRow } from "../../lib/model/row.ts";
 import { createDecoder } from "../../lib/sources/decode.ts";
 import { packAggregates, unpackAggregate } from "../../lib/sources/kpl.ts";
 import { changes, FORMS } from "../bench/inputs.ts";

@@ -1,12 +1,12 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { packRow } from "../../lib/change/row.ts";
 import { Segment } from "../../lib/log/segment.ts";
 import { SegmentWriter } from "../../lib/log/segment-writer.ts";
-import { isInNetOrder, NetOrder } from "../../lib/pipeline/net-order.ts";
-import { settledCount, sortByPosition } from "../../lib/pipeline/release.ts";
-import { Resends } from "../../lib/pipeline/resends.ts";
+import { packRow } from "../../lib/model/row.ts";
+import { settledCount, sortByPosition } from "../../lib/ordering/release.ts";
+import { Resends } from "../../lib/ordering/resends.ts";
 import { Catalog } from "../../lib/schema/catalog.ts";
+import { isInNetOrder, NetOrder } from "../../lib/transform/net-order.ts";
 import { holds } from "../support/property.ts";
 
 const shapes = ["a", "b"].map((table) => ({

@@ -14,14 +14,17 @@ const pages = globSync(["README.md", "docs/**/*.md"], { cwd: root });
 /** From the top down, as in docs/architecture.md. */
 const LAYERS = [
   "functions cli",
-  "readers engine",
+  "ops",
+  "delivery",
   "sinks",
-  "pipeline",
+  "transform",
+  "ordering",
   "sources log codecs",
   "rules",
   "schema",
   "config stores",
-  "change",
+  "model",
+  "base",
 ];
 const folderOf = (path) => path.replace(/^lib\//, "").split("/")[0];
 const depthOf = (folder) => LAYERS.findIndex((layer) => layer.split(" ").includes(folder));
@@ -30,7 +33,7 @@ test("imports point one way", () => {
   const wrong = globSync("{lib/*/**,functions,infra}/*.ts", { cwd: root }).flatMap((path) =>
     [...read(path).matchAll(/(import type [^;]*?)?(?:from |import\()"(\.[^"]+)"/g)].flatMap(([, typeOnly, target]) => {
       const [from, to] = [path, relative(root, join(root, dirname(path), target))].map(folderOf);
-      const isAllowed = from === "infra" ? ["config", "change"].includes(to) : depthOf(to) > depthOf(from);
+      const isAllowed = from === "infra" ? ["config", "model", "base"].includes(to) : depthOf(to) > depthOf(from);
       // The configuration's types name the rules that they are compiled to.
       return from === to || isAllowed || (typeOnly && from === "config" && to === "rules") ? [] : `${path}: ${target}`;
     }),

@@ -1,9 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { packRow, unpackRow } from "../../lib/change/row.ts";
 import { seal, unseal } from "../../lib/log/envelope.ts";
 import { Segment } from "../../lib/log/segment.ts";
 import { SegmentWriter } from "../../lib/log/segment-writer.ts";
+import { packRow, unpackRow } from "../../lib/model/row.ts";
 import { engine } from "../bench/engine.ts";
 import { awkwardText, holds, orRefused } from "../support/property.ts";
 

@@ -1,11 +1,11 @@
 import Big from "big.js";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { doubleText, floatText } from "../../lib/change/float.ts";
-import { Cells, RowBuilder } from "../../lib/change/row.ts";
-import { datetimeToSeconds, microsToTime, secondsToDatetime, timeToMicros } from "../../lib/change/temporal.ts";
 import { wireOf } from "../../lib/codecs/debezium/fields.ts";
 import { DEFAULT_SOURCE } from "../../lib/config/load.ts";
+import { doubleText, floatText } from "../../lib/model/float.ts";
+import { Cells, RowBuilder } from "../../lib/model/row.ts";
+import { datetimeToSeconds, microsToTime, secondsToDatetime, timeToMicros } from "../../lib/model/temporal.ts";
 import { parseTypeText } from "../../lib/schema/type-text.ts";
 import { decimalText } from "../../lib/sources/values/numbers.ts";
 import { valueReader } from "../../lib/sources/values/readers.ts";

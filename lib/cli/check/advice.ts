@@ -1,5 +1,5 @@
 /** What each trait of a producer's records is good for, and the settings that bring it. */
-import type { InputFormat } from "../../change/change.ts";
+import type { InputFormat } from "../../model/change.ts";
 import type { ProducerFindings, Trait } from "./findings.ts";
 
 const SCHEMA = "give Tailrace the output of mysqldump --no-data, with --schema or as `schema` under [source]";

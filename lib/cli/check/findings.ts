@@ -1,18 +1,19 @@
 /** Reads sample records as a changefeed would, and notes what they do and do not carry. */
-import type { Change, InputFormat, RowChange, Shape } from "../../change/change.ts";
-import { Refusal, Stop } from "../../change/errors.ts";
-import { unpackRow } from "../../change/row.ts";
-import type { Log } from "../../change/runtime.ts";
+
+import { Refusal, Stop } from "../../base/errors.ts";
+import type { Log } from "../../base/runtime.ts";
 import type { SourceConfig } from "../../config/config.ts";
-import { applyDdl } from "../../pipeline/ddl.ts";
-import { keysOf } from "../../pipeline/keys.ts";
-import { Routes } from "../../pipeline/routes.ts";
-import { Tables } from "../../pipeline/tables.ts";
+import type { Change, InputFormat, RowChange, Shape } from "../../model/change.ts";
+import { unpackRow } from "../../model/row.ts";
+import { keysOf } from "../../ordering/keys.ts";
 import type { Rules } from "../../rules/rules.ts";
 import { loadSchemaDump } from "../../schema/dump.ts";
 import { tableId } from "../../schema/table.ts";
 import { createDecoder } from "../../sources/decode.ts";
 import { unpackAggregate } from "../../sources/kpl.ts";
+import { applyDdl } from "../../transform/ddl/apply.ts";
+import { Routes } from "../../transform/routes.ts";
+import { Tables } from "../../transform/tables.ts";
 
 export type Trait = "positions" | "transactions" | "oldImages" | "wholeRows" | "types" | "keys" | "ddl";
 

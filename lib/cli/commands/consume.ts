@@ -30,7 +30,7 @@ export function register(program: Command): void {
 async function consume({ upstreamUri, downstreamUri, config, follow = false }: Flags): Promise<void> {
   const replica = mysqlUri("--downstream-uri", downstreamUri);
   const lake = await openLake(upstreamUri, config);
-  const { lakeSteps } = await import("../../readers/steps.ts");
+  const { lakeSteps } = await import("../../ops/readers/steps.ts");
   const feed = {
     name: `lake ${lake.location.replace(/\/+$/, "")}`,
     steps: lakeSteps(lake, follow),

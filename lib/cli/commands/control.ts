@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import { refuse } from "../../config/refuse.ts";
-import { pause, resume } from "../../engine/control.ts";
+import { pause, resume } from "../../ops/control.ts";
 import { type DeploymentFlags, findDeployment, withDeploymentOptions } from "../deployment.ts";
 import { tso } from "../options.ts";
 import { say } from "../runtime.ts";

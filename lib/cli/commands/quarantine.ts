@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { listQuarantine } from "../../engine/quarantine.ts";
-import { redrive } from "../../engine/redrive.ts";
+import { listQuarantine } from "../../delivery/quarantine.ts";
+import { redrive } from "../../ops/redrive.ts";
 import { type DeploymentFlags, findDeployment, withDeploymentOptions } from "../deployment.ts";
 import { configOption, configure, fromOption, type SourceFlags } from "../options.ts";
 import { say } from "../runtime.ts";

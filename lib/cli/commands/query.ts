@@ -19,7 +19,7 @@ export function register(program: Command): void {
 
 async function query(sql: string, flags: { lake: string; config?: string; json?: boolean }): Promise<void> {
   const lake = await openLake(flags.lake, flags.config);
-  const { Warehouse } = await import("../../readers/warehouse.ts");
+  const { Warehouse } = await import("../../ops/readers/warehouse.ts");
   const warehouse = await Warehouse.open(scratchFolder());
   await warehouse.attach(lake, (name) => sql.toLowerCase().includes(name.toLowerCase()));
   const result = await warehouse.connection.stream(sql);

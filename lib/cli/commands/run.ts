@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { listQuarantine } from "../../engine/quarantine.ts";
+import { listQuarantine } from "../../delivery/quarantine.ts";
 import type { Storage } from "../../log/log.ts";
 import { memoryItems } from "../../stores/memory.ts";
 import { totalBytes } from "../input.ts";

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
-import { tsoMs } from "../../change/position.ts";
-import { type ChangefeedStatus, statusOf } from "../../engine/status.ts";
+import { tsoMs } from "../../model/position.ts";
+import { type ChangefeedStatus, statusOf } from "../../ops/status.ts";
 import { type DeploymentFlags, findDeployment, withDeploymentOptions } from "../deployment.ts";
 import { figure, textTable } from "../tables.ts";
 

@@ -1,7 +1,7 @@
 /** The part of synthesis that is asynchronous. The construct runs it, with its configuration on standard input. */
 import { text } from "node:stream/consumers";
 import type { Command } from "commander";
-import { Stop } from "../../change/errors.ts";
+import { Stop } from "../../base/errors.ts";
 import { decodeDeployed } from "../../config/deployed.ts";
 import { refuse } from "../../config/refuse.ts";
 import { compileRules } from "../../rules/compile.ts";

@@ -30,7 +30,7 @@ async function verify(flags: Flags): Promise<void> {
   const lake = await openLake(flags.lake, flags.config);
   const readSecret = secretReader();
   const rules = await compileRules(configure(flags).changefeed.rules, { log: lake.log, readSecret });
-  const { compareWithSource } = await import("../../readers/verify.ts");
+  const { compareWithSource } = await import("../../ops/readers/verify.ts");
   for await (const comparison of compareWithSource({
     lake,
     source,

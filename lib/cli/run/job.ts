@@ -1,13 +1,13 @@
 /** The two Lambda functions' work, taking turns in one process. */
 import type { ChangefeedConfig, SourceConfig } from "../../config/config.ts";
-import { resume } from "../../engine/control.ts";
-import { Deliverer, type Delivery } from "../../engine/deliver.ts";
-import { Ingester } from "../../engine/ingest.ts";
-import { loadState, newState, saveState, updateState } from "../../engine/state.ts";
+import { Deliverer, type Delivery } from "../../delivery/deliver.ts";
+import { Ingester } from "../../delivery/ingest.ts";
+import { loadState, newState, saveState, updateState } from "../../delivery/state.ts";
 import type { Storage } from "../../log/log.ts";
-import type { Tally } from "../../pipeline/pipeline.ts";
+import { resume } from "../../ops/control.ts";
 import { compileRules } from "../../rules/compile.ts";
 import { openSink } from "../../sinks/open.ts";
+import type { Tally } from "../../transform/pipeline.ts";
 import { sinkEnvironment } from "../runtime.ts";
 import { type Dealing, Journal } from "./journal.ts";
 

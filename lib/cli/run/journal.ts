@@ -5,7 +5,7 @@
 import { createHash } from "node:crypto";
 import { resolve } from "node:path";
 import { crc32 } from "node:zlib";
-import { requireFormat } from "../../change/errors.ts";
+import { requireFormat } from "../../base/errors.ts";
 import type { Storage } from "../../log/log.ts";
 import type { StreamRecord } from "../../stores/stores.ts";
 import { readRecords, type SavedRecord } from "../input.ts";

@@ -1,6 +1,7 @@
 /** Canal-JSON in TiCDC's dialect. Given the same clock reading, the same event always gives the same bytes. */
-import { tsoMs } from "../../change/position.ts";
+
 import type { CanalJsonOptions } from "../../config/sinks/canal-json.ts";
+import { tsoMs } from "../../model/position.ts";
 import { DdlType } from "../../schema/events.ts";
 import type { Message, MessageCodec } from "../codec.ts";
 import { CanalRowEncoder } from "./rows.ts";

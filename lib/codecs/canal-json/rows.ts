@@ -1,7 +1,7 @@
-import type { ByteWriter } from "../../change/bytes.ts";
-import { tsoMs } from "../../change/position.ts";
-import { ABSENT, Cells, NULL, type Row } from "../../change/row.ts";
+import type { ByteWriter } from "../../base/bytes.ts";
 import type { CanalJsonOptions } from "../../config/sinks/canal-json.ts";
+import { tsoMs } from "../../model/position.ts";
+import { ABSENT, Cells, NULL, type Row } from "../../model/row.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import type { RowEncoder } from "../codec.ts";
 import { jsonKey, writeJsonCell } from "../json.ts";

@@ -1,6 +1,7 @@
 /** How canal-json describes a column, and the two types whose value is not their canonical text. */
-import type { ColumnType, TypeName } from "../../change/column-type.ts";
-import { Refusal } from "../../change/errors.ts";
+
+import { Refusal } from "../../base/errors.ts";
+import type { ColumnType, TypeName } from "../../model/column-type.ts";
 import type { Column } from "../../schema/table.ts";
 import { typeText } from "../../schema/type-text.ts";
 

@@ -1,6 +1,6 @@
 /** How a string is kept apart from the delimiter, the terminator and NULL. */
-import { ByteWriter, sameBytes } from "../../change/bytes.ts";
-import { Refusal } from "../../change/errors.ts";
+import { ByteWriter, sameBytes } from "../../base/bytes.ts";
+import { Refusal } from "../../base/errors.ts";
 import type { CsvOptions } from "../../config/sinks/files.ts";
 import { writeEscaped } from "../json.ts";
 

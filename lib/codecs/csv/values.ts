@@ -1,5 +1,5 @@
 /** The two kinds of value whose CSV text is not their canonical text. */
-import type { Cells } from "../../change/row.ts";
+import type { Cells } from "../../model/row.ts";
 
 const MINUS = 0x2d;
 const POINT = 0x2e;

@@ -1,6 +1,7 @@
 /** Kafka Connect schemas as its JsonConverter writes them, and the parts that all messages share. */
-import { tsoMs } from "../../change/position.ts";
+
 import type { DebeziumOptions } from "../../config/sinks/debezium.ts";
+import { tsoMs } from "../../model/position.ts";
 import type { TableName } from "../../schema/table.ts";
 
 export interface Schema {

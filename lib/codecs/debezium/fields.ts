@@ -1,7 +1,9 @@
 /** For each MySQL type: its Connect schema, and its canonical text as JSON. */
-import { type ColumnType, familyOf } from "../../change/column-type.ts";
-import { scaleOf, unitsText } from "../../change/decimal.ts";
-import { Refusal } from "../../change/errors.ts";
+
+import { Refusal } from "../../base/errors.ts";
+import type { DebeziumOptions } from "../../config/sinks/debezium.ts";
+import { type ColumnType, familyOf } from "../../model/column-type.ts";
+import { scaleOf, unitsText } from "../../model/decimal.ts";
 import {
   dateToDays,
   datetimeToMicros,
@@ -9,8 +11,7 @@ import {
   fractionMicros,
   fractionText,
   timeToMicros,
-} from "../../change/temporal.ts";
-import type { DebeziumOptions } from "../../config/sinks/debezium.ts";
+} from "../../model/temporal.ts";
 import { type Column, quoteName } from "../../schema/table.ts";
 import { logical, members, type Schema } from "./connect.ts";
 

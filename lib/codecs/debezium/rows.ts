@@ -1,6 +1,6 @@
-import type { ByteWriter } from "../../change/bytes.ts";
-import { ABSENT, Cells, LITERAL, NULL, type Row } from "../../change/row.ts";
+import type { ByteWriter } from "../../base/bytes.ts";
 import type { DebeziumOptions } from "../../config/sinks/debezium.ts";
+import { ABSENT, Cells, LITERAL, NULL, type Row } from "../../model/row.ts";
 import type { RowEvent, TableVersion, Transaction } from "../../schema/events.ts";
 import type { Column } from "../../schema/table.ts";
 import type { RowEncoder } from "../codec.ts";

@@ -1,5 +1,5 @@
 /** The `tableChanges` of a schema-change message: a table's definition in JDBC's terms. */
-import { type ColumnType, familyOf, type TypeName } from "../../change/column-type.ts";
+import { type ColumnType, familyOf, type TypeName } from "../../model/column-type.ts";
 import { type DdlEvent, DdlType } from "../../schema/events.ts";
 import type { Column, Table, TableName } from "../../schema/table.ts";
 

@@ -1,9 +1,9 @@
 /** For each lake type: its Parquet column, and its values to and from canonical text. */
 
 import type { SchemaElement } from "hyparquet";
-import { scaledText, scaleOf, unitsText } from "../../change/decimal.ts";
-import { doubleText, floatText } from "../../change/float.ts";
-import { dateToDays, datetimeToMicros, daysToDate, fractionText, secondsToDatetime } from "../../change/temporal.ts";
+import { scaledText, scaleOf, unitsText } from "../../model/decimal.ts";
+import { doubleText, floatText } from "../../model/float.ts";
+import { dateToDays, datetimeToMicros, daysToDate, fractionText, secondsToDatetime } from "../../model/temporal.ts";
 import type { LakeType } from "../../schema/lake-types.ts";
 
 export interface ParquetType {

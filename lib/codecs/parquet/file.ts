@@ -1,9 +1,9 @@
 /** One Parquet file. Rows wait in their packed form, and become columns one row group at a time. */
 import { gzipSync } from "node:zlib";
 import { ByteWriter as ParquetBytes, ParquetWriter } from "hyparquet-writer";
-import { ByteWriter, sameBytes } from "../../change/bytes.ts";
-import { hashBytes } from "../../change/hash.ts";
-import { ABSENT, Cells, NULL, type Row } from "../../change/row.ts";
+import { ByteWriter, sameBytes } from "../../base/bytes.ts";
+import { hashBytes } from "../../base/hash.ts";
+import { ABSENT, Cells, NULL, type Row } from "../../model/row.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import { type Field, fieldOf, META_FIELDS, UNFIT_FIELD, withFields } from "../../schema/lake-types.ts";
 import { OPERATION_LETTERS } from "../hive.ts";

@@ -1,6 +1,6 @@
 /** Options of the `s3://` and `file://` sinks. */
 import * as z from "zod";
-import { UsageError } from "../../change/errors.ts";
+import { UsageError } from "../../base/errors.ts";
 import { flag, integer } from "../values.ts";
 import { type CanalJsonOptions, canalJsonConfig, canalJsonOptions } from "./canal-json.ts";
 import { type DebeziumOptions, debeziumConfig, debeziumOptions } from "./debezium.ts";

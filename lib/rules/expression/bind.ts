@@ -1,7 +1,7 @@
 /** Ties a parsed expression to the columns of one table, once, so that rows only run closures. */
 import Big from "big.js";
-import { familyOf } from "../../change/column-type.ts";
-import type { Value } from "../../change/row.ts";
+import { familyOf } from "../../model/column-type.ts";
+import type { Value } from "../../model/row.ts";
 import { type Column, quoteName, type Table } from "../../schema/table.ts";
 import { type Build, FUNCTIONS, OPERATORS } from "./functions.ts";
 import type { Node } from "./parse.ts";

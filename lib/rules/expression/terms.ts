@@ -1,6 +1,6 @@
 /** A bound expression, and MySQL's rules for reading one as a number, a text or a truth value. */
 import Big from "big.js";
-import type { Value } from "../../change/row.ts";
+import type { Value } from "../../model/row.ts";
 
 export type Read<T> = (row: readonly Value[]) => T | null;
 

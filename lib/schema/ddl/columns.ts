@@ -1,5 +1,5 @@
 /** What MySQL makes of a column's declaration: implied sizes, inherited character sets, silent changes of type. */
-import { type ColumnType, familyOf, type TypeName } from "../../change/column-type.ts";
+import { type ColumnType, familyOf, type TypeName } from "../../model/column-type.ts";
 import type { Encoding } from "../catalog.ts";
 import type { Column } from "../table.ts";
 import { columnDefault } from "./defaults.ts";

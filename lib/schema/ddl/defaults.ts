@@ -1,7 +1,7 @@
 /** A column's default as MySQL would store it: converted to the column's type, and in that type's canonical text. */
-import { type ColumnType, familyOf } from "../../change/column-type.ts";
-import { doubleText, floatText } from "../../change/float.ts";
-import { fractionText, microsToTime } from "../../change/temporal.ts";
+import { type ColumnType, familyOf } from "../../model/column-type.ts";
+import { doubleText, floatText } from "../../model/float.ts";
+import { fractionText, microsToTime } from "../../model/temporal.ts";
 import { sqlOf, type Token, unquoted } from "../sql-tokens.ts";
 import type { ColumnDefault } from "../table.ts";
 

@@ -1,5 +1,5 @@
 /** What a DDL statement says, with the places of its parts, so that it can be both followed and rewritten. */
-import type { ColumnType } from "../../change/column-type.ts";
+import type { ColumnType } from "../../model/column-type.ts";
 import type { Encoding } from "../catalog.ts";
 import type { DdlType } from "../events.ts";
 import type { Token } from "../sql-tokens.ts";

@@ -3,7 +3,7 @@
  * reader that comes between two of them finds nothing listed that is missing.
  */
 import pMap from "p-map";
-import { requireFormat, Stop } from "../../change/errors.ts";
+import { requireFormat, Stop } from "../../base/errors.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
 import type { StoredRound } from "../sink.ts";
 import { METADATA_KEY, metadataBody, parseDataName, parseMetadata } from "./layout.ts";

@@ -1,6 +1,6 @@
 /** TiCDC's schema files, and the checksum that its consumer insists on. */
 import { crc32 } from "node:zlib";
-import { type ColumnType, familyOf, type TypeName } from "../../change/column-type.ts";
+import { type ColumnType, familyOf, type TypeName } from "../../model/column-type.ts";
 import type { DdlType } from "../../schema/events.ts";
 import type { Column, Table, TableName } from "../../schema/table.ts";
 import { compareKeys } from "../../stores/keys.ts";

@@ -1,4 +1,4 @@
-import { requireFormat, Stop } from "../../change/errors.ts";
+import { requireFormat, Stop } from "../../base/errors.ts";
 import type { FileSinkConfig } from "../../config/sinks/files.ts";
 import type { NewRound, Sink, SinkEnvironment } from "../sink.ts";
 import { extensionOf, openFormat } from "./formats.ts";

@@ -1,5 +1,5 @@
 import { gzipSync } from "node:zlib";
-import { ByteWriter } from "../../change/bytes.ts";
+import { ByteWriter } from "../../base/bytes.ts";
 import type { RowEncoder } from "../../codecs/codec.ts";
 import type { LineEncoder } from "../../codecs/lines.ts";
 import type { RowEvent } from "../../schema/events.ts";

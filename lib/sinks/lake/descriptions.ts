@@ -1,6 +1,6 @@
 /** A hive lake describes its tables under `_catalog/`, apart from the rows. Glue and `tailrace query` read from there. */
 import pMap from "p-map";
-import { requireFormat } from "../../change/errors.ts";
+import { requireFormat } from "../../base/errors.ts";
 import type { FileSinkConfig } from "../../config/sinks/files.ts";
 import { loadObject, OVERLAP } from "../../log/log.ts";
 import type { TableName } from "../../schema/table.ts";

@@ -9,7 +9,7 @@ import {
   type TableInput,
   UpdateTableCommand,
 } from "@aws-sdk/client-glue";
-import { Stop } from "../../change/errors.ts";
+import { Stop } from "../../base/errors.ts";
 import { errorName, failure, sharedClient } from "../../stores/aws/client.ts";
 import { changesTable, latestView } from "./glue-tables.ts";
 import type { LakeTable } from "./history.ts";

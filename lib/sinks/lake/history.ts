@@ -2,9 +2,10 @@
  * What a hive lake knows of a table. Files never change, so a DDL changes how the older ones are read:
  * which field holds each column in each stretch of time, and under which names the table's rows were written.
  */
-import { familyOf } from "../../change/column-type.ts";
-import { hashText } from "../../change/hash.ts";
+
+import { hashText } from "../../base/hash.ts";
 import type { FileProtocol } from "../../config/sinks/files.ts";
+import { familyOf } from "../../model/column-type.ts";
 import { tableVersion } from "../../schema/events.ts";
 import { type Field, fieldOf, type LakeType, lakeTypeOf, withFields } from "../../schema/lake-types.ts";
 import type { Column, Table, TableName } from "../../schema/table.ts";

@@ -1,10 +1,10 @@
 /** The hive layout: one prefix for each table, `dt=` partitions, and nothing but rows under them. */
 import { isDeepStrictEqual } from "node:util";
 import type { FileSinkConfig } from "../../config/sinks/files.ts";
-import { canSplit, splitUpdate } from "../../pipeline/split.ts";
 import { type DdlEvent, DdlType } from "../../schema/events.ts";
 import type { Table, TableName } from "../../schema/table.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
+import { canSplit, splitUpdate } from "../../transform/split.ts";
 import { extensionOf, type FileFormat } from "../files/formats.ts";
 import { hiveFolder, METADATA_KEY, parseMetadata } from "../files/layout.ts";
 import type { FileBuilder, Layout } from "../files/plan.ts";

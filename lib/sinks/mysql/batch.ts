@@ -3,10 +3,10 @@
  * change a unique value, so each table's are gathered into deletes, updates and inserts, and run in that order.
  * Anything else ends the gathering and runs in its own place.
  */
-import { ABSENT, Cells, type Row } from "../../change/row.ts";
-import { NetOrder } from "../../pipeline/net-order.ts";
-import { canSplit, splitUpdate } from "../../pipeline/split.ts";
+import { ABSENT, Cells, type Row } from "../../model/row.ts";
 import type { RowEvent } from "../../schema/events.ts";
+import { NetOrder } from "../../transform/net-order.ts";
+import { canSplit, splitUpdate } from "../../transform/split.ts";
 import { PACKET_BYTES, Statements } from "./statements.ts";
 import type { Target } from "./target.ts";
 

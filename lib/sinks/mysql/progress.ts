@@ -3,7 +3,7 @@
  * A feed is a set of named marks and a revision, which every commit raises: a stale writer finds it changed.
  */
 import { createHash } from "node:crypto";
-import { requireFormat } from "../../change/errors.ts";
+import { requireFormat } from "../../base/errors.ts";
 import { type Session, SqlError } from "./session.ts";
 
 const FORMAT = 1;

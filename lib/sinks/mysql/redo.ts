@@ -3,7 +3,7 @@
  * up to date. `<changefeed>/<incarnation>/<round>-<checkpoint>.redo` is written after the blocks that it lists.
  */
 import pMap from "p-map";
-import { Stop, UsageError } from "../../change/errors.ts";
+import { Stop, UsageError } from "../../base/errors.ts";
 import { loadEnvelope, seal } from "../../log/envelope.ts";
 import { sortKey } from "../../log/log.ts";
 import type { ObjectStore } from "../../stores/stores.ts";

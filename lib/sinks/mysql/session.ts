@@ -1,6 +1,6 @@
 /** A connection to MySQL, set up so that canonical text means the same on any server. */
 import { type Connection, createConnection, type SslOptions } from "mysql2/promise";
-import { Stop } from "../../change/errors.ts";
+import { Stop } from "../../base/errors.ts";
 import type { MysqlSinkConfig } from "../../config/sinks/mysql.ts";
 import type { ReadSecret } from "../../stores/stores.ts";
 import { resolveCredentials } from "../credentials.ts";

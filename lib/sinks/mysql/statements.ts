@@ -1,8 +1,8 @@
 /** SQL for rows, written straight from their cells. A value is bare only if it is a number; all else is quoted or in hex. */
-import { ByteWriter } from "../../change/bytes.ts";
-import { ABSENT, Cells, LITERAL, NULL, PLAIN, type Row } from "../../change/row.ts";
+import { ByteWriter } from "../../base/bytes.ts";
 import { escapeTable } from "../../codecs/csv/strings.ts";
 import { writeEscaped } from "../../codecs/json.ts";
+import { ABSENT, Cells, LITERAL, NULL, PLAIN, type Row } from "../../model/row.ts";
 import { STRICT_MODE } from "./session.ts";
 import type { Target, TargetColumn } from "./target.ts";
 

@@ -5,8 +5,8 @@
  *     1 DDL           its place in the plan
  *     2, 3, 4 row     table's place in the plan | flags | old image | new image
  */
-import { ByteReader, ByteWriter } from "../../change/bytes.ts";
-import { requireFormat } from "../../change/errors.ts";
+import { ByteReader, ByteWriter } from "../../base/bytes.ts";
+import { requireFormat } from "../../base/errors.ts";
 import { readField, writeField } from "../../log/body.ts";
 import {
   type RowEvent,

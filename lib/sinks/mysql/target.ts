@@ -1,6 +1,7 @@
 /** How the rows of a table version go into the replica's table. The replica's own definition has the last word. */
-import { familyOf } from "../../change/column-type.ts";
-import { Stop } from "../../change/errors.ts";
+
+import { Stop } from "../../base/errors.ts";
+import { familyOf } from "../../model/column-type.ts";
 import { columnSql, createTableSql } from "../../schema/create-table.ts";
 import type { TableVersion } from "../../schema/events.ts";
 import { type Column, columnFinder, qualifiedName, quoteName } from "../../schema/table.ts";

@@ -1,11 +1,11 @@
 /** Topics and partitions, to the very numbers that TiCDC gives. */
 import { crc32 } from "node:zlib";
-import { familyOf } from "../../change/column-type.ts";
-import { Stop } from "../../change/errors.ts";
-import { ABSENT, Cells, NULL, type Row } from "../../change/row.ts";
+import { Stop } from "../../base/errors.ts";
 import { labelNumbering } from "../../codecs/canal-json/types.ts";
 import { within } from "../../config/refuse.ts";
 import type { Dispatcher, QueueSinkConfig } from "../../config/sinks/queue.ts";
+import { familyOf } from "../../model/column-type.ts";
+import { ABSENT, Cells, NULL, type Row } from "../../model/row.ts";
 import { tableMatcher } from "../../rules/matcher.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import { columnFinder, qualifiedName, quoteName, type TableName } from "../../schema/table.ts";

@@ -1,5 +1,5 @@
 import { Admin, type BaseOptions, findErrorBy, ProduceAcks, Producer } from "@platformatic/kafka";
-import { Stop } from "../../change/errors.ts";
+import { Stop } from "../../base/errors.ts";
 import type { KafkaConfig } from "../../config/sinks/brokers.ts";
 import { resolveCredentials } from "../credentials.ts";
 import type { SinkEnvironment } from "../sink.ts";

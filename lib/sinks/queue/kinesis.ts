@@ -1,5 +1,5 @@
 /** A topic is a stream, and a partition is a fixed point in the space of hash keys. Records have no message key. */
-import { Stop } from "../../change/errors.ts";
+import { Stop } from "../../base/errors.ts";
 import type { KinesisConfig } from "../../config/sinks/brokers.ts";
 import { packAggregates } from "../../sources/kpl.ts";
 import { errorName } from "../../stores/aws/client.ts";

@@ -4,7 +4,7 @@ import { get as httpGet, type IncomingMessage } from "node:http";
 import { get as httpsGet } from "node:https";
 import { text } from "node:stream/consumers";
 import { WebSocket } from "ws";
-import { Stop } from "../../change/errors.ts";
+import { Stop } from "../../base/errors.ts";
 import type { PulsarConfig } from "../../config/sinks/brokers.ts";
 import { resolveCredentials } from "../credentials.ts";
 import type { SinkEnvironment } from "../sink.ts";

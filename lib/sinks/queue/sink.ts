@@ -1,5 +1,5 @@
 /** What all queues share: a round's messages go out in order, and the round is flushed once all are acknowledged. */
-import { requireFormat, Stop } from "../../change/errors.ts";
+import { requireFormat, Stop } from "../../base/errors.ts";
 import { messageCodec } from "../../codecs/open.ts";
 import type { QueueSinkConfig } from "../../config/sinks/queue.ts";
 import { withRetries } from "../retries.ts";

@@ -1,5 +1,5 @@
-import { ByteWriter } from "../../change/bytes.ts";
-import { Stop } from "../../change/errors.ts";
+import { ByteWriter } from "../../base/bytes.ts";
+import { Stop } from "../../base/errors.ts";
 import type { StdoutConfig } from "../../config/sinks/brokers.ts";
 import type { Broker } from "./broker.ts";
 

@@ -3,7 +3,7 @@
  *
  *     topic's place in the plan (4) | dispatch number (8) | key length (4) | value length (4) | key | value
  */
-import type { ByteWriter } from "../../change/bytes.ts";
+import type { ByteWriter } from "../../base/bytes.ts";
 import type { Part } from "../sink.ts";
 
 export const FORMAT = 1;

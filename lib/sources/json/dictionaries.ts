@@ -1,5 +1,5 @@
 /** Recognises an object of strings whatever the order of its members: TiCDC shuffles `mysqlType` in every message. */
-import { hashText } from "../../change/hash.ts";
+import { hashText } from "../../base/hash.ts";
 import { type Memory, Phrases } from "./phrases.ts";
 import {
   CLOSE_BRACE,

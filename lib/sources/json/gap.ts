@@ -1,5 +1,5 @@
-import { Refusal } from "../../change/errors.ts";
-import { hashBytes } from "../../change/hash.ts";
+import { Refusal } from "../../base/errors.ts";
+import { hashBytes } from "../../base/hash.ts";
 import { type Dictionary, DictionaryReader } from "./dictionaries.ts";
 import { type Image, ImageReader } from "./images.ts";
 import type { Memory } from "./phrases.ts";

@@ -1,7 +1,7 @@
 /** Turns the JSON objects that hold row images into packed cells, without making a string of any name or value. */
-import { ByteWriter, writeVarint } from "../../change/bytes.ts";
-import { Refusal } from "../../change/errors.ts";
-import { LITERAL, NULL, PLAIN, type Row, RowBuilder, TEXT } from "../../change/row.ts";
+import { ByteWriter, writeVarint } from "../../base/bytes.ts";
+import { Refusal } from "../../base/errors.ts";
+import { LITERAL, NULL, PLAIN, type Row, RowBuilder, TEXT } from "../../model/row.ts";
 import { type Memory, type Phrase, Phrases } from "./phrases.ts";
 import {
   BACKSLASH,

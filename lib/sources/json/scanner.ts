@@ -3,7 +3,7 @@
  * loop and fail every comparison, so nothing here checks bounds. Functions take an offset and return the next one.
  */
 import { isUtf8 } from "node:buffer";
-import { Refusal } from "../../change/errors.ts";
+import { Refusal } from "../../base/errors.ts";
 
 /** Kinesis allows 10 MiB. */
 export const MAX_RECORD_BYTES = 16 * 1024 * 1024;

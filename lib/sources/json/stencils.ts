@@ -3,7 +3,7 @@
  * times and positions. The first record of each form is parsed and cut into a stencil. Later ones are compared with
  * its fixed text, so only their gaps are read, and what follows from the fixed text is worked out once.
  */
-import { Refusal } from "../../change/errors.ts";
+import { Refusal } from "../../base/errors.ts";
 import { type Gap, type GapKind, GapReaders } from "./gap.ts";
 import { Memory, Phrases } from "./phrases.ts";
 import {

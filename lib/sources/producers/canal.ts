@@ -1,7 +1,8 @@
 /** canal-json, as Canal, TiCDC and Tailrace write it. */
-import type { Change, Operation, Provenance, Shape, ShapeColumn } from "../../change/change.ts";
-import { Refusal } from "../../change/errors.ts";
-import { UNNUMBERED } from "../../change/position.ts";
+
+import { Refusal } from "../../base/errors.ts";
+import type { Change, Operation, Provenance, Shape, ShapeColumn } from "../../model/change.ts";
+import { UNNUMBERED } from "../../model/position.ts";
 import type { Dictionary } from "../json/dictionaries.ts";
 import type { Envelope } from "../json/stencils.ts";
 import { declaredColumn } from "./declared-type.ts";

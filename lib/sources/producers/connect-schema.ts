@@ -1,6 +1,6 @@
 /** What a Kafka Connect schema says about a table's columns. */
-import type { ShapeColumn } from "../../change/change.ts";
-import { type ColumnType, familyOf } from "../../change/column-type.ts";
+import type { ShapeColumn } from "../../model/change.ts";
+import { type ColumnType, familyOf } from "../../model/column-type.ts";
 import { parseTypeText } from "../../schema/type-text.ts";
 import type { Envelope } from "../json/stencils.ts";
 import { isObject, requiredText, textOf } from "./producer.ts";

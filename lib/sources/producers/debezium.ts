@@ -1,7 +1,8 @@
 /** Debezium's JSON, with or without Connect schemas, as its MySQL connector, TiCDC and Tailrace write it. */
-import type { Operation, Provenance, Shape } from "../../change/change.ts";
-import { Refusal } from "../../change/errors.ts";
-import { Position, UNNUMBERED } from "../../change/position.ts";
+
+import { Refusal } from "../../base/errors.ts";
+import type { Operation, Provenance, Shape } from "../../model/change.ts";
+import { Position, UNNUMBERED } from "../../model/position.ts";
 import { qualifiedName } from "../../schema/table.ts";
 import type { Envelope, Members } from "../json/stencils.ts";
 import { connectColumns } from "./connect-schema.ts";

@@ -1,4 +1,4 @@
-import type { ShapeColumn } from "../../change/change.ts";
+import type { ShapeColumn } from "../../model/change.ts";
 import { parseTypeText } from "../../schema/type-text.ts";
 
 /** A column whose MySQL type the record may spell out. */

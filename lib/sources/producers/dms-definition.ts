@@ -1,6 +1,6 @@
 /** The table definition in a DMS control record. */
-import type { ShapeColumn } from "../../change/change.ts";
-import type { ColumnType } from "../../change/column-type.ts";
+import type { ShapeColumn } from "../../model/change.ts";
+import type { ColumnType } from "../../model/column-type.ts";
 import type { Gap } from "../json/gap.ts";
 import { isObject, namesOf, textOf } from "./producer.ts";
 

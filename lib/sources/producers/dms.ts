@@ -1,7 +1,8 @@
 /** The JSON of AWS DMS's Kinesis target. */
-import type { Operation, Provenance, Shape, ShapeColumn } from "../../change/change.ts";
-import { Refusal } from "../../change/errors.ts";
-import { Position } from "../../change/position.ts";
+
+import { Refusal } from "../../base/errors.ts";
+import type { Operation, Provenance, Shape, ShapeColumn } from "../../model/change.ts";
+import { Position } from "../../model/position.ts";
 import { Gap } from "../json/gap.ts";
 import type { Envelope } from "../json/stencils.ts";
 import { definedColumns } from "./dms-definition.ts";

@@ -1,6 +1,6 @@
 /** Maxwell's JSON. */
-import type { Operation, Provenance } from "../../change/change.ts";
-import { UNNUMBERED } from "../../change/position.ts";
+import type { Operation, Provenance } from "../../model/change.ts";
+import { UNNUMBERED } from "../../model/position.ts";
 import type { Envelope } from "../json/stencils.ts";
 import { optionalImage, Pairings, requiredImage } from "./pairs.ts";
 import { binlogPositionIn } from "./positions.ts";

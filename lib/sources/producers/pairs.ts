@@ -1,7 +1,8 @@
 /** Lays the images of one change out alike, as its shape promises. */
-import type { Shape } from "../../change/change.ts";
-import { Refusal } from "../../change/errors.ts";
-import { ABSENT, Cells, packRow, type Row, RowBuilder } from "../../change/row.ts";
+
+import { Refusal } from "../../base/errors.ts";
+import type { Shape } from "../../model/change.ts";
+import { ABSENT, Cells, packRow, type Row, RowBuilder } from "../../model/row.ts";
 import type { Gap } from "../json/gap.ts";
 import type { Image, Layout } from "../json/images.ts";
 

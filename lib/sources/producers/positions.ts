@@ -1,5 +1,5 @@
-import { Refusal } from "../../change/errors.ts";
-import { Position, tsoPosition } from "../../change/position.ts";
+import { Refusal } from "../../base/errors.ts";
+import { Position, tsoPosition } from "../../model/position.ts";
 import type { Gap } from "../json/gap.ts";
 import { COLON, input, isDigit, POINT, ZERO } from "../json/scanner.ts";
 

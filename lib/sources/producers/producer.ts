@@ -1,9 +1,9 @@
 /** What the decoders of all producers have in common. */
 import { LRUCache } from "lru-cache";
-import type { Change, DdlChange, InputFormat, Operation, Provenance, RowChange, Shape } from "../../change/change.ts";
-import { Refusal } from "../../change/errors.ts";
-import type { Row } from "../../change/row.ts";
+import { Refusal } from "../../base/errors.ts";
 import type { SourceConfig } from "../../config/config.ts";
+import type { Change, DdlChange, InputFormat, Operation, Provenance, RowChange, Shape } from "../../model/change.ts";
+import type { Row } from "../../model/row.ts";
 import { Gap } from "../json/gap.ts";
 import type { Envelope, Members } from "../json/stencils.ts";
 

@@ -1,4 +1,4 @@
-import { timeZone } from "../../change/time-zone.ts";
+import { timeZone } from "../../model/time-zone.ts";
 import { plainReader } from "./plain.ts";
 import { GIVE_SCHEMA, never, type Reading, type ValueReader } from "./reader.ts";
 import { datetimeReader } from "./times.ts";

@@ -1,12 +1,12 @@
 /** Debezium's dates and times that are counts since 1970 or since midnight. */
-import { LITERAL } from "../../change/row.ts";
+import { LITERAL } from "../../model/row.ts";
 import {
   daysToDate,
   MICROS_PER_SECOND,
   microsToTime,
   SECONDS_PER_DAY,
   secondsToDatetime,
-} from "../../change/temporal.ts";
+} from "../../model/temporal.ts";
 import type { Reading, ValueReader } from "./reader.ts";
 import { scaledFraction } from "./times.ts";
 

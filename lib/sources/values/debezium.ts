@@ -2,9 +2,9 @@
  * Debezium's encodings. A Connect schema names them; without one they follow from the column's type and the
  * connector's modes, which are taken to be the defaults unless `[source.debezium]` or the value says otherwise.
  */
-import { familyOf } from "../../change/column-type.ts";
-import { scaledText } from "../../change/decimal.ts";
-import { LITERAL } from "../../change/row.ts";
+import { familyOf } from "../../model/column-type.ts";
+import { scaledText } from "../../model/decimal.ts";
+import { LITERAL } from "../../model/row.ts";
 import { binaryReader, fromBase64, fromHex, unsignedOf } from "./binary.ts";
 import { epochReader } from "./debezium-times.ts";
 import { decimalReader, decimalText, integerReader, isNumber } from "./numbers.ts";

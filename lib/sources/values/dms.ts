@@ -1,5 +1,5 @@
-import { familyOf } from "../../change/column-type.ts";
-import { LITERAL } from "../../change/row.ts";
+import { familyOf } from "../../model/column-type.ts";
+import { LITERAL } from "../../model/row.ts";
 import { binaryReader, fromHex, unsignedOf } from "./binary.ts";
 import { plainReader } from "./plain.ts";
 import type { Reading, ValueReader } from "./reader.ts";

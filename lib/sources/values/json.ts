@@ -1,5 +1,5 @@
 /** JSON documents as MySQL prints them. Numbers keep their digits, and members their order. */
-import { doubleText } from "../../change/float.ts";
+import { doubleText } from "../../model/float.ts";
 import { never, type Reading, type ValueReader } from "./reader.ts";
 
 /** Between strings: separators, space, and numbers with an exponent. */

@@ -1,5 +1,5 @@
-import { familyOf } from "../../change/column-type.ts";
-import { LITERAL } from "../../change/row.ts";
+import { familyOf } from "../../model/column-type.ts";
+import { LITERAL } from "../../model/row.ts";
 import { binaryReader, fromBase64 } from "./binary.ts";
 import { plainReader } from "./plain.ts";
 import { never, type Reading, type ValueReader } from "./reader.ts";

@@ -1,6 +1,6 @@
 /** Numbers written in decimal digits, as text or as bare JSON. */
-import type { ColumnType, TypeName } from "../../change/column-type.ts";
-import { DOUBLE_SAFE_DIGITS, doubleText, FLOAT_SAFE_DIGITS, floatText } from "../../change/float.ts";
+import type { ColumnType, TypeName } from "../../model/column-type.ts";
+import { DOUBLE_SAFE_DIGITS, doubleText, FLOAT_SAFE_DIGITS, floatText } from "../../model/float.ts";
 import { isDigit, MINUS, POINT, ZERO } from "../json/scanner.ts";
 import type { Reading, ValueReader } from "./reader.ts";
 

@@ -1,5 +1,5 @@
 /** Values written much as MySQL prints them. Each producer's readers start from these. */
-import { familyOf } from "../../change/column-type.ts";
+import { familyOf } from "../../model/column-type.ts";
 import { binaryReader, fromLatin1 } from "./binary.ts";
 import { jsonReader } from "./json.ts";
 import { decimalReader, floatReader, integerReader } from "./numbers.ts";

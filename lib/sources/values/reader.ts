@@ -1,7 +1,7 @@
-import type { ShapeColumn } from "../../change/change.ts";
-import type { ColumnType } from "../../change/column-type.ts";
-import type { Refusal } from "../../change/errors.ts";
+import type { Refusal } from "../../base/errors.ts";
 import type { SourceConfig } from "../../config/config.ts";
+import type { ShapeColumn } from "../../model/change.ts";
+import type { ColumnType } from "../../model/column-type.ts";
 
 /** Brings one column's cells from a producer's encoding to the canonical text of `column-type.ts`. */
 export interface ValueReader {

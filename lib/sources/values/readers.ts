@@ -1,8 +1,9 @@
 /** Chooses, once for each column of a shape, how its cells become canonical text. */
-import type { InputFormat, Shape, ShapeColumn } from "../../change/change.ts";
-import { type ColumnType, familyOf } from "../../change/column-type.ts";
-import { Refusal } from "../../change/errors.ts";
+
+import { Refusal } from "../../base/errors.ts";
 import type { SourceConfig } from "../../config/config.ts";
+import type { InputFormat, Shape, ShapeColumn } from "../../model/change.ts";
+import { type ColumnType, familyOf } from "../../model/column-type.ts";
 import { type Column, qualifiedName, quoteName } from "../../schema/table.ts";
 import { canalReader } from "./canal.ts";
 import { debeziumReader } from "./debezium.ts";

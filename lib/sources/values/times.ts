@@ -1,5 +1,5 @@
 /** Dates and times written as text, in MySQL's form or in ISO 8601. */
-import { type TimeZone, timeZone } from "../../change/time-zone.ts";
+import { type TimeZone, timeZone } from "../../model/time-zone.ts";
 import { isDigit, ZERO } from "../json/scanner.ts";
 import { never, type Reading, type ValueReader } from "./reader.ts";
 

@@ -1,5 +1,5 @@
 /** Maxwell sends geometry as well-known text, without its SRID. MySQL's own form is the SRID and well-known binary. */
-import { ByteWriter } from "../../change/bytes.ts";
+import { ByteWriter } from "../../base/bytes.ts";
 import { isNumber } from "./numbers.ts";
 
 /** In the order of their codes, from 1. */

@@ -8,7 +8,7 @@ import {
   PutRecordCommand,
   type StreamDescriptionSummary,
 } from "@aws-sdk/client-kinesis";
-import type { Bell } from "../stores.ts";
+import type { FlushStream } from "../stores.ts";
 import { sharedClient, whileTrying } from "./client.ts";
 
 const DEFAULT_MAX_RECORD_KIB = 1024;
@@ -55,11 +55,11 @@ export async function describeStream(stream: string, signal?: AbortSignal): Prom
   };
 }
 
-export function kinesisBell(stream: string, signal?: AbortSignal): Bell {
+export function kinesisFlushStream(stream: string, signal?: AbortSignal): FlushStream {
   // One key, so one shard: a changefeed's function is then not invoked twice at once.
   const notice = { ...streamAddress(stream), PartitionKey: "flush", Data: Buffer.from("{}") };
   return {
-    async ring() {
+    async notify() {
       await kinesis()
         .send(new PutRecordCommand(notice), { abortSignal: signal })
         .catch(whileTrying(`write to stream ${stream}`));

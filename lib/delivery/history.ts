@@ -1,0 +1,49 @@
+/** Shows a `LateJudge` what the changefeed read in earlier rounds of this epoch. */
+import pMap, { pMapIterable } from "p-map";
+import { type ChangeLog, OVERLAP, type SegmentInfo } from "../log/log.ts";
+import type { LateJudge } from "../ordering/late.ts";
+import type { ShardPlan } from "./read-plan.ts";
+
+const SEGMENTS_IN_FLIGHT = 8;
+
+export async function searchHistory(log: ChangeLog, shards: readonly ShardPlan[], judge: LateJudge): Promise<void> {
+  const sinceMs = judge.earliestArrivalMs;
+  const relevantIn = async (shard: ShardPlan) => {
+    const { start, read } = shard.cursors;
+    const found: { shard: ShardPlan; info: SegmentInfo }[] = [];
+    const to = read.entry > 0 ? read.segment : read.segment - 1;
+    for await (const info of log.walk(shard.id, { from: start.segment, to, descending: true })) {
+      if (info.lastArrivalMs < sinceMs) break;
+      if (judge.concerns(info)) found.push({ shard, info });
+    }
+    return found;
+  };
+  const relevant = (await pMap(shards, relevantIn, { concurrency: OVERLAP })).flat();
+
+  const loaded = pMapIterable(relevant, async (one) => ({ ...one, segment: await loadUnlessSwept(log, one) }), {
+    concurrency: SEGMENTS_IN_FLIGHT,
+  });
+  for await (const { shard, info, segment } of loaded) {
+    if (!segment) continue;
+    const { start, read } = shard.cursors;
+    const end = info.number === read.segment ? read.entry : segment.count;
+    for (let entry = info.number === start.segment ? start.entry : 0; entry < end; entry++) {
+      judge.consider(segment, entry);
+    }
+  }
+
+  // Asked last, since a sweep may have run meanwhile.
+  const starts = new Map(shards.map(({ id, cursors }) => [id, cursors.start.segment]));
+  const swept = (await log.shards()).filter(({ id, sweptThrough }) => sweptThrough >= (starts.get(id) ?? Infinity));
+  if (swept.length > 0) judge.sweptThrough(Math.max(...swept.map((shard) => shard.sweptArrivalMs)));
+}
+
+async function loadUnlessSwept(log: ChangeLog, { shard, info }: { shard: ShardPlan; info: SegmentInfo }) {
+  try {
+    return await log.load(info);
+  } catch (error) {
+    const current = (await log.shards()).find(({ id }) => id === shard.id);
+    if (current && current.sweptThrough < info.number) throw error;
+    return undefined;
+  }
+}

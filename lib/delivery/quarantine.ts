@@ -1,0 +1,151 @@
+/**
+ * Quarantine: records that a changefeed could not deliver, each with its reason, origin and content. A round stores
+ * them in batches outside the lake, and an item lists each batch once that round is committed.
+ */
+
+import { requireFormat } from "../base/errors.ts";
+import { Flag } from "../log/entries.ts";
+import type { Unreadable } from "../log/entry-reader.ts";
+import { loadEnvelope, seal } from "../log/envelope.ts";
+import { type Storage, sortKey } from "../log/log.ts";
+import { Segment } from "../log/segment.ts";
+import { SegmentWriter } from "../log/segment-writer.ts";
+import type { Window } from "../log/window.ts";
+import type { Change } from "../model/change.ts";
+import { type Row, unpackRow } from "../model/row.ts";
+import type { Half } from "../ordering/halves.ts";
+import type { Item } from "../stores/stores.ts";
+import { describeOrigin, type Rejections } from "../transform/rejections.ts";
+import { ROUNDS_PREFIX, type Round, type RoundDraft } from "./rounds.ts";
+
+const FORMAT = 1;
+const BATCH_BYTES = 8 << 20;
+const BATCH_ENTRIES = 20_000;
+
+export const QUARANTINE_PREFIX = "quarantine/";
+
+export interface QuarantineBatch {
+  readonly key: string;
+  /** Its rows and unreadable messages; a DDL is in no count. */
+  readonly counted: number;
+  /** Its positions mean something only within this epoch. */
+  readonly epoch: number;
+}
+
+export interface ListedBatch extends QuarantineBatch {
+  readonly format: number;
+  readonly incarnation: string;
+  readonly listedMs: number;
+  readonly redrivenMs?: number | undefined;
+}
+
+/** One for each entry of the segment that follows them. */
+interface Note {
+  readonly reason: string;
+  readonly origin: string;
+}
+
+export interface QuarantinedRecord extends Note {
+  readonly arrivalMs: number;
+  /** An unreadable record as it came. */
+  readonly bytes?: Buffer;
+  /** Otherwise the change that was read from it, with values in the producer's own encoding. */
+  readonly change?: {
+    readonly kind: Change["kind"];
+    readonly database: string;
+    readonly table: string;
+    readonly sql?: string;
+    readonly before?: Record<string, string | null | undefined> | undefined;
+    readonly after?: Record<string, string | null | undefined> | undefined;
+  };
+}
+
+export async function storeRejections(
+  draft: RoundDraft,
+  window: Window,
+  rejections: Rejections,
+  epoch: number,
+): Promise<QuarantineBatch[]> {
+  const { entries } = window;
+  const batches: QuarantineBatch[] = [];
+  const remaining = [...rejections.byEntry].reverse();
+  while (remaining.length > 0) {
+    const writer = new SegmentWriter();
+    const notes: Note[] = [];
+    let counted = 0;
+    for (let next = remaining.pop(); next; next = isFull(writer) ? undefined : remaining.pop()) {
+      const [entry, { reason, half }] = next;
+      const keepsFirstArrival = entries.has(entry, Flag.redriven) && !entries.has(entry, Flag.positioned);
+      const arrivalMs = keepsFirstArrival ? entries.high(entry) : entries.arrivalMs(entry);
+      writer.add(halfOf(window.read(entry), half), { ...window.origin(entry), arrivalMs }, Flag.opensMessage);
+      notes.push({ reason, origin: describeOrigin(window, entry) });
+      if (entries.isRow(entry) || entries.kind(entry) === "unreadable") counted++;
+    }
+    const key = `${QUARANTINE_PREFIX}${draft.key.slice(ROUNDS_PREFIX.length)}.${batches.length}`;
+    draft.upload(key, seal(notes, writer.finish().pieces));
+    batches.push({ key, counted, epoch });
+    await draft.drain();
+  }
+  return batches;
+}
+
+/** Never overwrites, so a stale invocation cannot bring back what has been redriven. */
+export async function indexQuarantine({ items, runtime }: Storage, round: Round): Promise<void> {
+  const { changefeed, incarnation, number } = round;
+  for (const [index, batch] of round.manifest.quarantine.entries()) {
+    const body: ListedBatch = { format: FORMAT, incarnation, listedMs: runtime.nowMs(), ...batch };
+    const sort = `${incarnation}#${sortKey(number)}#${sortKey(index)}`;
+    await items.put({ partition: partitionOf(changefeed), sort, revision: runtime.uniqueId(), body }, undefined);
+  }
+}
+
+/** Also those that have been redriven and not yet swept. */
+export async function quarantineBatches({ items }: Storage, changefeed: string): Promise<Item<ListedBatch>[]> {
+  const batches = await items.query<ListedBatch>(partitionOf(changefeed));
+  for (const { body } of batches) requireFormat(`The item of ${body.key}`, body.format, FORMAT);
+  return batches;
+}
+
+export async function loadBatch({ objects }: Storage, key: string): Promise<{ notes: Note[]; segment: Segment }> {
+  const { head, bytes } = await loadEnvelope<Note[]>(objects, key);
+  return { notes: head, segment: new Segment(key, bytes) };
+}
+
+/** Holds row values, hidden ones too: it is for the operator's eyes, never for a log. */
+export async function* listQuarantine(storage: Storage, changefeed: string): AsyncGenerator<QuarantinedRecord> {
+  for (const { body } of await quarantineBatches(storage, changefeed)) {
+    if (body.redrivenMs !== undefined) continue;
+    const { notes, segment } = await loadBatch(storage, body.key);
+    for (const [entry, note] of notes.entries()) {
+      yield { ...note, arrivalMs: segment.entries.arrivalMs(entry), ...contentOf(segment.read(entry)) };
+    }
+  }
+}
+
+function contentOf(change: Change | Unreadable | undefined): Pick<QuarantinedRecord, "bytes" | "change"> {
+  if (!change || change.kind === "watermark") return {};
+  if (change.kind === "unreadable") return { bytes: change.bytes };
+  const { kind } = change;
+  if (change.kind === "ddl")
+    return { change: { kind, database: change.database, table: change.table, sql: change.sql } };
+  const { database, table, columns } = change.shape;
+  if (change.kind === "definition") return { change: { kind, database, table } };
+  const named = (row: Row | undefined) =>
+    row && Object.fromEntries(unpackRow(row).map((value, cell) => [columns[cell]?.name, value]));
+  return { change: { kind, database, table, before: named(change.before), after: named(change.after) } };
+}
+
+function halfOf(change: Change | Unreadable | undefined, half: Half | undefined): Change | Unreadable | undefined {
+  if (!half || change?.kind !== "update") return change;
+  return half === "delete"
+    ? { ...change, kind: "delete", after: undefined }
+    : { ...change, kind: "insert", before: undefined };
+}
+
+function isFull(writer: SegmentWriter): boolean {
+  return writer.bytes >= BATCH_BYTES || writer.count >= BATCH_ENTRIES;
+}
+
+function partitionOf(changefeed: string): string {
+  return `quarantine#${changefeed}`;
+}

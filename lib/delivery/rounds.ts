@@ -1,0 +1,174 @@
+/**
+ * A stored round: a manifest under a key that no other attempt shares, and the objects that hold its output.
+ * Nothing reads it until the changefeed's item names it.
+ */
+import { LRUCache } from "lru-cache";
+import { requireFormat } from "../base/errors.ts";
+import { loadEnvelope, seal } from "../log/envelope.ts";
+import { type Storage, sortKey } from "../log/log.ts";
+import type { Epoch } from "../ordering/epoch.ts";
+import type { Part, Sink, StoredRound } from "../sinks/sink.ts";
+import type { Pieces } from "../stores/stores.ts";
+import type { Cursors } from "./cursors.ts";
+import type { QuarantineBatch } from "./quarantine.ts";
+
+const FORMAT = 1;
+const OBJECT_BYTES = 4 << 20;
+/** The process that built a round publishes this much of it without reading it back. */
+const KEPT_BYTES = 64 << 20;
+const CACHED_BYTES = 32 << 20;
+const UPLOADS_IN_FLIGHT = 8;
+
+export const ROUNDS_PREFIX = "rounds/";
+
+/** All that the next round starts from. */
+export interface Progress {
+  readonly cursors: Cursors;
+  readonly epoch: Epoch;
+  readonly heldBytes: number;
+  /** Where the catalog is. It is stored anew only when it changes. */
+  readonly tablesKey?: string | undefined;
+  /** The digest of the schema dump that the catalog last took in. */
+  readonly dumpDigest?: string | undefined;
+  readonly family: Sink["family"];
+  readonly sinkState: unknown;
+}
+
+export interface Manifest {
+  readonly format: number;
+  readonly changefeed: string;
+  readonly incarnation: string;
+  readonly number: number;
+  readonly checkpointTs: string;
+  /** When the oldest record that it delivers arrived. */
+  readonly sinceMs: number;
+  readonly plan: unknown;
+  /** How many objects hold parts. Any part numbered beyond them follows the manifest itself. */
+  readonly objects: number;
+  readonly quarantine: readonly QuarantineBatch[];
+  readonly progress: Progress;
+}
+
+export interface Round extends StoredRound<unknown> {
+  readonly key: string;
+  readonly manifest: Manifest;
+  /** Frees the parts that are in memory. They can still be read. */
+  forgetParts(): void;
+}
+
+export function roundsPrefix(changefeed: string, incarnation: string): string {
+  return `${ROUNDS_PREFIX}${changefeed}/${incarnation}/`;
+}
+
+/** Collects a round's parts, and stores them as they fill objects. */
+export class RoundDraft {
+  readonly key: string;
+  private readonly storage: Storage;
+  private readonly kept = new Map<string, Buffer>();
+  private keptBytes = 0;
+  private readonly uploads: Promise<unknown>[] = [];
+  private objects = 0;
+  private chunks: Buffer[] = [];
+  private length = 0;
+
+  constructor(storage: Storage, changefeed: string, incarnation: string, number: number) {
+    this.storage = storage;
+    this.key = `${roundsPrefix(changefeed, incarnation)}${sortKey(number)}-${storage.runtime.uniqueId()}`;
+  }
+
+  /** For a round whose input already takes all the memory that it may. */
+  keepNothing(): void {
+    this.keptBytes = KEPT_BYTES;
+  }
+
+  addPart(bytes: Buffer): Part {
+    const part: Part = [this.objects, this.length, bytes.length];
+    this.keptBytes += bytes.length;
+    if (this.keptBytes <= KEPT_BYTES) this.kept.set(String(part), bytes);
+    this.chunks.push(bytes);
+    this.length += bytes.length;
+    if (this.length >= OBJECT_BYTES) this.storeParts();
+    return part;
+  }
+
+  /** Starts storing an object. A failure surfaces in `drain` or `finish`. */
+  upload(key: string, body: Pieces): void {
+    const upload = this.storage.objects.create(key, body);
+    upload.catch(() => {});
+    this.uploads.push(upload);
+  }
+
+  /** Keeps output from piling up in memory faster than it is stored. */
+  async drain(): Promise<void> {
+    while (this.uploads.length > UPLOADS_IN_FLIGHT) await this.uploads.shift();
+  }
+
+  async finish(contents: Omit<Manifest, "format" | "objects">): Promise<Round> {
+    const manifest = { format: FORMAT, objects: this.objects, ...contents };
+    this.upload(this.key, seal(manifest, this.chunks));
+    await Promise.all(this.uploads);
+    return roundOf(this.storage, this.key, manifest, undefined, this.kept);
+  }
+
+  private storeParts(): void {
+    this.upload(`${this.key}.${this.objects++}`, seal(null, this.chunks));
+    this.chunks = [];
+    this.length = 0;
+  }
+}
+
+export async function loadRound(storage: Storage, key: string): Promise<Round> {
+  const { head, bytes } = await loadEnvelope<Manifest>(storage.objects, key);
+  requireFormat(key, head.format, FORMAT);
+  return roundOf(storage, key, head, bytes, new Map());
+}
+
+/** The changefeed's item names only its last round. One that is to wait behind it needs an item of its own. */
+export async function indexRound({ items, runtime }: Storage, { key, incarnation, number }: Round): Promise<void> {
+  const body = { format: FORMAT, key };
+  await items.put({ ...indexKey(incarnation, number), revision: runtime.uniqueId(), body }, undefined);
+}
+
+export async function indexedRoundKey({ items }: Storage, incarnation: string, number: number) {
+  return (await items.get<{ key: string }>(indexKey(incarnation, number)))?.body.key;
+}
+
+export function indexKey(incarnation: string, number: number) {
+  return { partition: `rounds#${incarnation}`, sort: sortKey(number) };
+}
+
+/** `rest` is what follows the manifest, where that has been read. */
+function roundOf(
+  { objects }: Storage,
+  key: string,
+  manifest: Manifest,
+  rest: Buffer | undefined,
+  kept: Map<string, Buffer>,
+): Round {
+  const { changefeed, incarnation, number, plan } = manifest;
+  const cache = new LRUCache<number, Buffer>({
+    maxSize: CACHED_BYTES,
+    sizeCalculation: (bytes) => Math.min(bytes.length + 1, CACHED_BYTES),
+    ignoreFetchAbort: true,
+    fetchMethod: async (object) =>
+      (await loadEnvelope(objects, object === manifest.objects ? key : `${key}.${object}`)).bytes,
+  });
+  if (rest) cache.set(manifest.objects, rest);
+  return {
+    key,
+    manifest,
+    changefeed,
+    incarnation,
+    number,
+    plan,
+    checkpointTs: BigInt(manifest.checkpointTs),
+    async read(part) {
+      const [object, offset, length] = part;
+      return kept.get(String(part)) ?? (await cache.forceFetch(object)).subarray(offset, offset + length);
+    },
+    forgetParts() {
+      kept.clear();
+      cache.clear();
+    },
+  };
+}

@@ -1,0 +1,94 @@
+/** A changefeed's one item. Every step of its life is one conditional write to it; bulky state is in its last round. */
+import { requireFormat, type StopCode } from "../base/errors.ts";
+import type { Storage } from "../log/log.ts";
+import { tsoAt } from "../model/position.ts";
+import type { Item } from "../stores/stores.ts";
+import { type Counts, noCounts } from "../transform/counts.ts";
+
+const FORMAT = 1;
+const PARTITION = "changefeeds";
+
+/** Timestamps are TSOs in decimal, since they pass 2^53. */
+export interface ChangefeedState {
+  readonly format: number;
+  /** Changes when the changefeed is replayed from an earlier point. */
+  readonly incarnation: string;
+  readonly state: "running" | "paused" | "stopped";
+  readonly stop?: { readonly code: StopCode; readonly message: string } | undefined;
+  readonly thresholdTs: string;
+  /** Set by `resume --from`, and then used in place of the configured `start-ts`. */
+  readonly startTs?: string | undefined;
+  /** Counts position resets. `newEpoch` asks the next round to end the current one. */
+  readonly epoch: number;
+  readonly newEpoch?: boolean | undefined;
+  /** The number of the last round committed, its key, and the last commit-ts assigned by then. */
+  readonly enqueued: number;
+  readonly round?: string | undefined;
+  readonly checkpointTs: string;
+  /** The number of the last round that the sink has acknowledged, and its checkpoint. */
+  readonly flushed: number;
+  readonly flushedTs: string;
+  readonly counts: Counts;
+}
+
+export type StateItem = Item<ChangefeedState>;
+
+export function newState({ runtime }: Storage, thresholdTs = tsoAt(runtime.nowMs())): ChangefeedState {
+  return {
+    format: FORMAT,
+    incarnation: runtime.uniqueId(),
+    state: "running",
+    thresholdTs: String(thresholdTs),
+    epoch: 0,
+    enqueued: 0,
+    checkpointTs: "0",
+    flushed: 0,
+    flushedTs: "0",
+    counts: noCounts(),
+  };
+}
+
+/** The present, but never lower than before, nor at or below `above`. */
+export function raisedThreshold({ runtime }: Storage, state: ChangefeedState, above = 0n): string {
+  const candidates = [tsoAt(runtime.nowMs()), BigInt(state.thresholdTs), above + 1n];
+  return String(candidates.reduce((highest, tso) => (tso > highest ? tso : highest)));
+}
+
+export async function loadState({ items }: Storage, id: string): Promise<StateItem | undefined> {
+  const item = await items.get<ChangefeedState>({ partition: PARTITION, sort: id });
+  return item && checked(item);
+}
+
+export async function loadStates({ items }: Storage): Promise<StateItem[]> {
+  return (await items.query<ChangefeedState>(PARTITION)).map(checked);
+}
+
+/** Gives `undefined` if anyone has written since `current` was read: a stale invocation can change nothing. */
+export async function saveState(
+  { items, runtime }: Storage,
+  id: string,
+  current: StateItem | undefined,
+  body: ChangefeedState,
+): Promise<StateItem | undefined> {
+  const item = { partition: PARTITION, sort: id, revision: runtime.uniqueId(), body };
+  return (await items.put(item, current?.revision)) === "written" ? item : undefined;
+}
+
+/** Applies `change` to the latest state until that is written. Returning the state as it is writes nothing. */
+export async function updateState(
+  storage: Storage,
+  id: string,
+  change: (state: ChangefeedState) => ChangefeedState,
+  known?: StateItem,
+): Promise<StateItem> {
+  for (let current = known ?? (await loadState(storage, id)); ; current = await loadState(storage, id)) {
+    const next = change(current?.body ?? newState(storage));
+    const saved = next === current?.body ? current : await saveState(storage, id, current, next);
+    if (saved) return saved;
+  }
+}
+
+function checked(item: StateItem): StateItem {
+  requireFormat(`The item of changefeed ${item.sort}`, item.body.format, FORMAT);
+  return item;
+}

@@ -1,0 +1,36 @@
+/** What an operator can do to a changefeed. Each takes effect at its next write, also in a running invocation. */
+
+import { type ChangefeedState, newState, raisedThreshold, updateState } from "../delivery/state.ts";
+import type { Storage } from "../log/log.ts";
+
+export { type ChangefeedStatus, statusOf } from "./status.ts";
+
+export interface ResumeOptions {
+  /** Starts afresh, with what the log holds from this commit-ts on. */
+  readonly fromTs?: bigint | undefined;
+  /** Forgets the source's positions, after a reset. */
+  readonly newEpoch?: boolean | undefined;
+  /** In place of the present. */
+  readonly thresholdTs?: bigint | undefined;
+}
+
+/** A changefeed that has not run yet is created paused. One that has stopped stays so, and keeps its reason. */
+export async function pause(storage: Storage, id: string): Promise<ChangefeedState> {
+  const paused = await updateState(storage, id, (state) =>
+    state.state === "running" ? { ...state, state: "paused" } : state,
+  );
+  return paused.body;
+}
+
+/** Sets a new threshold. Notify the flush stream afterwards, or wait for the schedule. */
+export async function resume(storage: Storage, id: string, options: ResumeOptions = {}): Promise<ChangefeedState> {
+  const { fromTs, newEpoch, thresholdTs } = options;
+  const resumed = await updateState(storage, id, (state) => ({
+    ...(fromTs === undefined ? state : { ...newState(storage), startTs: String(fromTs) }),
+    ...(newEpoch && fromTs === undefined && { newEpoch }),
+    state: "running",
+    stop: undefined,
+    thresholdTs: thresholdTs === undefined ? raisedThreshold(storage, state) : String(thresholdTs),
+  }));
+  return resumed.body;
+}

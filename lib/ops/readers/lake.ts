@@ -1,0 +1,23 @@
+import { Stop } from "../../base/errors.ts";
+import type { Log } from "../../base/runtime.ts";
+import type { SourceConfig } from "../../config/config.ts";
+import type { FileSinkConfig } from "../../config/sinks/files.ts";
+import type { Rules } from "../../rules/rules.ts";
+import type { ObjectStore } from "../../stores/stores.ts";
+
+/** A lake to be read, with the options and the selectors that it was written under. */
+export interface Lake {
+  readonly store: ObjectStore;
+  readonly options: FileSinkConfig;
+  readonly source: SourceConfig;
+  readonly rules: Rules;
+  readonly log: Log;
+}
+
+export function unreadable(
+  place: string,
+  problem: string,
+  cure = "Give the options and selectors that the lake was written with.",
+): Stop {
+  return new Stop("bad-record", `${place}: ${problem}`, cure);
+}

@@ -1,0 +1,55 @@
+import { gunzipSync } from "node:zlib";
+import { parquetMetadata, parquetRead } from "hyparquet";
+import { parquetType } from "../../codecs/parquet/columns.ts";
+import { packRow } from "../../model/row.ts";
+import type { TableVersion } from "../../schema/events.ts";
+import { type LakeType, META_FIELDS } from "../../schema/lake-types.ts";
+import type { LakeRow } from "./rows.ts";
+
+const KINDS = { I: "insert", U: "update", D: "delete" } as const;
+const PHYSICAL: Record<string, LakeType> = {
+  FLOAT: "float",
+  DOUBLE: "double",
+  BYTE_ARRAY: "binary",
+  INT32: "int64",
+  INT64: "int64",
+};
+
+/** For Tailrace's own files, whose columns follow the schema file's. */
+export async function parquetRows(bytes: Buffer, { columns }: TableVersion): Promise<LakeRow[]> {
+  const file = Uint8Array.from(bytes).buffer;
+  const metadata = parquetMetadata(file);
+  const fields = metadata.schema.slice(1 + META_FIELDS.length).map((element) => {
+    const { name, type, logical_type: logical } = element;
+    const named = {
+      DECIMAL: `decimal(${element.precision},${element.scale})`,
+      DATE: "date",
+      TIMESTAMP: "datetime",
+      STRING: "text",
+    };
+    const lakeType = (named[logical?.type as "DATE"] ?? PHYSICAL[type ?? ""]) as LakeType;
+    // The library would turn these into doubles and Dates, so it is told of their physical types only.
+    if (lakeType !== "text" && lakeType !== "int64")
+      Object.assign(element, { logical_type: undefined, converted_type: undefined });
+    return { name, decode: parquetType(lakeType).decode };
+  });
+  let stored: unknown[][] = [];
+  await parquetRead({
+    file,
+    metadata,
+    utf8: false,
+    compressors: { GZIP: (page) => gunzipSync(page) },
+    onComplete: (rows: unknown[][]) => (stored = rows),
+  });
+  return stored.map(([letter, commitTs, , ...values]) => {
+    const unfit = new Map(Object.entries<string>(JSON.parse((values[columns.length] as string) ?? "{}")));
+    const row = packRow(
+      columns.map(({ type }, at) => {
+        const { name, decode } = fields[at] as (typeof fields)[number];
+        return values[at] === null ? (unfit.get(name) ?? null) : decode(values[at] as never, type.scale);
+      }),
+    );
+    const kind = KINDS[letter as keyof typeof KINDS];
+    return { kind, commitTs: commitTs as bigint, [kind === "delete" ? "before" : "after"]: row };
+  });
+}

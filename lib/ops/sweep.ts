@@ -1,0 +1,159 @@
+/** Removes what no changefeed needs any more. Any step can be interrupted, repeated, or run twice at once. */
+
+import { type Cursors, cursorsIn, isSideShard, reads } from "../delivery/cursors.ts";
+import { waitingSinceMs } from "../delivery/lag.ts";
+import { QUARANTINE_PREFIX, quarantineBatches } from "../delivery/quarantine.ts";
+import { indexKey, loadRound, ROUNDS_PREFIX } from "../delivery/rounds.ts";
+import { type ChangefeedState, loadState } from "../delivery/state.ts";
+import { ChangeLog, type LoggedShard, prefixOf, type SegmentInfo, type Storage, sortKey } from "../log/log.ts";
+import type { ObjectStore } from "../stores/stores.ts";
+
+const LAST_SWEEP = { partition: "source", sort: "swept" };
+const SWEEP_EVERY_MS = 10 * 60_000;
+/** Longer than any invocation lives, so nothing is taken from under a writer that is about to commit it. */
+const MIN_AGE_MS = 60 * 60_000;
+const DELETE_BATCH = 1000;
+
+export interface SweepOptions {
+  /** Every configured changefeed. One that is paused, stopped or yet to start holds the log too. */
+  readonly changefeeds: readonly string[];
+  readonly logRetentionMs: number;
+  /** The shards that the stream still has. Others are forgotten once they are swept to their end. */
+  readonly listShards?: (() => Promise<readonly { readonly id: string }[]>) | undefined;
+  readonly hasTime?: () => boolean;
+}
+
+interface Reader {
+  readonly id: string;
+  readonly state: ChangefeedState | undefined;
+  readonly cursors: Cursors | undefined;
+  readonly tablesKey: string | undefined;
+}
+
+/** True for one caller every few minutes, who should then `collectOversized` and `sweep`. */
+export async function claimSweep({ items, runtime }: Storage): Promise<boolean> {
+  const last = await items.get<{ atMs: number }>(LAST_SWEEP);
+  if (last && Math.abs(runtime.nowMs() - last.body.atMs) < SWEEP_EVERY_MS) return false;
+  const claim = { ...LAST_SWEEP, revision: runtime.uniqueId(), body: { format: 1, atMs: runtime.nowMs() } };
+  return (await items.put(claim, last?.revision)) === "written";
+}
+
+/** Returns how many objects it removed. */
+export async function sweep(storage: Storage, options: SweepOptions): Promise<number> {
+  const { changefeeds, logRetentionMs, listShards, hasTime = () => true } = options;
+  const log = new ChangeLog(storage);
+  const retentionMs = Math.max(logRetentionMs, MIN_AGE_MS);
+  const beforeMs = storage.runtime.nowMs() - retentionMs;
+  // Shards come first, so that each is known to have been there when the readers and the stream were looked at.
+  const shards = await log.shards();
+  const readers = await Promise.all(changefeeds.map((id) => loadReader(storage, id)));
+  const inStream = listShards && new Set((await listShards()).map(({ id }) => id));
+
+  // What a changefeed has yet to read may be late, and must then be judged against what came before it.
+  const waiting = await Promise.all(readers.flatMap(({ state }) => (state ? waitingSinceMs(storage, state) : [])));
+  const logBeforeMs = Math.min(beforeMs, ...waiting.map((sinceMs) => sinceMs - retentionMs));
+  let removed = 0;
+  for (const shard of shards) {
+    if (!hasTime()) return removed;
+    const tails = readers
+      .filter(({ state }) => !state || reads(state.incarnation, shard.id))
+      .map(({ cursors }) => cursorsIn(shard, cursors).tail.segment);
+    const expired = isSideShard(shard.id) ? tails.length === 0 : inStream?.has(shard.id) === false;
+    removed += await sweepShard(storage, shard, Math.min(...tails) - 1, logBeforeMs, expired);
+  }
+  for (const reader of readers) {
+    if (!hasTime()) return removed;
+    removed += (await sweepRounds(storage, reader, beforeMs)) + (await sweepQuarantine(storage, reader, beforeMs));
+  }
+  return removed;
+}
+
+async function loadReader(storage: Storage, id: string): Promise<Reader> {
+  const state = (await loadState(storage, id))?.body;
+  try {
+    const progress = state?.round === undefined ? undefined : (await loadRound(storage, state.round)).manifest.progress;
+    return { id, state, cursors: progress?.cursors, tablesKey: progress?.tablesKey };
+  } catch (error) {
+    // The changefeed may have gone on since, and another sweep removed that round.
+    if ((await loadState(storage, id))?.body.round === state?.round) throw error;
+    return loadReader(storage, id);
+  }
+}
+
+async function sweepShard(storage: Storage, shard: LoggedShard, passed: number, beforeMs: number, expired: boolean) {
+  const log = new ChangeLog(storage);
+  const head = await log.head(shard.id);
+  const spent: SegmentInfo[] = [];
+  const to = Number.isFinite(passed) ? passed : undefined;
+  for await (const info of log.walk(shard.id, { to })) {
+    if (info.writtenMs >= beforeMs || spent.length === 20 * DELETE_BATCH) break;
+    spent.push(info);
+  }
+  const last = spent.at(-1);
+  if (!head || !last || !(await log.markSwept(shard.id, last))) return 0;
+
+  // Going by name takes the orphans of lost races along with the segments.
+  const end = `${prefixOf(shard.id)}${sortKey(last.number + 1)}`;
+  const keys: string[] = [];
+  for await (const { key } of storage.objects.list(prefixOf(shard.id))) {
+    if (key >= end) break;
+    keys.push(key);
+  }
+  await remove(storage.objects, keys);
+  // The newest item stays, since it is the shard's checkpoint.
+  await log.forget(
+    shard.id,
+    spent.filter(({ number }) => number < head.number),
+  );
+  if (expired && last.number === head.number) await log.forgetShard(shard.id, head);
+  return keys.length;
+}
+
+/** Objects are named `<prefix><changefeed>/<incarnation>/<round number>-<attempt>`. */
+function roundOf(key: string): { incarnation: string; number: number } {
+  const [incarnation = "", name = ""] = key.split("/").slice(-2);
+  return { incarnation, number: Number.parseInt(name, 10) };
+}
+
+async function sweepRounds({ objects, items }: Storage, { id, state, tablesKey }: Reader, beforeMs: number) {
+  if (!state) return 0;
+  const keys: string[] = [];
+  for await (const { key, modifiedMs } of objects.list(`${ROUNDS_PREFIX}${id}/`)) {
+    const { incarnation, number } = roundOf(key);
+    const needed = incarnation === state.incarnation && (number > state.flushed || number >= state.enqueued);
+    if (modifiedMs < beforeMs && !needed && key !== tablesKey) keys.push(key);
+    if (keys.length === 20 * DELETE_BATCH) break;
+  }
+  const swept = new Map(keys.map(roundOf).map(({ incarnation, number }) => [incarnation, number]));
+  for (const [incarnation, number] of swept) {
+    const { partition, sort } = indexKey(incarnation, number);
+    await items.delete(await items.query(partition, { to: sort }));
+  }
+  await remove(objects, keys);
+  return keys.length;
+}
+
+/** Only batches that have been redriven, and those of rounds that were never committed. */
+async function sweepQuarantine(storage: Storage, { id, state }: Reader, beforeMs: number): Promise<number> {
+  if (!state) return 0;
+  const batches = await quarantineBatches(storage, id);
+  const spent = new Set(batches.filter(({ body }) => body.redrivenMs !== undefined && body.redrivenMs < beforeMs));
+  const listed = new Set(batches.filter((batch) => !spent.has(batch)).map(({ body }) => body.key));
+  const keys: string[] = [];
+  for await (const { key, modifiedMs } of storage.objects.list(`${QUARANTINE_PREFIX}${id}/`)) {
+    const { incarnation, number } = roundOf(key);
+    const mayYetBeListed = incarnation === state.incarnation && number > state.flushed;
+    if (modifiedMs < beforeMs && !listed.has(key) && !mayYetBeListed) keys.push(key);
+  }
+  await remove(storage.objects, keys);
+  // Until its round is flushed, a batch without an item would be listed anew.
+  const isFlushed = (key: string) =>
+    roundOf(key).incarnation !== state.incarnation || roundOf(key).number <= state.flushed;
+  await storage.items.delete([...spent].filter(({ body }) => isFlushed(body.key)));
+  return keys.length;
+}
+
+async function remove(objects: ObjectStore, keys: readonly string[]): Promise<void> {
+  for (let start = 0; start < keys.length; start += DELETE_BATCH)
+    await objects.delete(keys.slice(start, start + DELETE_BATCH));
+}

@@ -1,0 +1,100 @@
+/** An epoch is a stretch of the source's history in which positions only rise. A failover can end one. */
+
+import { type Entries, Flag } from "../log/entries.ts";
+import { comparePositions, type Position } from "../model/position.ts";
+
+const CLOCK_SKEW_MS = 60_000;
+/** A binlog stamps a statement when it starts, so source times can run backwards by a transaction's length. */
+const LONG_TRANSACTION_MS = 10 * 60_000;
+const MAX_PERIODS = 48;
+/** A round can span hours of backlog. As one period, its newest changes would seem as old as its first. */
+const PERIOD_MS = 60_000;
+
+export interface Epoch {
+  /** Everything read at or below this has been dealt with; what is read above it is held. */
+  readonly released?: Position | undefined;
+  readonly peak?: Peak | undefined;
+  /** Oldest first. Bounds how far back in the log a search for a position must go. */
+  readonly periods: readonly Period[];
+}
+
+/** The highest position read, with its server and arrival, and the latest source time read. */
+interface Peak {
+  position: Position;
+  serverId: number;
+  arrivalMs: number;
+  commitMs: number;
+}
+
+/** A stretch of arrivals: the highest position read by its end, and when its first change arrived. */
+interface Period {
+  readonly highest: Position;
+  readonly sinceMs: number;
+}
+
+export const NEW_EPOCH: Epoch = { periods: [] };
+
+/** Follows newly read entries up to a position reset. `count` is how many come before it. */
+export function followPositions(
+  entries: Entries,
+  fresh: readonly number[],
+  epoch: Epoch,
+): Omit<Epoch, "released"> & { count: number } {
+  let peak = epoch.peak && { ...epoch.peak };
+  let { periods } = epoch;
+  let sinceMs: number | undefined;
+  const endPeriod = () => {
+    if (peak && sinceMs !== undefined) periods = addPeriod(periods, { highest: peak.position, sinceMs });
+    sinceMs = undefined;
+  };
+
+  let count = 0;
+  for (; count < fresh.length; count++) {
+    const entry = fresh[count] as number;
+    if (!entries.has(entry, Flag.positioned) || !entries.isChange(entry)) continue;
+    const commitMs = entries.commitMs(entry);
+    const arrivalMs = entries.arrivalMs(entry);
+    const rises = !peak || entries.compareWith(entry, peak.position) >= 0;
+    if (peak && !rises && isReset(entries, entry, peak)) break;
+    if (sinceMs !== undefined && arrivalMs - sinceMs > PERIOD_MS) endPeriod();
+    sinceMs ??= arrivalMs;
+    peak ??= { position: entries.position(entry), serverId: 0, arrivalMs, commitMs };
+    if (rises) {
+      peak.position = entries.position(entry);
+      peak.serverId = entries.serverId(entry);
+      peak.arrivalMs = arrivalMs;
+    }
+    peak.commitMs = Math.max(peak.commitMs, commitMs);
+  }
+  endPeriod();
+  return { count, peak, periods };
+}
+
+/** For a change below the peak: disorder and resends are older than the peak, and a reset is newer. */
+function isReset(entries: Entries, entry: number, peak: Peak): boolean {
+  if (entries.has(entry, Flag.tso | Flag.redriven)) return false;
+  const serverId = entries.serverId(entry);
+  const commitMs = entries.commitMs(entry);
+  if (serverId !== 0 && peak.serverId !== 0 && serverId !== peak.serverId) return commitMs >= peak.commitMs;
+  if (peak.commitMs === 0 || commitMs <= peak.commitMs + CLOCK_SKEW_MS) return false;
+  return commitMs > peak.arrivalMs + CLOCK_SKEW_MS || commitMs > peak.commitMs + LONG_TRANSACTION_MS;
+}
+
+/** Old periods are merged so that each stays short beside its age. */
+function addPeriod(periods: readonly Period[], period: Period): Period[] {
+  const all = [...periods, period];
+  if (all.length <= MAX_PERIODS) return all;
+  const costs = all.slice(2).map((end, index) => {
+    const start = (all[index] as Period).sinceMs;
+    return (end.sinceMs - start) / (Math.abs(period.sinceMs - start) + 1);
+  });
+  const at = costs.indexOf(Math.min(...costs));
+  const [older, newer] = all.slice(at) as [Period, Period];
+  return all.toSpliced(at, 2, { highest: newer.highest, sinceMs: Math.min(older.sinceMs, newer.sinceMs) });
+}
+
+/** No change read so far at or above `position` arrived before this. */
+export function earliestArrivalMs({ periods }: Epoch, position: Position): number {
+  const relevant = periods.filter(({ highest }) => comparePositions(highest, position) >= 0);
+  return Math.min(...relevant.map(({ sinceMs }) => sinceMs));
+}

@@ -1,0 +1,107 @@
+/** All that is decided once for the rows of a shape: filters, the table version, and how cells get there. */
+
+import type { SourceConfig } from "../config/config.ts";
+import type { Operation, Shape } from "../model/change.ts";
+import { type Row, unpackRow } from "../model/row.ts";
+import { keysOf } from "../ordering/keys.ts";
+import type { Rules, Selection } from "../rules/rules.ts";
+import type { TableVersion } from "../schema/events.ts";
+import type { Table } from "../schema/table.ts";
+import { Projection } from "./projection.ts";
+import type { Tables } from "./tables.ts";
+
+export interface Route {
+  readonly version: TableVersion;
+  readonly projection: Projection;
+  readonly ignores: Readonly<Record<Operation, boolean>>;
+  readonly isFiltered: ((kind: Operation, before: Row | undefined, after: Row | undefined) => boolean) | undefined;
+  /** A selector or a mask applies, so an update can look as if it changed nothing. */
+  readonly covered: boolean;
+  /** The table is known to have no key, so every update changes what identifies its row. */
+  readonly keyless: boolean;
+}
+
+interface ShapeState {
+  readonly included: boolean;
+  /** The catalog's revision when the shape was last learnt, and the tables' when `route` was last checked. */
+  learntAt: number;
+  routedAt: number;
+  table?: Table;
+  route?: Route;
+}
+
+export class Routes {
+  private readonly tables: Tables;
+  private readonly rules: Rules;
+  private readonly source: SourceConfig;
+  private readonly shapes = new WeakMap<Shape, ShapeState>();
+  private readonly selections = new WeakMap<Table, Selection>();
+
+  constructor(tables: Tables, rules: Rules, source: SourceConfig) {
+    this.tables = tables;
+    this.rules = rules;
+    this.source = source;
+  }
+
+  includes(shape: Shape): boolean {
+    return this.stateOf(shape).included;
+  }
+
+  /** Done for all of a transaction's rows before any is routed, so that a transaction sees one version of a table. */
+  learn(shape: Shape): void {
+    const state = this.stateOf(shape);
+    const { catalog } = this.tables;
+    if (!state.included || state.learntAt === catalog.revision) return;
+    catalog.learn(shape);
+    state.learntAt = catalog.revision;
+  }
+
+  /** `undefined` for a table that is filtered out. Throws a `Stop` if its selector is refused. */
+  route(shape: Shape, commitTs: bigint): Route | undefined {
+    const state = this.stateOf(shape);
+    if (!state.included || state.routedAt === this.tables.revision) return state.route;
+
+    const { catalog } = this.tables;
+    const table = catalog.get(shape.database, shape.table) ?? catalog.learn(shape);
+    const selection = this.selections.get(table) ?? this.rules.select(table);
+    this.selections.set(table, selection);
+    const version = this.tables.versionOf(shape, selection, commitTs);
+    if (state.table !== table || state.route?.version !== version)
+      state.route = this.build(shape, table, selection, version);
+    state.table = table;
+    state.routedAt = this.tables.revision;
+    return state.route;
+  }
+
+  private stateOf(shape: Shape): ShapeState {
+    let state = this.shapes.get(shape);
+    if (!state) {
+      state = {
+        included: this.rules.includes({ database: shape.database, name: shape.table }),
+        learntAt: -1,
+        routedAt: -1,
+      };
+      this.shapes.set(shape, state);
+    }
+    return state;
+  }
+
+  private build(shape: Shape, table: Table, selection: Selection, version: TableVersion): Route {
+    const { rules, source } = this;
+    const filter = rules.rowFilter(table);
+    const whole = filter && new Projection(shape, table, table.columns, new Map(), source);
+    const values = (row: Row | undefined) => row && whole && unpackRow(whole.apply(row));
+    return {
+      version,
+      projection: new Projection(shape, table, version.columns, selection.masks, source),
+      ignores: {
+        insert: rules.ignoresRows(table, "insert"),
+        update: rules.ignoresRows(table, "update"),
+        delete: rules.ignoresRows(table, "delete"),
+      },
+      isFiltered: filter && ((kind, before, after) => filter(kind, values(before), values(after))),
+      covered: rules.covers(table),
+      keyless: keysOf(this.tables.catalog, shape).state === "none",
+    };
+  }
+}

@@ -1,0 +1,77 @@
+/** The catalog, and the version under which each table is being published. Both move in source order. */
+import { createHash } from "node:crypto";
+import { requireFormat } from "../base/errors.ts";
+import type { Shape } from "../model/change.ts";
+import type { Selection } from "../rules/rules.ts";
+import { Catalog } from "../schema/catalog.ts";
+import { type DdlEvent, DdlType, type TableVersion, tableVersion } from "../schema/events.ts";
+import { type Table, tableId } from "../schema/table.ts";
+
+const FORMAT = 1;
+
+/** The digest of the visible definition tells when a version no longer fits, whatever changed it. */
+type Published = readonly [version: string, digest: string];
+
+export class Tables {
+  readonly catalog: Catalog;
+  private readonly published: Map<string, Published>;
+  private readonly versions = new Map<string, { visible: Table; version: TableVersion }>();
+  private versionChanges = 0;
+
+  private constructor(catalog: Catalog, published: Iterable<readonly [string, Published]>) {
+    this.catalog = catalog;
+    this.published = new Map(published);
+  }
+
+  static empty(): Tables {
+    return new Tables(Catalog.empty(), []);
+  }
+
+  static restore(stored: ReturnType<Tables["toJSON"]>): Tables {
+    requireFormat("The stored catalog", stored.format, FORMAT);
+    return new Tables(Catalog.restore(stored.catalog), stored.published);
+  }
+
+  toJSON() {
+    return { format: FORMAT, catalog: this.catalog.toJSON(), published: [...this.published] };
+  }
+
+  /** Rises whenever there is something new to store. */
+  get revision(): number {
+    return this.catalog.revision + this.versionChanges;
+  }
+
+  /** The current version of a table, or a new one starting at `commitTs` if what sinks see of it has changed. */
+  versionOf(shape: Shape, { table: visible }: Selection, commitTs: bigint): TableVersion {
+    const id = tableId(shape.database, shape.table);
+    const known = this.versions.get(id);
+    if (known?.visible === visible) return known.version;
+
+    const digest = digestOf(visible);
+    if (this.published.get(id)?.[1] !== digest) this.publish(id, [String(commitTs), digest]);
+    const number = BigInt((this.published.get(id) as Published)[0]);
+    const version = known?.version.version === number ? known.version : tableVersion(visible, number);
+    this.versions.set(id, { visible, version });
+    return version;
+  }
+
+  /** A version is never reopened: after a DDL, rows go to the DDL's version or to a later one. */
+  follow({ type, subject, after, renamedFrom, commitTs }: DdlEvent): void {
+    const id = tableId(subject.database, subject.name);
+    if (renamedFrom) this.publish(tableId(renamedFrom.database, renamedFrom.name), undefined);
+    if (subject.name !== "") this.publish(id, after && [String(commitTs), digestOf(after)]);
+    if (type !== DdlType.dropDatabase) return;
+    for (const table of this.published.keys()) if (table.startsWith(id)) this.publish(table, undefined);
+  }
+
+  private publish(id: string, published: Published | undefined): void {
+    if (published) this.published.set(id, published);
+    else this.published.delete(id);
+    this.versions.delete(id);
+    this.versionChanges++;
+  }
+}
+
+function digestOf(table: Table): string {
+  return createHash("sha256").update(JSON.stringify(table)).digest("base64").slice(0, 16);
+}
