@@ -8,7 +8,7 @@ import {
   OPEN_BRACE,
   OPEN_BRACKET,
   QUOTE,
-} from "../sources/json/scanner.ts";
+} from "../sources/json/syntax.ts";
 
 export interface SavedRecord {
   readonly data: Buffer;

@@ -2,36 +2,34 @@
 
 import { Refusal } from "../base/errors.ts";
 import type { Change } from "../model/change.ts";
-import { inputLength, isNull, load, skipSpace } from "./json/scanner.ts";
-import { type Envelope, type Members, Stencils } from "./json/stencils.ts";
-import { canal } from "./producers/canal.ts";
-import { debezium } from "./producers/debezium.ts";
-import { dms } from "./producers/dms.ts";
-import { maxwell } from "./producers/maxwell.ts";
-import type { DecoderConfig, Plan, Producer } from "./producers/producer.ts";
+import type { Plan } from "./decoding/changes.ts";
+import { Scanner } from "./json/scanner.ts";
+import { type Envelope, type Members, Templates } from "./json/templates.ts";
+import type { DecoderConfig } from "./producer.ts";
+import { PRODUCERS } from "./producers.ts";
 
-/** From the most telling envelope to the least. They agree on the members that they share. */
-const PRODUCERS: readonly Producer[] = [dms, canal, debezium, maxwell];
-const MEMBERS: Members = Object.assign({}, ...PRODUCERS.map(({ members }) => members));
+const MEMBERS: Members = Object.assign({}, ...PRODUCERS.map(({ decoding }) => decoding.members));
 
 /** Some thousands of tables with Connect schemas. Past it, the decoder forgets all and learns again. */
 const MAX_MEMORY_BYTES = 64 * 1024 * 1024;
 
 /** The decoder throws a `Refusal` for a message that it cannot read for certain. */
 export function createDecoder(config: DecoderConfig): (payload: Buffer) => Change[] {
-  const newStencils = () => new Stencils<Plan>(MEMBERS, (envelope) => planFor(envelope, config));
-  let stencils = newStencils();
+  const scanner = new Scanner();
+  const newTemplates = () => new Templates<Plan>(scanner, MEMBERS, (envelope) => planFor(envelope, config));
+  let templates = newTemplates();
   return (payload) => {
-    const start = load(payload);
-    const isTombstone = start === inputLength || (isNull(start) && skipSpace(start + 4) === inputLength);
+    const start = scanner.load(payload);
+    const isTombstone =
+      start === scanner.length || (scanner.isNull(start) && scanner.skipSpace(start + 4) === scanner.length);
     if (isTombstone) return [];
-    if (stencils.memory.bytes > MAX_MEMORY_BYTES) stencils = newStencils();
-    return stencils.read(start)();
+    if (templates.pool.bytes > MAX_MEMORY_BYTES) templates = newTemplates();
+    return templates.read(start)();
   };
 }
 
 function planFor(envelope: Envelope, config: DecoderConfig): Plan {
-  const producer = PRODUCERS.find((candidate) => candidate.recognises(envelope));
+  const producer = PRODUCERS.find(({ decoding }) => decoding.recognises(envelope));
   if (!producer) {
     throw new Refusal(
       "The record is JSON, but not canal-json, Debezium, Maxwell or DMS. " +
@@ -44,5 +42,5 @@ function planFor(envelope: Envelope, config: DecoderConfig): Plan {
         "Correct `format` (or --from), or leave it out.",
     );
   }
-  return producer.plan(envelope, config);
+  return producer.decoding.plan(envelope, config);
 }

@@ -4,7 +4,7 @@ import type { SourceConfig } from "../config/config.ts";
 import type { Shape } from "../model/change.ts";
 import { ABSENT, Cells, LITERAL, NULL, PLAIN, type Row, RowBuilder } from "../model/row.ts";
 import type { Column, Table } from "../schema/table.ts";
-import { type ValueReader, valueReader } from "../sources/values/readers.ts";
+import { type ValueReader, valueReader } from "../sources/value-reader.ts";
 
 interface Step {
   /** The cell of the producer's row. */

@@ -7,8 +7,8 @@ import { doubleText, floatText } from "../../lib/model/float.ts";
 import { Cells, RowBuilder } from "../../lib/model/row.ts";
 import { datetimeToSeconds, microsToTime, secondsToDatetime, timeToMicros } from "../../lib/model/temporal.ts";
 import { parseTypeText } from "../../lib/schema/type-text.ts";
+import { valueReader } from "../../lib/sources/value-reader.ts";
 import { decimalText } from "../../lib/sources/values/numbers.ts";
-import { valueReader } from "../../lib/sources/values/readers.ts";
 import { holds, orRefused, textOf } from "../support/property.ts";
 
 const TYPES = [

@@ -11,11 +11,10 @@ import { loadSchemaDump } from "../../schema/dump.ts";
 import { tableId } from "../../schema/table.ts";
 import { createDecoder } from "../../sources/decode.ts";
 import { unpackAggregate } from "../../sources/kpl.ts";
+import type { Trait } from "../../sources/producer.ts";
 import { applyDdl } from "../../transform/ddl/apply.ts";
 import { Routes } from "../../transform/routes.ts";
 import { Tables } from "../../transform/tables.ts";
-
-export type Trait = "positions" | "transactions" | "oldImages" | "wholeRows" | "types" | "keys" | "ddl";
 
 export interface ProducerFindings {
   rows: number;

@@ -1,19 +1,8 @@
 /** Recognises an object of strings whatever the order of its members: TiCDC shuffles `mysqlType` in every message. */
 import { hashText } from "../../base/hash.ts";
-import { type Memory, Phrases } from "./phrases.ts";
-import {
-  CLOSE_BRACE,
-  COMMA,
-  input,
-  OPEN_BRACE,
-  parse,
-  QUOTE,
-  skipByte,
-  skipColon,
-  skipSpace,
-  skipString,
-  skipValue,
-} from "./scanner.ts";
+import type { Scanner } from "./scanner.ts";
+import { CLOSE_BRACE, COMMA, OPEN_BRACE, QUOTE } from "./syntax.ts";
+import { type TextPool, TextTrie } from "./text-trie.ts";
 
 export type Dictionary = ReadonlyMap<string, string>;
 
@@ -29,43 +18,47 @@ export class DictionaryReader {
   /** Where the last value read ends. */
   end = 0;
   /** Each dictionary as it was first written, which is how most producers write it every time. */
-  private readonly whole = new Phrases<Dictionary>();
-  private readonly members = new Phrases<Member>();
+  private readonly whole = new TextTrie<Dictionary>();
+  private readonly members = new TextTrie<Member>();
   private readonly byHash = new Map<number, { members: readonly Member[]; dictionary: Dictionary }>();
-  private readonly memory: Memory;
+  private readonly pool: TextPool;
+  private readonly scanner: Scanner;
   private readings = 0;
 
-  constructor(memory: Memory) {
-    this.memory = memory;
+  constructor(scanner: Scanner, pool: TextPool) {
+    this.scanner = scanner;
+    this.pool = pool;
   }
 
   /** Any other value than an object of strings gives `undefined`. */
   read(start: number): Dictionary | undefined {
-    const phrase = this.whole.find(start);
-    if (phrase) {
-      this.end = start + phrase.length;
-      return phrase.meaning;
+    const { scanner } = this;
+    const match = this.whole.find(scanner, start);
+    if (match) {
+      this.end = start + match.length;
+      return match.meaning;
     }
-    const dictionary = input[start] === OPEN_BRACE ? this.readMembers(start) : undefined;
-    if (!dictionary) this.end = skipValue(start, 1);
+    const dictionary = scanner.bytes[start] === OPEN_BRACE ? this.readMembers(start) : undefined;
+    if (!dictionary) this.end = scanner.skipValue(start, 1);
     return dictionary;
   }
 
   private readMembers(start: number): Dictionary | undefined {
+    const { scanner } = this;
     const reading = ++this.readings;
     const members: Member[] = [];
     let hash = 0;
     let at = start;
     do {
-      at = skipSpace(at + 1);
-      const phrase = this.members.find(at) ?? this.learnMember(at);
-      if (!phrase) return undefined;
-      members.push(phrase.meaning);
-      phrase.meaning.seenIn = reading;
-      hash ^= phrase.meaning.hash;
-      at = skipSpace(at + phrase.length);
-    } while (input[at] === COMMA);
-    this.end = skipByte(at, CLOSE_BRACE);
+      at = scanner.skipSpace(at + 1);
+      const match = this.members.find(scanner, at) ?? this.learnMember(at);
+      if (!match) return undefined;
+      members.push(match.meaning);
+      match.meaning.seenIn = reading;
+      hash ^= match.meaning.hash;
+      at = scanner.skipSpace(at + match.length);
+    } while (scanner.bytes[at] === COMMA);
+    this.end = scanner.skipByte(at, CLOSE_BRACE);
 
     const known = this.byHash.get(hash);
     if (known?.members.length === members.length && known.members.every(({ seenIn }) => seenIn === reading)) {
@@ -74,22 +67,18 @@ export class DictionaryReader {
     const dictionary = new Map(members.map(({ name, value }) => [name, value]));
     if (dictionary.size < members.length) return undefined;
     this.byHash.set(hash, { members, dictionary });
-    this.whole.add(start, this.end, dictionary, this.memory);
+    this.whole.add(start, this.end, dictionary, this.pool);
     return dictionary;
   }
 
   private learnMember(start: number) {
-    if (input[start] !== QUOTE) return undefined;
-    const nameEnd = skipString(start);
-    const valueStart = skipSpace(skipColon(nameEnd));
-    if (input[valueStart] !== QUOTE) return undefined;
-    const end = skipString(valueStart);
-    const [name, value] = [parse(start, nameEnd) as string, parse(valueStart, end) as string];
-    return this.members.add(
-      start,
-      end,
-      { name, value, hash: hashText(`${name}:${value}`) >> 1, seenIn: 0 },
-      this.memory,
-    );
+    const { scanner } = this;
+    if (scanner.bytes[start] !== QUOTE) return undefined;
+    const nameEnd = scanner.skipString(start);
+    const valueStart = scanner.skipSpace(scanner.skipColon(nameEnd));
+    if (scanner.bytes[valueStart] !== QUOTE) return undefined;
+    const end = scanner.skipString(valueStart);
+    const [name, value] = [scanner.parse(start, nameEnd) as string, scanner.parse(valueStart, end) as string];
+    return this.members.add(start, end, { name, value, hash: hashText(`${name}:${value}`) >> 1, seenIn: 0 }, this.pool);
   }
 }

@@ -1,24 +1,12 @@
 /** Maxwell's JSON. */
 import type { Operation, Provenance } from "../../model/change.ts";
 import { UNNUMBERED } from "../../model/position.ts";
-import type { Envelope } from "../json/stencils.ts";
-import { optionalImage, Pairings, requiredImage } from "./pairs.ts";
-import { binlogPositionIn } from "./positions.ts";
-import {
-  ddlChange,
-  gapOf,
-  internShape,
-  meaningOf,
-  NO_CHANGES,
-  namesOf,
-  type Plan,
-  type Producer,
-  requiredGap,
-  requiredText,
-  rowChange,
-  serverIdOf,
-  textOf,
-} from "./producer.ts";
+import { ddlChange, internShape, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
+import { fieldOf, meaningOf, namesOf, requiredField, requiredText, serverIdOf, textOf } from "../decoding/envelope.ts";
+import { optionalImage, Pairings, requiredImage } from "../decoding/pairs.ts";
+import { binlogPositionIn } from "../decoding/positions.ts";
+import type { Envelope } from "../json/templates.ts";
+import type { Decoding } from "../producer.ts";
 
 const OPERATIONS: Record<string, Operation> = {
   insert: "insert",
@@ -31,8 +19,7 @@ const MARKER_TYPE = /^(?:bootstrap-(?:start|complete)|heartbeat)$/;
 /** The row that ends a transaction has no `xoffset`. */
 const LAST_STEP = 2 ** 40;
 
-export const maxwell: Producer = {
-  format: "maxwell",
+export const decoding: Decoding = {
   members: {
     database: "fixed",
     table: "fixed",
@@ -49,15 +36,15 @@ export const maxwell: Producer = {
     if (MARKER_TYPE.test(type)) return NO_CHANGES;
     if (!DDL_TYPE.test(type)) return rowPlan(envelope);
     const provenance = provenanceReader(envelope, 1);
-    const [database, table, sql] = [textOf(envelope, "database"), textOf(envelope, "table"), gapOf(envelope, "sql")];
+    const [database, table, sql] = [textOf(envelope, "database"), textOf(envelope, "table"), fieldOf(envelope, "sql")];
     return () => [ddlChange(database, table, sql?.text(), provenance())];
   },
 };
 
 /** `ts` counts seconds on rows and milliseconds on DDL. */
 function provenanceReader(envelope: Envelope, msPerTick: number): () => Provenance {
-  const [time, xid, gtid] = [gapOf(envelope, "ts"), gapOf(envelope, "xid"), gapOf(envelope, "gtid")];
-  const [place, xoffset] = [gapOf(envelope, "position"), gapOf(envelope, "xoffset")];
+  const [time, xid, gtid] = [fieldOf(envelope, "ts"), fieldOf(envelope, "xid"), fieldOf(envelope, "gtid")];
+  const [place, xoffset] = [fieldOf(envelope, "position"), fieldOf(envelope, "xoffset")];
   const snapshot = envelope.type === "bootstrap-insert";
   const serverId = serverIdOf(envelope);
   const unnumbered = envelope.commit === true ? LAST_STEP : UNNUMBERED;
@@ -70,8 +57,8 @@ function provenanceReader(envelope: Envelope, msPerTick: number): () => Provenan
 
 function rowPlan(envelope: Envelope): Plan {
   const kind = meaningOf(OPERATIONS, envelope, "type");
-  const data = requiredGap(envelope, "data");
-  const old = kind === "update" ? gapOf(envelope, "old") : undefined;
+  const data = requiredField(envelope, "data");
+  const old = kind === "update" ? fieldOf(envelope, "old") : undefined;
   const provenance = provenanceReader(envelope, 1000);
   const table = { database: requiredText(envelope, "database"), table: requiredText(envelope, "table") };
   const primaryKey = namesOf(envelope, "primary_key_columns");

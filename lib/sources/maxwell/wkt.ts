@@ -1,6 +1,6 @@
 /** Maxwell sends geometry as well-known text, without its SRID. MySQL's own form is the SRID and well-known binary. */
 import { ByteWriter } from "../../base/bytes.ts";
-import { isNumber } from "./numbers.ts";
+import { isNumber } from "../values/numbers.ts";
 
 /** In the order of their codes, from 1. */
 const KINDS = ["POINT", "LINESTRING", "POLYGON", "MULTIPOINT", "MULTILINESTRING", "MULTIPOLYGON", "GEOMETRYCOLLECTION"];

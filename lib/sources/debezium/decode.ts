@@ -4,25 +4,13 @@ import { Refusal } from "../../base/errors.ts";
 import type { Operation, Provenance, Shape } from "../../model/change.ts";
 import { Position, UNNUMBERED } from "../../model/position.ts";
 import { qualifiedName } from "../../schema/table.ts";
-import type { Envelope, Members } from "../json/stencils.ts";
+import { ddlChange, internShape, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
+import { fieldOf, isObject, meaningOf, requiredField, requiredText, serverIdOf, textOf } from "../decoding/envelope.ts";
+import { optionalImage, Pairings, requiredImage } from "../decoding/pairs.ts";
+import { binlogNumber, tsoPositionIn } from "../decoding/positions.ts";
+import type { Envelope, Members } from "../json/templates.ts";
+import type { Decoding } from "../producer.ts";
 import { connectColumns } from "./connect-schema.ts";
-import { optionalImage, Pairings, requiredImage } from "./pairs.ts";
-import { binlogNumber, tsoPositionIn } from "./positions.ts";
-import {
-  ddlChange,
-  gapOf,
-  internShape,
-  isObject,
-  meaningOf,
-  NO_CHANGES,
-  type Plan,
-  type Producer,
-  requiredGap,
-  requiredText,
-  rowChange,
-  serverIdOf,
-  textOf,
-} from "./producer.ts";
 
 const OPERATIONS: Record<string, Operation> = { c: "insert", r: "insert", u: "update", d: "delete" };
 const DIALECTS = new Map<string, Shape["dialect"]>([
@@ -50,8 +38,7 @@ const PAYLOAD: Members = {
   },
 };
 
-export const debezium: Producer = {
-  format: "debezium",
+export const decoding: Decoding = {
   members: { ...PAYLOAD, payload: PAYLOAD, schema: "fixed" },
   recognises(envelope) {
     const payload = payloadOf(envelope);
@@ -70,7 +57,7 @@ export const debezium: Producer = {
       const sql = `TRUNCATE TABLE ${qualifiedName({ database, name: requiredText(source, "table") })}`;
       return () => [ddlChange(database, table, sql, provenance())];
     }
-    const sql = requiredGap(payload, "ddl");
+    const sql = requiredField(payload, "ddl");
     return () => [ddlChange(database, table, sql.text(), provenance())];
   },
 };
@@ -87,7 +74,7 @@ function isMarker(payload: Envelope): boolean {
 }
 
 function watermarkPlan(source: Envelope): Plan {
-  const tso = gapOf(source, "commit_ts");
+  const tso = fieldOf(source, "commit_ts");
   return () => {
     const position = tsoPositionIn(tso, UNNUMBERED);
     if (!position) return [];
@@ -105,10 +92,10 @@ function dialectOf(source: Envelope): Shape["dialect"] {
 /** The delete and the create of a key change share a row number, so `half` puts the create second. */
 function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () => Provenance {
   const dialect = dialectOf(source);
-  const [time, offset, row] = [gapOf(source, "ts_ms"), gapOf(source, "pos"), gapOf(source, "row")];
+  const [time, offset, row] = [fieldOf(source, "ts_ms"), fieldOf(source, "pos"), fieldOf(source, "row")];
   const snapshot = payload.op === "r" || String(source.snapshot ?? false) !== "false";
   if (dialect) {
-    const tso = gapOf(source, "commit_ts");
+    const tso = fieldOf(source, "commit_ts");
     return () => {
       const position = tsoPositionIn(tso, (dialect === "tailrace" ? row?.integer() : undefined) ?? UNNUMBERED);
       const commitMs = position?.high ?? time?.integer() ?? 0;
@@ -119,8 +106,8 @@ function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () 
 
   const file = textOf(source, "file");
   const high = file === "" || snapshot ? undefined : binlogNumber(file);
-  const id = isObject(payload.transaction) ? gapOf(payload.transaction, "id") : undefined;
-  const gtid = gapOf(source, "gtid");
+  const id = isObject(payload.transaction) ? fieldOf(payload.transaction, "id") : undefined;
+  const gtid = fieldOf(source, "gtid");
   const serverId = serverIdOf(source);
   return () => {
     const low = offset?.integer();
@@ -136,8 +123,8 @@ function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () 
 
 function rowPlan(payload: Envelope, source: Envelope, schema: unknown): Plan {
   const kind = meaningOf(OPERATIONS, payload, "op");
-  const main = requiredGap(payload, kind === "delete" ? "before" : "after");
-  const old = kind === "update" ? gapOf(payload, "before") : undefined;
+  const main = requiredField(payload, kind === "delete" ? "before" : "after");
+  const old = kind === "update" ? fieldOf(payload, "before") : undefined;
   const provenance = provenanceReader(payload, source, kind === "insert" ? 1 : 0);
   const dialect = dialectOf(source);
   const table = { database: requiredText(source, "db"), table: requiredText(source, "table") };

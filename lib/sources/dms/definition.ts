@@ -1,8 +1,8 @@
 /** The table definition in a DMS control record. */
 import type { ShapeColumn } from "../../model/change.ts";
 import type { ColumnType } from "../../model/column-type.ts";
-import type { Gap } from "../json/gap.ts";
-import { isObject, namesOf, textOf } from "./producer.ts";
+import { isObject, namesOf, textOf } from "../decoding/envelope.ts";
+import type { Field } from "../json/field.ts";
 
 /** By DMS's own names, which count bytes in its guides and bits in its records. */
 const TYPES: readonly (readonly [RegExp, ColumnType])[] = [
@@ -24,7 +24,7 @@ const TYPES: readonly (readonly [RegExp, ColumnType])[] = [
 ];
 
 /** No columns where the record holds no definition. */
-export function definedColumns(control: Gap): { columns: ShapeColumn[]; primaryKey: string[] | undefined } {
+export function definedColumns(control: Field): { columns: ShapeColumn[]; primaryKey: string[] | undefined } {
   const body = control.json();
   const definition = isObject(body) ? body["table-def"] : undefined;
   if (!isObject(definition) || !isObject(definition.columns)) return { columns: [], primaryKey: undefined };

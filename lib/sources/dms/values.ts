@@ -1,8 +1,8 @@
 import { familyOf } from "../../model/column-type.ts";
 import { LITERAL } from "../../model/row.ts";
-import { binaryReader, fromHex, unsignedOf } from "./binary.ts";
-import { plainReader } from "./plain.ts";
-import type { Reading, ValueReader } from "./reader.ts";
+import { binaryReader, fromHex, unsignedOf } from "../values/binary.ts";
+import { plainReader } from "../values/plain.ts";
+import type { Reading, ValueReader } from "../values/reader.ts";
 
 const HEX_PREFIX = "0x";
 

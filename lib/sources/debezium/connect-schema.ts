@@ -2,8 +2,8 @@
 import type { ShapeColumn } from "../../model/change.ts";
 import { type ColumnType, familyOf } from "../../model/column-type.ts";
 import { parseTypeText } from "../../schema/type-text.ts";
-import type { Envelope } from "../json/stencils.ts";
-import { isObject, requiredText, textOf } from "./producer.ts";
+import { isObject, requiredText, textOf } from "../decoding/envelope.ts";
+import type { Envelope } from "../json/templates.ts";
 
 type Parameters = Readonly<Record<string, string>>;
 

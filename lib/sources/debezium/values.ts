@@ -5,11 +5,11 @@
 import { familyOf } from "../../model/column-type.ts";
 import { scaledText } from "../../model/decimal.ts";
 import { LITERAL } from "../../model/row.ts";
-import { binaryReader, fromBase64, fromHex, unsignedOf } from "./binary.ts";
-import { epochReader } from "./debezium-times.ts";
-import { decimalReader, decimalText, integerReader, isNumber } from "./numbers.ts";
-import { plainReader } from "./plain.ts";
-import { GIVE_SCHEMA, never, type Reading, type ValueReader } from "./reader.ts";
+import { binaryReader, fromBase64, fromHex, unsignedOf } from "../values/binary.ts";
+import { decimalReader, decimalText, integerReader, isNumber } from "../values/numbers.ts";
+import { plainReader } from "../values/plain.ts";
+import { GIVE_SCHEMA, never, type Reading, type ValueReader } from "../values/reader.ts";
+import { epochReader } from "./times.ts";
 
 /** Sent for a BLOB or TEXT that the binlog left out. */
 const UNAVAILABLE = "__debezium_unavailable_value";

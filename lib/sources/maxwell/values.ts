@@ -1,8 +1,8 @@
 import { familyOf } from "../../model/column-type.ts";
 import { LITERAL } from "../../model/row.ts";
-import { binaryReader, fromBase64 } from "./binary.ts";
-import { plainReader } from "./plain.ts";
-import { never, type Reading, type ValueReader } from "./reader.ts";
+import { binaryReader, fromBase64 } from "../values/binary.ts";
+import { plainReader } from "../values/plain.ts";
+import { never, type Reading, type ValueReader } from "../values/reader.ts";
 import { geometryFromWkt } from "./wkt.ts";
 
 export function maxwellReader(reading: Reading): ValueReader {

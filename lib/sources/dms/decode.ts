@@ -3,24 +3,13 @@
 import { Refusal } from "../../base/errors.ts";
 import type { Operation, Provenance, Shape, ShapeColumn } from "../../model/change.ts";
 import { Position } from "../../model/position.ts";
-import { Gap } from "../json/gap.ts";
-import type { Envelope } from "../json/stencils.ts";
-import { definedColumns } from "./dms-definition.ts";
-import { optionalImage, Pairing, Pairings, requiredImage, union } from "./pairs.ts";
-import {
-  type DecoderConfig,
-  gapOf,
-  internShape,
-  isObject,
-  meaningOf,
-  NO_CHANGES,
-  type Plan,
-  type Producer,
-  requiredGap,
-  requiredText,
-  rowChange,
-  textOf,
-} from "./producer.ts";
+import { internShape, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
+import { fieldOf, isObject, meaningOf, requiredField, requiredText, textOf } from "../decoding/envelope.ts";
+import { optionalImage, Pairing, Pairings, requiredImage, union } from "../decoding/pairs.ts";
+import { Field } from "../json/field.ts";
+import type { Envelope } from "../json/templates.ts";
+import type { DecoderConfig, Decoding } from "../producer.ts";
+import { definedColumns } from "./definition.ts";
 
 const OPERATIONS: Record<string, Operation> = { insert: "insert", update: "update", delete: "delete", load: "insert" };
 /** Whether the record can describe a table. DMS "drops" every table when a task starts, so no drop is believed. */
@@ -38,8 +27,7 @@ const HOUSEKEEPING_PREFIX = "awsdms_";
 /** A MySQL source's transaction id is the binlog's number times this, plus an offset. */
 const BINLOG_RANGE = 2 ** 32;
 
-export const dms: Producer = {
-  format: "dms",
+export const decoding: Decoding = {
   members: {
     data: "images",
     metadata: {
@@ -60,7 +48,7 @@ export const dms: Producer = {
       internShape({ format: "dms", database, table, columns, ...(primaryKey && { primaryKey }) });
     if (metadata["record-type"] !== "control") return rowPlan(envelope, metadata, config, shapeOf);
 
-    const control = gapOf(envelope, "control");
+    const control = fieldOf(envelope, "control");
     if (!meaningOf(CONTROL_OPERATIONS, metadata, "operation") || !control) return NO_CHANGES;
     const provenance = provenanceReader(metadata);
     return () => {
@@ -71,8 +59,8 @@ export const dms: Producer = {
 };
 
 function provenanceReader(metadata: Envelope): () => Provenance {
-  const [id, record] = [gapOf(metadata, "transaction-id"), gapOf(metadata, "transaction-record-id")];
-  const time = gapOf(metadata, "commit-timestamp");
+  const [id, record] = [fieldOf(metadata, "transaction-id"), fieldOf(metadata, "transaction-record-id")];
+  const time = fieldOf(metadata, "commit-timestamp");
   const snapshot = metadata.operation === "load";
   let last = { time: 0, ms: 0 };
   return () => {
@@ -95,11 +83,11 @@ function rowPlan(
   shapeOf: (columns: ShapeColumn[]) => Shape,
 ): Plan {
   const kind = meaningOf(OPERATIONS, metadata, "operation");
-  const data = requiredGap(envelope, "data");
+  const data = requiredField(envelope, "data");
   const provenance = provenanceReader(metadata);
   const candidates = Object.entries(envelope)
     .filter(([name]) => kind === "update" && (beforeImageField ? name === beforeImageField : name !== "data"))
-    .flatMap(([, member]) => (member instanceof Gap ? [member] : []));
+    .flatMap(([, member]) => (member instanceof Field ? [member] : []));
   const pairingOf = (main: (string | undefined)[], old: (string | undefined)[]) => {
     const names = union(main.filter(isName), old.filter(isName));
     return new Pairing(shapeOf(names.map((name) => ({ name }))), main, old);
@@ -122,9 +110,9 @@ function rowPlan(
   };
 }
 
-function beforeImageAmong(gaps: readonly Gap[]): Gap | undefined {
-  if (gaps.length === 0) return undefined;
-  const objects = gaps.filter((gap) => gap.isObject());
+function beforeImageAmong(fields: readonly Field[]): Field | undefined {
+  if (fields.length === 0) return undefined;
+  const objects = fields.filter((field) => field.isObject());
   if (objects.length <= 1) return objects[0];
   throw new Refusal(
     "The record has several objects that could be its before image. Set before-image-field under [source.dms].",

@@ -1,4 +1,5 @@
 /** Debezium's dates and times that are counts since 1970 or since midnight. */
+import { DOUBLE_SAFE_DIGITS } from "../../model/float.ts";
 import { LITERAL } from "../../model/row.ts";
 import {
   daysToDate,
@@ -7,14 +8,13 @@ import {
   SECONDS_PER_DAY,
   secondsToDatetime,
 } from "../../model/temporal.ts";
-import type { Reading, ValueReader } from "./reader.ts";
-import { scaledFraction } from "./times.ts";
+import type { Reading, ValueReader } from "../values/reader.ts";
+import { scaledFraction } from "../values/times.ts";
 
 const COUNT = /^-?\d{1,22}$/;
 /** 0000-01-01 and 9999-12-31. */
 const FIRST_DAY = -719_528;
 const LAST_DAY = 2_932_896;
-const SAFE_DIGITS = 15;
 const MAX_TIME_SECONDS = 839 * 3600;
 
 /** How many of a count's last digits are a fraction of a second. */
@@ -40,7 +40,7 @@ export function epochReader(reading: Reading, textual: ValueReader): ValueReader
 
   /** A long count is cut as text, since it can pass 2^53. */
   function split(count: string): [seconds: number, fraction: number] {
-    if (count.length <= SAFE_DIGITS) {
+    if (count.length <= DOUBLE_SAFE_DIGITS) {
       const size = Math.abs(Number(count));
       return [Math.floor(size / perSecond), size % perSecond];
     }

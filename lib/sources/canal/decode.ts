@@ -3,31 +3,19 @@
 import { Refusal } from "../../base/errors.ts";
 import type { Change, Operation, Provenance, Shape, ShapeColumn } from "../../model/change.ts";
 import { UNNUMBERED } from "../../model/position.ts";
+import { ddlChange, internShape, type Plan, rowChange } from "../decoding/changes.ts";
+import { declaredColumn } from "../decoding/declared-type.ts";
+import { fieldOf, isObject, meaningOf, namesOf, requiredField, requiredText, textOf } from "../decoding/envelope.ts";
+import { Pairings } from "../decoding/pairs.ts";
+import { tsoPositionIn } from "../decoding/positions.ts";
 import type { Dictionary } from "../json/dictionaries.ts";
-import type { Envelope } from "../json/stencils.ts";
-import { declaredColumn } from "./declared-type.ts";
-import { Pairings } from "./pairs.ts";
-import { tsoPositionIn } from "./positions.ts";
-import {
-  ddlChange,
-  gapOf,
-  internShape,
-  isObject,
-  meaningOf,
-  namesOf,
-  type Plan,
-  type Producer,
-  requiredGap,
-  requiredText,
-  rowChange,
-  textOf,
-} from "./producer.ts";
+import type { Envelope } from "../json/templates.ts";
+import type { Decoding } from "../producer.ts";
 
 /** `INIT` is a loaded row in the canal-json of Alibaba Cloud's DTS. */
 const OPERATIONS: Record<string, Operation> = { INSERT: "insert", UPDATE: "update", DELETE: "delete", INIT: "insert" };
 
-export const canal: Producer = {
-  format: "canal-json",
+export const decoding: Decoding = {
   members: {
     database: "fixed",
     table: "fixed",
@@ -46,14 +34,14 @@ export const canal: Producer = {
     if (envelope.type === "TIDB_WATERMARK") return watermarkPlan(envelope, tidb);
     if (envelope.isDdl !== true) return rowsPlan(envelope, tidb);
     const provenance = provenanceReader(envelope, tidb, "commitTs");
-    const [database, table, sql] = [textOf(envelope, "database"), textOf(envelope, "table"), gapOf(envelope, "sql")];
+    const [database, table, sql] = [textOf(envelope, "database"), textOf(envelope, "table"), fieldOf(envelope, "sql")];
     return () => [ddlChange(database, table, sql?.text(), provenance())];
   },
 };
 
 function provenanceReader(envelope: Envelope, tidb: Envelope, tsoName: string): () => Provenance {
-  const [tso, time, gtid] = [gapOf(tidb, tsoName), gapOf(envelope, "es"), gapOf(envelope, "gtid")];
-  const seq = gapOf(envelope, "_seq");
+  const [tso, time, gtid] = [fieldOf(tidb, tsoName), fieldOf(envelope, "es"), fieldOf(envelope, "gtid")];
+  const seq = fieldOf(envelope, "_seq");
   const snapshot = envelope.type === "INIT";
   return () => {
     const position = tsoPositionIn(tso, seq?.integer() ?? UNNUMBERED);
@@ -63,7 +51,7 @@ function provenanceReader(envelope: Envelope, tidb: Envelope, tsoName: string): 
 }
 
 function watermarkPlan(envelope: Envelope, tidb: Envelope): Plan {
-  requiredGap(tidb, "watermarkTs");
+  requiredField(tidb, "watermarkTs");
   const provenance = provenanceReader(envelope, tidb, "watermarkTs");
   return () => {
     const { position, ...rest } = provenance();
@@ -73,8 +61,12 @@ function watermarkPlan(envelope: Envelope, tidb: Envelope): Plan {
 
 function rowsPlan(envelope: Envelope, tidb: Envelope): Plan {
   const kind = meaningOf(OPERATIONS, envelope, "type");
-  const [data, old, types] = [requiredGap(envelope, "data"), gapOf(envelope, "old"), gapOf(envelope, "mysqlType")];
-  const claimCheck = gapOf(tidb, "claimCheckLocation");
+  const [data, old, types] = [
+    requiredField(envelope, "data"),
+    fieldOf(envelope, "old"),
+    fieldOf(envelope, "mysqlType"),
+  ];
+  const claimCheck = fieldOf(tidb, "claimCheckLocation");
   const provenance = provenanceReader(envelope, tidb, "commitTs");
   const pairingsFor = pairingsByTypes(envelope);
   if (tidb.onlyHandleKey === true) throw keyOnly();

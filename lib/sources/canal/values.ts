@@ -1,7 +1,7 @@
 import { timeZone } from "../../model/time-zone.ts";
-import { plainReader } from "./plain.ts";
-import { GIVE_SCHEMA, never, type Reading, type ValueReader } from "./reader.ts";
-import { datetimeReader } from "./times.ts";
+import { plainReader } from "../values/plain.ts";
+import { GIVE_SCHEMA, never, type Reading, type ValueReader } from "../values/reader.ts";
+import { datetimeReader } from "../values/times.ts";
 
 const ORDINAL = /^-?\d{1,20}$/;
 

@@ -1,24 +1,15 @@
 /** Chooses, once for each column of a shape, how its cells become canonical text. */
 
-import { Refusal } from "../../base/errors.ts";
-import type { SourceConfig } from "../../config/config.ts";
-import type { InputFormat, Shape, ShapeColumn } from "../../model/change.ts";
-import { type ColumnType, familyOf } from "../../model/column-type.ts";
-import { type Column, qualifiedName, quoteName } from "../../schema/table.ts";
-import { canalReader } from "./canal.ts";
-import { debeziumReader } from "./debezium.ts";
-import { dmsReader } from "./dms.ts";
-import { maxwellReader } from "./maxwell.ts";
-import type { Reading, ValueReader } from "./reader.ts";
+import { Refusal } from "../base/errors.ts";
+import type { SourceConfig } from "../config/config.ts";
+import type { Shape, ShapeColumn } from "../model/change.ts";
+import { type ColumnType, familyOf } from "../model/column-type.ts";
+import { type Column, qualifiedName, quoteName } from "../schema/table.ts";
+import { producerOf } from "./producers.ts";
+import type { ValueReader } from "./values/reader.ts";
 
 export type { ValueReader };
 
-const READERS: Record<InputFormat, (reading: Reading) => ValueReader> = {
-  "canal-json": canalReader,
-  debezium: debeziumReader,
-  maxwell: maxwellReader,
-  dms: dmsReader,
-};
 const CHECK_SCHEMA = "Check that the schema that Tailrace was given is the table's current one.";
 
 /** `sent` is what the record says of the column, and `column` what the catalog knows. */
@@ -27,7 +18,7 @@ export function valueReader(shape: Shape, sent: ShapeColumn, column: Column, sou
   const table = qualifiedName({ database: shape.database, name: shape.table });
   const refusal = (problem = `does not fit its type, ${typeName(type)}`, cure = CHECK_SCHEMA) =>
     new Refusal(`A value of column ${quoteName(column.name)} in ${table} ${problem}. ${cure}`);
-  return READERS[shape.format]({ type, wire: sent.wire, dialect: shape.dialect, source, refusal });
+  return producerOf(shape.format).valueReader({ type, wire: sent.wire, dialect: shape.dialect, source, refusal });
 }
 
 /** An index means what it meant when the record was written, so labels that came with it go first. */

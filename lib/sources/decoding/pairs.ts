@@ -3,7 +3,7 @@
 import { Refusal } from "../../base/errors.ts";
 import type { Shape } from "../../model/change.ts";
 import { ABSENT, Cells, packRow, type Row, RowBuilder } from "../../model/row.ts";
-import type { Gap } from "../json/gap.ts";
+import type { Field } from "../json/field.ts";
 import type { Image, Layout } from "../json/images.ts";
 
 const builder = new RowBuilder();
@@ -71,15 +71,15 @@ export function union(first: readonly string[], second: readonly string[]): stri
   throw new Refusal("The record's old and new rows spell a column differently.");
 }
 
-export function optionalImage(gap: Gap | undefined): Image | undefined {
-  const images = gap?.images();
-  if (gap && images && images.length > 1) throw gap.isNot("one row");
+export function optionalImage(field: Field | undefined): Image | undefined {
+  const images = field?.images();
+  if (field && images && images.length > 1) throw field.isNot("one row");
   return images?.[0];
 }
 
-export function requiredImage(gap: Gap): Image {
-  const image = optionalImage(gap);
-  if (!image) throw gap.isNot("a row");
+export function requiredImage(field: Field): Image {
+  const image = optionalImage(field);
+  if (!image) throw field.isNot("a row");
   return image;
 }
 

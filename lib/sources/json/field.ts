@@ -1,58 +1,62 @@
 import { Refusal } from "../../base/errors.ts";
 import { hashBytes } from "../../base/hash.ts";
+import { DOUBLE_SAFE_DIGITS } from "../../model/float.ts";
 import { type Dictionary, DictionaryReader } from "./dictionaries.ts";
 import { type Image, ImageReader } from "./images.ts";
-import type { Memory } from "./phrases.ts";
-import { input, isDigit, isNull, OPEN_BRACE, parse, QUOTE, skipSpace, skipValue, ZERO } from "./scanner.ts";
+import type { Scanner } from "./scanner.ts";
+import { isDigit, OPEN_BRACE, QUOTE, ZERO } from "./syntax.ts";
+import type { TextPool } from "./text-trie.ts";
 
-export type GapKind = "value" | "images" | "dictionary";
+export type FieldKind = "value" | "images" | "dictionary";
 
-const SAFE_DIGITS = 15;
 const UNSIGNED_64_BITS = /^\d{1,20}$/;
 
-/** The gaps of one decoder, and what they share. */
-export class GapReaders {
+/** The fields of one decoder, and what they share. */
+export class FieldReaders {
   readonly images: ImageReader;
   readonly dictionaries: DictionaryReader;
-  private readonly gaps = new Map<string, Gap>();
+  readonly scanner: Scanner;
+  private readonly fields = new Map<string, Field>();
 
-  constructor(memory: Memory) {
-    this.images = new ImageReader(memory);
-    this.dictionaries = new DictionaryReader(memory);
+  constructor(scanner: Scanner, pool: TextPool) {
+    this.scanner = scanner;
+    this.images = new ImageReader(scanner, pool);
+    this.dictionaries = new DictionaryReader(scanner, pool);
   }
 
-  /** A gap holds only what the current record put in it, so stencils share theirs. `index` is its place in them. */
-  gap(name: string, kind: GapKind, index: number): Gap {
+  /** A field holds only what the current record put in it, so templates share theirs. `index` is its place in them. */
+  field(name: string, kind: FieldKind, index: number): Field {
     const key = `${index} ${kind} ${name}`;
-    const gap = this.gaps.get(key) ?? new Gap(name, kind, this);
-    this.gaps.set(key, gap);
-    return gap;
+    const field = this.fields.get(key) ?? new Field(name, kind, this);
+    this.fields.set(key, field);
+    return field;
   }
 }
 
 /** A member whose value differs from record to record. Its methods read the value in the current record. */
-export class Gap {
+export class Field {
   start = 0;
   end = 0;
   dictionary: Dictionary | undefined;
+  readonly scanner: Scanner;
   private readonly name: string;
-  private readonly kind: GapKind;
+  private readonly kind: FieldKind;
   private rows: Image[] | undefined;
-  private readonly readers: GapReaders;
+  private readonly readers: FieldReaders;
 
-  constructor(name: string, kind: GapKind, readers: GapReaders) {
+  constructor(name: string, kind: FieldKind, readers: FieldReaders) {
     this.name = name;
     this.kind = kind;
-
     this.readers = readers;
+    this.scanner = readers.scanner;
   }
 
   /** Takes in the value at `at`, and returns where it ends. */
   fill(at: number): number {
-    const { kind, readers } = this;
-    this.start = skipSpace(at);
+    const { scanner, kind, readers } = this;
+    this.start = scanner.skipSpace(at);
     if (kind === "value") {
-      this.end = skipValue(this.start, 1);
+      this.end = scanner.skipValue(this.start, 1);
     } else if (kind === "images") {
       this.rows = readers.images.read(this.start);
       this.end = readers.images.end;
@@ -64,15 +68,15 @@ export class Gap {
   }
 
   isNull(): boolean {
-    return isNull(this.start);
+    return this.scanner.isNull(this.start);
   }
 
   isObject(): boolean {
-    return input[this.start] === OPEN_BRACE;
+    return this.scanner.bytes[this.start] === OPEN_BRACE;
   }
 
   isText(): boolean {
-    return input[this.start] === QUOTE;
+    return this.scanner.bytes[this.start] === QUOTE;
   }
 
   images(): Image[] {
@@ -84,10 +88,11 @@ export class Gap {
   /** A whole number from 0 up that a double holds, or `undefined` for `null`. */
   integer(): number | undefined {
     const { start, end } = this;
+    const { bytes } = this.scanner;
     let value = 0;
     let at = start;
-    for (; isDigit(input[at]); at++) value = value * 10 + ((input[at] as number) - ZERO);
-    if (at === end && end - start <= SAFE_DIGITS) return value;
+    for (; isDigit(bytes[at]); at++) value = value * 10 + ((bytes[at] as number) - ZERO);
+    if (at === end && end - start <= DOUBLE_SAFE_DIGITS) return value;
     const exact = this.bigint();
     if (exact !== undefined && exact > Number.MAX_SAFE_INTEGER) throw this.isNot("a number of a possible size");
     return exact === undefined ? undefined : Number(exact);
@@ -97,7 +102,7 @@ export class Gap {
   bigint(): bigint | undefined {
     if (this.isNull()) return undefined;
     const quotes = this.isText() ? 1 : 0;
-    const digits = input.toString("latin1", this.start + quotes, this.end - quotes);
+    const digits = this.scanner.bytes.toString("latin1", this.start + quotes, this.end - quotes);
     if (!UNSIGNED_64_BITS.test(digits)) throw this.isNot("a whole number with all its digits");
     return BigInt(digits);
   }
@@ -109,15 +114,15 @@ export class Gap {
   }
 
   json(): unknown {
-    return parse(this.start, this.end);
+    return this.scanner.parse(this.start, this.end);
   }
 
   /** 52 bits that stand for the value, or `undefined` for `null` and `""`. */
   hash(): number | undefined {
-    const { start, end } = this;
+    const { scanner, start, end } = this;
     if (this.isNull() || (this.isText() && end - start === 2)) return undefined;
-    const low = hashBytes(input, start, end);
-    return (hashBytes(input, Math.max(start, end - 12), end) >>> 12) * 2 ** 32 + (low >>> 0);
+    const low = hashBytes(scanner.bytes, start, end);
+    return (hashBytes(scanner.bytes, Math.max(start, end - 12), end) >>> 12) * 2 ** 32 + (low >>> 0);
   }
 
   isNot(expected: string): Refusal {

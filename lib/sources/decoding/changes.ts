@@ -1,0 +1,36 @@
+/** Makes the changes that decoders return. */
+import { LRUCache } from "lru-cache";
+import { Refusal } from "../../base/errors.ts";
+import type { Change, DdlChange, Operation, Provenance, RowChange, Shape } from "../../model/change.ts";
+import type { Row } from "../../model/row.ts";
+
+/** Decodes the current record, which has the envelope that the plan was made for. */
+export type Plan = () => Change[];
+
+/** For heartbeats, markers and the like. */
+export const NO_CHANGES: Plan = () => [];
+
+const shapes = new LRUCache<string, Shape>({ maxSize: 32 * 1024 * 1024, sizeCalculation: (_, text) => text.length });
+
+export function internShape(shape: Shape): Shape {
+  if (shape.columns.length === 0) throw new Refusal("The record's row has no columns.");
+  const text = JSON.stringify(shape);
+  const known = shapes.get(text);
+  if (!known) shapes.set(text, shape);
+  return known ?? shape;
+}
+
+export function rowChange(
+  kind: Operation,
+  shape: Shape,
+  before: Row | undefined,
+  after: Row | undefined,
+  { position, tso, transaction, commitMs, serverId, snapshot }: Provenance,
+): RowChange {
+  return { kind, shape, before, after, position, tso, transaction, commitMs, serverId, snapshot };
+}
+
+export function ddlChange(database: string, table: string, sql: string | undefined, from: Provenance): DdlChange {
+  if (!sql) throw new Refusal("The record is a schema change without its statement.");
+  return { kind: "ddl", database, table, sql, ...from };
+}

@@ -1,0 +1,45 @@
+/** What a producer's folder provides. The rest of Tailrace knows a producer by this alone. */
+import type { SourceConfig } from "../config/config.ts";
+import type { InputFormat, Shape } from "../model/change.ts";
+import type { Plan } from "./decoding/changes.ts";
+import type { Envelope, Members } from "./json/templates.ts";
+import type { Reading, ValueReader } from "./values/reader.ts";
+
+export type DecoderConfig = Pick<SourceConfig, "format" | "dms">;
+
+export interface Producer {
+  readonly format: InputFormat;
+  readonly decoding: Decoding;
+  valueReader(reading: Reading): ValueReader;
+  semantics(dialect: Shape["dialect"]): Semantics;
+  readonly advice: Advice;
+}
+
+export interface Decoding {
+  readonly members: Members;
+  recognises(envelope: Envelope): boolean;
+  plan(envelope: Envelope, config: DecoderConfig): Plan;
+}
+
+/**
+ * What holds for all of a producer's records. What depends on its settings (positions, transactions, whether a change
+ * is a net one, watermarks, loads) is in each change's `Provenance` and kind.
+ */
+export interface Semantics {
+  /** A key change comes as a delete and an insert, numbered as two successive steps at one position. */
+  readonly splitsKeyChanges: boolean;
+  /** The settings that make it send every column of a row. */
+  readonly wholeRowsAdvice: string;
+  /** The settings that make it send an update's old row. */
+  readonly beforeImagesAdvice: string;
+}
+
+/** Something that a producer's records carry only with the right settings. */
+export type Trait = "positions" | "transactions" | "oldImages" | "wholeRows" | "types" | "keys" | "ddl";
+
+export interface Advice {
+  readonly name: string;
+  readonly settings: Readonly<Record<Trait, string>>;
+  /** What no sample can show. */
+  readonly always: readonly string[];
+}
