@@ -4,7 +4,7 @@ import type { IStream } from "aws-cdk-lib/aws-kinesis";
 import type { IKey } from "aws-cdk-lib/aws-kms";
 import type { RetentionDays } from "aws-cdk-lib/aws-logs";
 import type { ITopic } from "aws-cdk-lib/aws-sns";
-import type { ChangefeedSettings, SourceSettings } from "../lib/config/settings.ts";
+import type { ChangefeedSettings, SourceSettings } from "../lib/setup/settings.ts";
 
 export interface TailraceProps {
   /** By name. A name identifies the changefeed's state: under a new one it starts again from the log's beginning. */

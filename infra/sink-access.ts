@@ -1,16 +1,17 @@
 /** Lets a deliver function reach its own sink, and nothing else. */
 import { ArnFormat, Stack } from "aws-cdk-lib";
 import type { ChangefeedConfig } from "../lib/config/config.ts";
+import type { Credentials, Tls } from "../lib/config/credentials.ts";
 import { refuse } from "../lib/config/refuse.ts";
-import type { Credentials, Tls } from "../lib/config/sinks/credentials.ts";
-import type { QueueSinkConfig } from "../lib/config/sinks/queue.ts";
+import type { KnownSinkConfig } from "../lib/sinks/kinds.ts";
+import type { QueueSinkConfig } from "../lib/sinks/queue/config.ts";
 import type { ChangefeedProps } from "./props.ts";
 import type { Worker } from "./worker.ts";
 
 /** `reveal` turns placeholders back into the deploy-time values that they stand for. */
 export function allowSink(
   worker: Worker,
-  { sink, rules }: ChangefeedConfig,
+  { sink, rules }: ChangefeedConfig<KnownSinkConfig>,
   props: ChangefeedProps,
   reveal: (text: string) => string,
 ): void {
@@ -92,7 +93,7 @@ export function allowSink(
   else if (sink.family === "mysql") {
     allowSignIn(sink);
     if (sink.redoStorage) allowLocation(sink.redoStorage);
-  } else {
+  } else if (sink.family === "files") {
     allowLocation(sink.location);
     if (!sink.glueDatabase) return;
     const actions = ["GetDatabase", "CreateDatabase", "GetTable", "CreateTable", "UpdateTable", "DeleteTable"].map(
@@ -104,5 +105,5 @@ export function allowSink(
       arnOf("glue", "table", `${sink.glueDatabase}/*`),
     ];
     worker.allowWildcard("Tables are made as the source's appear, in this one database.", actions, ...resources);
-  }
+  } else refuse("This sink cannot be deployed yet. Use it with `tailrace run`.");
 }

@@ -7,11 +7,12 @@ import type { IStream } from "aws-cdk-lib/aws-kinesis";
 import { type Code, type Function as LambdaFunction, StartingPosition } from "aws-cdk-lib/aws-lambda";
 import type { IBucket } from "aws-cdk-lib/aws-s3";
 import { Construct } from "constructs";
-import { changefeedFromOptions } from "../lib/config/changefeed.ts";
 import type { ChangefeedConfig, DeploymentConfig } from "../lib/config/config.ts";
 import { LOCATOR_FORMAT, LOCATOR_OUTPUT, type Locator, VARIABLES } from "../lib/config/deployed.ts";
 import { refuse, within } from "../lib/config/refuse.ts";
 import { sourceFromOptions } from "../lib/config/source.ts";
+import { changefeedFromOptions } from "../lib/setup/changefeed.ts";
+import type { KnownSinkConfig } from "../lib/sinks/kinds.ts";
 import { DeployTimeValues } from "./deploy-time.ts";
 import { Monitoring } from "./monitoring.ts";
 import { functionCode, preflight } from "./package.ts";
@@ -88,7 +89,7 @@ export class Tailrace extends Construct {
     return this.lake;
   }
 
-  private checkedConfig(): DeploymentConfig {
+  private checkedConfig(): DeploymentConfig<KnownSinkConfig> {
     const warn = (message: string) => Annotations.of(this).addWarningV2("tailrace:configuration", message);
     const changefeeds = Object.entries(this.values.hide(this.sinksAndSettings())).map(([id, { sinkUri, settings }]) => {
       const log = { info() {}, warn: (message: string) => warn(`changefeeds.${id}: ${message}`) };
@@ -105,7 +106,7 @@ export class Tailrace extends Construct {
     return Object.fromEntries(entries.map(([id, { sinkUri, settings }]) => [id, { sinkUri, settings }]));
   }
 
-  private addIngest({ source, changefeeds }: DeploymentConfig): LambdaFunction {
+  private addIngest({ source, changefeeds }: DeploymentConfig<KnownSinkConfig>): LambdaFunction {
     const worker = new Worker(this, "Ingest", {
       description: "Tailrace: decodes the source stream into the log.",
       code: functionCode("ingest", { source: { ...source, schemaSql: undefined }, changefeeds: [] }),
@@ -130,7 +131,12 @@ export class Tailrace extends Construct {
     return worker.handler;
   }
 
-  private addDeliver(scope: Construct, changefeed: ChangefeedConfig, own: ChangefeedProps, code: Code): LambdaFunction {
+  private addDeliver(
+    scope: Construct,
+    changefeed: ChangefeedConfig<KnownSinkConfig>,
+    own: ChangefeedProps,
+    code: Code,
+  ): LambdaFunction {
     const worker = new Worker(scope, changefeed.id, {
       description: `Tailrace: delivers changefeed ${changefeed.id}.`,
       code,
@@ -178,7 +184,7 @@ export class Tailrace extends Construct {
     };
   }
 
-  private addLocator({ source: { format, dms } }: DeploymentConfig): void {
+  private addLocator({ source: { format, dms } }: DeploymentConfig<KnownSinkConfig>): void {
     const locator: Locator = {
       format: LOCATOR_FORMAT,
       id: this.node.id,

@@ -2,4 +2,4 @@
 export type { ChangefeedProps, TailraceProps } from "../infra/props.ts";
 export { stackFromToml } from "../infra/stack.ts";
 export { Tailrace } from "../infra/tailrace.ts";
-export type { ChangefeedSettings, SourceSettings } from "./config/settings.ts";
+export type { ChangefeedSettings, SourceSettings } from "./setup/settings.ts";

@@ -1,4 +1,4 @@
-import type { MysqlSinkConfig } from "../config/sinks/mysql.ts";
+import type { MysqlSinkConfig } from "../sinks/mysql/options.ts";
 import type { Feed } from "../sinks/mysql/replica.ts";
 import { progressBar } from "./progress.ts";
 import { cliRuntime, sinkEnvironment } from "./runtime.ts";

@@ -2,11 +2,12 @@
 import { InvalidArgumentError, Option } from "commander";
 import type { ChangefeedConfig, SourceConfig } from "../config/config.ts";
 import { readText } from "../config/files.ts";
-import { loadChangefeed } from "../config/load.ts";
 import { refuse } from "../config/refuse.ts";
-import type { MysqlSinkConfig } from "../config/sinks/mysql.ts";
 import { timestamp } from "../config/values.ts";
 import type { InputFormat } from "../model/change.ts";
+import { loadChangefeed } from "../setup/load.ts";
+import type { KnownSinkConfig } from "../sinks/kinds.ts";
+import type { MysqlSinkConfig } from "../sinks/mysql/options.ts";
 import { LOCAL_CHANGEFEED } from "./local-state.ts";
 import { cliRuntime } from "./runtime.ts";
 
@@ -42,7 +43,7 @@ export function tso(text: string): bigint {
 export function configure(
   { config, from, schema }: SourceFlags,
   sinkUri?: string,
-): { source: SourceConfig; changefeed: ChangefeedConfig } {
+): { source: SourceConfig; changefeed: ChangefeedConfig<KnownSinkConfig> } {
   const log = sinkUri ? cliRuntime().log : { info() {}, warn() {} };
   const { source, changefeed } = loadChangefeed(
     { id: LOCAL_CHANGEFEED, sinkUri: sinkUri ?? "stdout://?protocol=canal-json", configPath: config },

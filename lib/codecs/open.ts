@@ -1,6 +1,6 @@
-import type { CanalJsonOptions } from "../config/sinks/canal-json.ts";
-import type { DebeziumOptions } from "../config/sinks/debezium.ts";
+import type { CanalJsonOptions } from "./canal-json/options.ts";
 import type { MessageCodec } from "./codec.ts";
+import type { DebeziumOptions } from "./debezium/options.ts";
 
 export interface MessageProtocol {
   readonly protocol: "canal-json" | "debezium";

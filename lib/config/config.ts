@@ -1,13 +1,10 @@
-/** A checked configuration. Loading and checking are in `load.ts`. */
+/** A checked configuration. Loading and checking are in `setup/`. */
 import type { InputFormat } from "../model/change.ts";
-import type { RulesConfig } from "../rules/compile.ts";
-import type { FileSinkConfig } from "./sinks/files.ts";
-import type { MysqlSinkConfig } from "./sinks/mysql.ts";
-import type { QueueSinkConfig } from "./sinks/queue.ts";
+import type { RulesConfig } from "./rules.ts";
 
-export interface DeploymentConfig {
+export interface DeploymentConfig<Sink extends SinkConfig = SinkConfig> {
   readonly source: SourceConfig;
-  readonly changefeeds: readonly ChangefeedConfig[];
+  readonly changefeeds: readonly ChangefeedConfig<Sink>[];
 }
 
 export interface SourceConfig {
@@ -30,9 +27,9 @@ export interface SourceConfig {
   readonly logRetentionMs: number;
 }
 
-export interface ChangefeedConfig {
+export interface ChangefeedConfig<Sink extends SinkConfig = SinkConfig> {
   readonly id: string;
-  readonly sink: SinkConfig;
+  readonly sink: Sink;
   readonly rules: RulesConfig;
   /** Changes that the source committed before this are filtered. */
   readonly startTs?: bigint;
@@ -48,4 +45,8 @@ export interface ChangefeedConfig {
   readonly outputRawChangeEvent: boolean;
 }
 
-export type SinkConfig = FileSinkConfig | QueueSinkConfig | MysqlSinkConfig;
+/** Plain JSON data, to which each sink adds what it needs. */
+export interface SinkConfig {
+  /** The name of the sink's folder in `sinks/`. */
+  readonly family: string;
+}

@@ -1,33 +1,15 @@
 /** Turns the rule settings of a changefeed into `Rules`. Whatever is wrong with their syntax is a `UsageError`. */
 import type { Log } from "../base/runtime.ts";
 import { refuse, within } from "../config/refuse.ts";
+import type { MaskConfig, RulesConfig } from "../config/rules.ts";
 import { suggestion } from "../config/suggest.ts";
 import { qualifiedName, type Table, type TableName } from "../schema/table.ts";
 import type { ReadSecret } from "../stores/stores.ts";
-import { compileEventFilter, type EventFilterConfig } from "./event-filter.ts";
+import { compileEventFilter } from "./event-filter.ts";
 import { hashMask, type Mask, redactMask } from "./masks.ts";
 import { type ColumnMatcher, columnMatcher, tableMatcher } from "./matcher.ts";
 import type { Rules } from "./rules.ts";
-import { type DispatchNeeds, type Fate, selectColumns } from "./select.ts";
-
-export interface RulesConfig {
-  readonly caseSensitive: boolean;
-  /** `filter.rules`. */
-  readonly tables: readonly string[];
-  readonly eventFilters: readonly EventFilterConfig[];
-  readonly selectors: readonly ColumnRule[];
-  readonly masks: readonly MaskConfig[];
-  /** A queue sink's dispatchers, in order. What the first match reads may be neither hidden nor redacted. */
-  readonly dispatchers: readonly (DispatchNeeds & { readonly matcher: readonly string[] })[];
-}
-
-export interface ColumnRule {
-  readonly matcher: readonly string[];
-  readonly columns: readonly string[];
-}
-
-export type MaskConfig = ColumnRule &
-  ({ readonly method: "redact" } | { readonly method: "hash"; readonly key: { secret: string } | { env: string } });
+import { type Fate, selectColumns } from "./select.ts";
 
 export const DEFAULT_RULES: RulesConfig = {
   caseSensitive: false,

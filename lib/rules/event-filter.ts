@@ -1,6 +1,7 @@
 /** One entry of `filter.event-filters`. */
 
 import { within } from "../config/refuse.ts";
+import type { EventFilterConfig } from "../config/rules.ts";
 import type { Operation } from "../model/change.ts";
 import { qualifiedName, type Table, uniqueKeys } from "../schema/table.ts";
 import { type EventKind, eventKinds } from "./event-kinds.ts";
@@ -18,14 +19,6 @@ const EXPRESSIONS = {
 } as const satisfies Record<string, [Operation, "before" | "after"]>;
 
 type ExpressionKey = keyof typeof EXPRESSIONS;
-
-/** As it is written in TOML. */
-export interface EventFilterConfig extends Partial<Record<ExpressionKey, string>> {
-  readonly matcher: readonly string[];
-  readonly "ignore-event"?: readonly string[];
-  readonly "ignore-sql"?: readonly string[];
-  readonly "ignore-update-only-columns"?: readonly string[];
-}
 
 export interface EventFilter {
   readonly kinds: ReadonlySet<EventKind>;

@@ -1,16 +1,11 @@
 /** Applies a selector and masks to one table's definition, and refuses what readers could not work with. */
 import { Stop } from "../base/errors.ts";
+import type { DispatchNeeds } from "../config/rules.ts";
 import { type Column, qualifiedName, quoteName, rowKey, type Table, uniqueKeys } from "../schema/table.ts";
 import { type Mask, maskedColumn } from "./masks.ts";
 import type { Selection } from "./rules.ts";
 
 export type Fate = "visible" | "hidden" | Mask;
-
-/** What a queue sink's partition rule reads, besides the row key. */
-export interface DispatchNeeds {
-  readonly columns?: readonly string[];
-  readonly index?: string;
-}
 
 export function selectColumns(
   table: Table,

@@ -1,5 +1,5 @@
 import { Stop } from "../base/errors.ts";
-import type { Credentials } from "../config/sinks/credentials.ts";
+import type { Credentials } from "../config/credentials.ts";
 import type { ReadSecret } from "../stores/stores.ts";
 
 /** A secret is JSON, as RDS and MSK keep theirs, or else a bare password or token. */

@@ -1,14 +1,13 @@
-import type { ChangefeedConfig } from "../config/config.ts";
+import type { ChangefeedConfig, SinkConfig } from "../config/config.ts";
 import type { Sink, SinkEnvironment } from "./sink.ts";
 
-/** Loads only the code that this changefeed's sink needs. Nothing is connected to until a round is published. */
+type SinkModule = { openSink(config: SinkConfig, env: SinkEnvironment): Sink };
+
+/**
+ * Loads only the folder that this changefeed's sink lives in: the bundler makes a chunk of each file that fits the
+ * pattern. Nothing is connected to until a round is published.
+ */
 export async function openSink({ sink }: ChangefeedConfig, env: SinkEnvironment): Promise<Sink> {
-  switch (sink.family) {
-    case "files":
-      return (await import("./files/sink.ts")).openFileSink(sink, env);
-    case "queue":
-      return (await import("./queue/sink.ts")).openQueueSink(sink, env);
-    case "mysql":
-      return (await import("./mysql/sink.ts")).openMysqlSink(sink, env);
-  }
+  const module: SinkModule = await import(`./${sink.family}/sink.ts`);
+  return module.openSink(sink, env);
 }

@@ -9,7 +9,7 @@ import type { OpenObjectStore, ReadSecret } from "../stores/stores.ts";
 /** `Plan` and `State` are plain JSON data, and each carries a format number. */
 export interface Sink<Plan = unknown, State = unknown> {
   /** Stored with each round: only a sink of the same family can publish it. */
-  readonly family: "files" | "queue" | "mysql";
+  readonly family: string;
   /** Updates are stored whole, and the sink splits them as it publishes. */
   readonly splitsUpdates: boolean;
   /** The format can tell an absent column from NULL. Otherwise a partial update is refused. */

@@ -2,7 +2,7 @@
 import { cpSync, readdirSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { DEPLOYED_FILE, encodeDeployed } from "../../lib/config/deployed.ts";
-import { changefeedFromOptions, DEFAULT_SOURCE } from "../../lib/config/load.ts";
+import { changefeedFromOptions, DEFAULT_SOURCE } from "../../lib/setup/load.ts";
 import { measure, medians, root, table, whole, workFolder } from "./measure.ts";
 
 const LOAD = `

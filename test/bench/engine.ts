@@ -1,13 +1,13 @@
 /** The two functions' engine on in-memory stores that count each call, and can answer late. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { cliRuntime, sinkEnvironment, withoutSecrets } from "../../lib/cli/runtime.ts";
-import { changefeedFromOptions, DEFAULT_SOURCE } from "../../lib/config/load.ts";
 import { Deliverer } from "../../lib/delivery/deliver.ts";
 import { streamFrontier } from "../../lib/delivery/frontier.ts";
 import { Ingester } from "../../lib/delivery/ingest.ts";
 import { collectOversized } from "../../lib/delivery/oversized.ts";
 import { claimSweep, sweep } from "../../lib/ops/sweep.ts";
 import { compileRules } from "../../lib/rules/compile.ts";
+import { changefeedFromOptions, DEFAULT_SOURCE } from "../../lib/setup/load.ts";
 import { openSink } from "../../lib/sinks/open.ts";
 import { memoryItems, memoryObjects } from "../../lib/stores/memory.ts";
 import { START_MS } from "../support/records.ts";

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { changefeedFromOptions } from "../../lib/config/load.ts";
+import { changefeedFromOptions } from "../../lib/setup/load.ts";
 import { startAws } from "../support/aws.ts";
 import { deploy, put } from "../support/deploy.ts";
 import { captured } from "../support/fixtures.ts";

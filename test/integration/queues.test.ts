@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { changefeedFromOptions } from "../../lib/config/load.ts";
+import { changefeedFromOptions } from "../../lib/setup/load.ts";
 import { unpackAggregate } from "../../lib/sources/kpl.ts";
 import { startAws } from "../support/aws.ts";
 import { tailrace } from "../support/cli.ts";

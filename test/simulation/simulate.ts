@@ -1,6 +1,5 @@
 /** Runs the real engine through one seeded history, over stores in memory and a clock that the seed moves. */
 import assert from "node:assert/strict";
-import { changefeedFromOptions, DEFAULT_SOURCE } from "../../lib/config/load.ts";
 import { Deliverer } from "../../lib/delivery/deliver.ts";
 import { streamFrontier } from "../../lib/delivery/frontier.ts";
 import { Ingester } from "../../lib/delivery/ingest.ts";
@@ -9,8 +8,9 @@ import { ENTRY_BYTES } from "../../lib/log/entries.ts";
 import { resume } from "../../lib/ops/control.ts";
 import { sweep } from "../../lib/ops/sweep.ts";
 import { compileRules } from "../../lib/rules/compile.ts";
-import { openFileSink } from "../../lib/sinks/files/sink.ts";
-import { openQueueSink } from "../../lib/sinks/queue/sink.ts";
+import { changefeedFromOptions, DEFAULT_SOURCE } from "../../lib/setup/load.ts";
+import { openSink as openFileSink } from "../../lib/sinks/files/sink.ts";
+import { openSink as openQueueSink } from "../../lib/sinks/queue/sink.ts";
 import { memoryItems, memoryObjects } from "../../lib/stores/memory.ts";
 import { seeded } from "../support/random.ts";
 import { START_MS } from "../support/records.ts";

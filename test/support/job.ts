@@ -2,7 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { runJob } from "../../lib/cli/run/job.ts";
 import { cliRuntime } from "../../lib/cli/runtime.ts";
-import { DEFAULT_SOURCE } from "../../lib/config/load.ts";
+import { DEFAULT_SOURCE } from "../../lib/setup/load.ts";
 import { memoryItems, memoryObjects } from "../../lib/stores/memory.ts";
 import { scratch } from "./scratch.ts";
 

@@ -4,9 +4,9 @@ import { expect, test } from "vitest";
 import { ByteWriter } from "../../lib/base/bytes.ts";
 import { csvEncoders } from "../../lib/codecs/csv/encoder.ts";
 import { csvRecords } from "../../lib/codecs/csv/reader.ts";
-import { changefeedFromOptions } from "../../lib/config/load.ts";
 import { packRow } from "../../lib/model/row.ts";
 import { tableVersion } from "../../lib/schema/events.ts";
+import { changefeedFromOptions } from "../../lib/setup/load.ts";
 import { awkwardText, holds, orRefused } from "../support/property.ts";
 
 const DIALECTS = [

@@ -1,9 +1,9 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { recordsOf } from "../../lib/cli/input.ts";
-import { DEFAULT_SOURCE } from "../../lib/config/load.ts";
 import { tsoAt } from "../../lib/model/position.ts";
 import { unpackRow } from "../../lib/model/row.ts";
+import { DEFAULT_SOURCE } from "../../lib/setup/load.ts";
 import { createDecoder } from "../../lib/sources/decode.ts";
 import { packAggregates, unpackAggregate } from "../../lib/sources/kpl.ts";
 import { changes, FORMS } from "../bench/inputs.ts";

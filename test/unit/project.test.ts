@@ -2,8 +2,8 @@
 import { existsSync, globSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { expect, test } from "vitest";
-import { loadChangefeed, loadDeployment } from "../../lib/config/load.ts";
 import { compileRules } from "../../lib/rules/compile.ts";
+import { loadChangefeed, loadDeployment } from "../../lib/setup/load.ts";
 import { SAFEGUARDS } from "../simulation/safeguards.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -15,6 +15,7 @@ const pages = globSync(["README.md", "docs/**/*.md"], { cwd: root });
 const LAYERS = [
   "functions cli",
   "ops",
+  "setup",
   "delivery",
   "sinks",
   "transform",
@@ -31,11 +32,11 @@ const depthOf = (folder) => LAYERS.findIndex((layer) => layer.split(" ").include
 
 test("imports point one way", () => {
   const wrong = globSync("{lib/*/**,functions,infra}/*.ts", { cwd: root }).flatMap((path) =>
-    [...read(path).matchAll(/(import type [^;]*?)?(?:from |import\()"(\.[^"]+)"/g)].flatMap(([, typeOnly, target]) => {
+    [...read(path).matchAll(/(import type [^;]*?)?(?:from |import\()"(\.[^"]+)"/g)].flatMap(([, , target]) => {
       const [from, to] = [path, relative(root, join(root, dirname(path), target))].map(folderOf);
-      const isAllowed = from === "infra" ? ["config", "model", "base"].includes(to) : depthOf(to) > depthOf(from);
-      // The configuration's types name the rules that they are compiled to.
-      return from === to || isAllowed || (typeOnly && from === "config" && to === "rules") ? [] : `${path}: ${target}`;
+      const isAllowed =
+        from === "infra" ? ["setup", "sinks", "config", "model", "base"].includes(to) : depthOf(to) > depthOf(from);
+      return from === to || isAllowed ? [] : `${path}: ${target}`;
     }),
   );
   expect(wrong).toEqual([]);

@@ -1,9 +1,9 @@
 /** Canal-JSON in TiCDC's dialect. Given the same clock reading, the same event always gives the same bytes. */
 
-import type { CanalJsonOptions } from "../../config/sinks/canal-json.ts";
 import { tsoMs } from "../../model/position.ts";
 import { DdlType } from "../../schema/events.ts";
 import type { Message, MessageCodec } from "../codec.ts";
+import type { CanalJsonOptions } from "./options.ts";
 import { CanalRowEncoder } from "./rows.ts";
 
 const DDL_KINDS: Record<string, readonly DdlType[]> = {

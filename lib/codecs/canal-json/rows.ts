@@ -1,11 +1,11 @@
 import type { ByteWriter } from "../../base/bytes.ts";
-import type { CanalJsonOptions } from "../../config/sinks/canal-json.ts";
 import { tsoMs } from "../../model/position.ts";
 import { ABSENT, Cells, NULL, type Row } from "../../model/row.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import type { RowEncoder } from "../codec.ts";
 import { jsonKey, writeJsonCell } from "../json.ts";
 import { commitTsText } from "../lines.ts";
+import type { CanalJsonOptions } from "./options.ts";
 import { labelNumbering, mysqlTypeOf, sqlTypeOf, type Widening, wideningOf } from "./types.ts";
 
 const COMMA = 0x2c;

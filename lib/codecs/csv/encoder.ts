@@ -1,10 +1,10 @@
 /** TiCDC's CSV. Values are copied from packed cells as bytes; only binary ones and far-off floats become strings. */
 import { type ByteWriter, copyRange } from "../../base/bytes.ts";
-import type { CsvOptions } from "../../config/sinks/files.ts";
 import { familyOf, type TypeFamily } from "../../model/column-type.ts";
 import { ABSENT, Cells, LITERAL, NULL, PLAIN, type Row } from "../../model/row.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import { commitTsText, type LineEncoder } from "../lines.ts";
+import type { CsvOptions } from "./options.ts";
 import { type StringWriter, stringField, stringWriter } from "./strings.ts";
 import { binaryText, exponentText, needsExponent } from "./values.ts";
 

@@ -1,5 +1,5 @@
 /** Reads TiCDC's CSV back. Only a bare null marker is NULL, so the text `\N` survives where it is quoted. */
-import type { CsvOptions } from "../../config/sinks/files.ts";
+import type { CsvOptions } from "./options.ts";
 
 export type CsvDialect = Pick<CsvOptions, "delimiter" | "quote" | "nullMarker"> & { readonly terminator: string };
 

@@ -1,8 +1,8 @@
 /** How a string is kept apart from the delimiter, the terminator and NULL. */
 import { ByteWriter, sameBytes } from "../../base/bytes.ts";
 import { Refusal } from "../../base/errors.ts";
-import type { CsvOptions } from "../../config/sinks/files.ts";
 import { writeEscaped } from "../json.ts";
+import type { CsvOptions } from "./options.ts";
 
 export type StringWriter = (out: ByteWriter, bytes: Buffer, start: number, end: number) => void;
 

@@ -1,8 +1,8 @@
 /** Kafka Connect schemas as its JsonConverter writes them, and the parts that all messages share. */
 
-import type { DebeziumOptions } from "../../config/sinks/debezium.ts";
 import { tsoMs } from "../../model/position.ts";
 import type { TableName } from "../../schema/table.ts";
+import type { DebeziumOptions } from "./options.ts";
 
 export interface Schema {
   readonly type: string;

@@ -1,5 +1,5 @@
 /** Debezium's MySQL messages. Given the same clock reading, the same event always gives the same bytes. */
-import type { DebeziumOptions } from "../../config/sinks/debezium.ts";
+
 import type { MessageCodec } from "../codec.ts";
 import {
   closing,
@@ -13,6 +13,7 @@ import {
   sourceTimes,
   struct,
 } from "./connect.ts";
+import type { DebeziumOptions } from "./options.ts";
 import { DebeziumRowEncoder } from "./rows.ts";
 import { tableChanges } from "./table-changes.ts";
 

@@ -1,7 +1,6 @@
 /** For each MySQL type: its Connect schema, and its canonical text as JSON. */
 
 import { Refusal } from "../../base/errors.ts";
-import type { DebeziumOptions } from "../../config/sinks/debezium.ts";
 import { type ColumnType, familyOf } from "../../model/column-type.ts";
 import { scaleOf, unitsText } from "../../model/decimal.ts";
 import {
@@ -14,6 +13,7 @@ import {
 } from "../../model/temporal.ts";
 import { type Column, quoteName } from "../../schema/table.ts";
 import { logical, members, type Schema } from "./connect.ts";
+import type { DebeziumOptions } from "./options.ts";
 
 export interface Wire {
   readonly schema: Schema;

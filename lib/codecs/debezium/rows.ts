@@ -1,5 +1,4 @@
 import type { ByteWriter } from "../../base/bytes.ts";
-import type { DebeziumOptions } from "../../config/sinks/debezium.ts";
 import { ABSENT, Cells, LITERAL, NULL, type Row } from "../../model/row.ts";
 import type { RowEvent, TableVersion, Transaction } from "../../schema/events.ts";
 import type { Column } from "../../schema/table.ts";
@@ -17,6 +16,7 @@ import {
   struct,
 } from "./connect.ts";
 import { defaultOf, type Wire, wireOf } from "./fields.ts";
+import type { DebeziumOptions } from "./options.ts";
 
 const COMMA = 0x2c;
 const OPERATIONS = { insert: "c", update: "u", delete: "d" } as const;

@@ -1,12 +1,12 @@
 import { Refusal } from "../../base/errors.ts";
 import { csvMetaColumns } from "../../codecs/csv/encoder.ts";
 import { csvRecords } from "../../codecs/csv/reader.ts";
-import type { FileSinkConfig } from "../../config/sinks/files.ts";
 import { familyOf } from "../../model/column-type.ts";
 import { doubleText } from "../../model/float.ts";
 import { packRow } from "../../model/row.ts";
 import type { TableVersion } from "../../schema/events.ts";
 import { type Column, quoteName } from "../../schema/table.ts";
+import type { FileSinkConfig } from "../../sinks/files/options.ts";
 import type { LakeRow } from "./rows.ts";
 
 const META = "ticdc-meta$";

@@ -1,8 +1,8 @@
 import { Stop } from "../../base/errors.ts";
 import type { Log } from "../../base/runtime.ts";
 import type { SourceConfig } from "../../config/config.ts";
-import type { FileSinkConfig } from "../../config/sinks/files.ts";
 import type { Rules } from "../../rules/rules.ts";
+import type { FileSinkConfig } from "../../sinks/files/options.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
 
 /** A lake to be read, with the options and the selectors that it was written under. */

@@ -1,6 +1,6 @@
 /** One writer's files of one table, through its versions and dates, from where a mark says that reading stopped. */
 import type { TableVersion } from "../../schema/events.ts";
-import { dataName, type IndexLocation } from "../../sinks/files/layout.ts";
+import { dataName, type IndexLocation } from "../../sinks/lake/layout.ts";
 import type { LakeRow } from "./rows.ts";
 
 export interface Folder extends IndexLocation {

@@ -1,8 +1,8 @@
 import { pathToFileURL } from "node:url";
 import type { Log } from "../../base/runtime.ts";
 import { TempFile } from "../../base/temp-file.ts";
-import { changefeedFromOptions } from "../../config/changefeed.ts";
 import type { Transaction } from "../../schema/events.ts";
+import { changefeedFromOptions } from "../../setup/changefeed.ts";
 import type { Step } from "../../sinks/mysql/replica.ts";
 import { openSink } from "../../sinks/open.ts";
 import type { Part } from "../../sinks/sink.ts";

@@ -9,7 +9,7 @@ import {
   parseMetadata,
   parseSchemaKey,
   tableFolder,
-} from "../../sinks/files/layout.ts";
+} from "../../sinks/lake/layout.ts";
 import type { Feed, Step } from "../../sinks/mysql/replica.ts";
 import { type Lake, unreadable } from "./lake.ts";
 import { type Folder, Lane } from "./lane.ts";

@@ -1,10 +1,10 @@
 /** Copies the source to disk as a lake of its own, and lets DuckDB compare the two latest states. */
 import { join } from "node:path";
-import type { MysqlSinkConfig } from "../../config/sinks/mysql.ts";
 import type { Rules } from "../../rules/rules.ts";
 import { columnFinder } from "../../schema/table.ts";
 import type { Current, LakeTable } from "../../sinks/lake/history.ts";
 import { identifier, literal, VIEW_SUFFIX, viewType } from "../../sinks/lake/latest-sql.ts";
+import type { MysqlSinkConfig } from "../../sinks/mysql/options.ts";
 import { connect } from "../../sinks/mysql/session.ts";
 import type { ReadSecret } from "../../stores/stores.ts";
 import type { Lake } from "./lake.ts";

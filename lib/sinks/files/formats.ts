@@ -2,10 +2,10 @@
 import type { MessageCodec } from "../../codecs/codec.ts";
 import { csvEncoders } from "../../codecs/csv/encoder.ts";
 import { messageCodec } from "../../codecs/open.ts";
-import type { FileSinkConfig } from "../../config/sinks/files.ts";
 import type { TableVersion } from "../../schema/events.ts";
 import type { Field } from "../../schema/lake-types.ts";
 import type { NewRound } from "../sink.ts";
+import type { FileSinkConfig } from "./options.ts";
 import type { FileBuilder } from "./plan.ts";
 import { jsonLines, TextFile } from "./text-file.ts";
 

@@ -5,8 +5,8 @@
 import pMap from "p-map";
 import { requireFormat, Stop } from "../../base/errors.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
+import { METADATA_KEY, metadataBody, parseDataName, parseMetadata } from "../lake/layout.ts";
 import type { StoredRound } from "../sink.ts";
-import { METADATA_KEY, metadataBody, parseDataName, parseMetadata } from "./layout.ts";
 import { type FilePlan, FORMAT, type PlannedFile, type PlannedFolder } from "./plan.ts";
 
 const BYTES_IN_FLIGHT = 96 << 20;

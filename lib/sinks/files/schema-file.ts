@@ -4,7 +4,7 @@ import { type ColumnType, familyOf, type TypeName } from "../../model/column-typ
 import type { DdlType } from "../../schema/events.ts";
 import type { Column, Table, TableName } from "../../schema/table.ts";
 import { compareKeys } from "../../stores/keys.ts";
-import { schemaKey } from "./layout.ts";
+import { schemaKey } from "../lake/layout.ts";
 
 /** Members are in the order that the checksum takes them. */
 export interface SchemaColumn {

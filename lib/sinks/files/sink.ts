@@ -1,14 +1,14 @@
 import { requireFormat, Stop } from "../../base/errors.ts";
-import type { FileSinkConfig } from "../../config/sinks/files.ts";
+import { dateFolder, METADATA_KEY, parseMetadata } from "../lake/layout.ts";
 import type { NewRound, Sink, SinkEnvironment } from "../sink.ts";
 import { extensionOf, openFormat } from "./formats.ts";
-import { dateFolder, METADATA_KEY, parseMetadata } from "./layout.ts";
+import type { FileSinkConfig } from "./options.ts";
 import { type FilePlan, type FileState, FORMAT } from "./plan.ts";
 import { publishFiles } from "./publish.ts";
 import { ticdcLayout } from "./ticdc-layout.ts";
 import { FileWriter } from "./writer.ts";
 
-export function openFileSink(config: FileSinkConfig, env: SinkEnvironment): Sink<FilePlan, FileState> {
+export function openSink(config: FileSinkConfig, env: SinkEnvironment): Sink<FilePlan, FileState> {
   const { location, protocol, layout: layoutName } = config;
   const store = env.openStore(location);
   const kind = `${protocol} in the ${layoutName} layout, as .${extensionOf(config)}`;
@@ -48,7 +48,7 @@ export function openFileSink(config: FileSinkConfig, env: SinkEnvironment): Sink
       const format = await openFormat(config, round);
       const layout =
         layoutName === "hive"
-          ? await (await import("../lake/hive-layout.ts")).hiveLayout(config, format, round, date, state?.tables, store)
+          ? await (await import("./hive-layout.ts")).hiveLayout(config, format, round, date, state?.tables, store)
           : ticdcLayout(config, format, round, date, state?.tables);
       const writer = new FileWriter(layout, config.fileSizeBytes);
       return {
@@ -71,7 +71,7 @@ export function openFileSink(config: FileSinkConfig, env: SinkEnvironment): Sink
       const target = round.plan.location ?? location;
       const lake = target === location ? store : env.openStore(target);
       await publishFiles(lake, round, config.workerCount, async (descriptions) => {
-        const { publishDescriptions } = await import("../lake/descriptions.ts");
+        const { publishDescriptions } = await import("./descriptions.ts");
         await publishDescriptions(lake, descriptions, { ...config, location: target }, env.signal);
       });
       return { outcome: "flushed" };

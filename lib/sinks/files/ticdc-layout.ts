@@ -1,8 +1,9 @@
 /** TiCDC's layout: a folder for each table version and date, numbered files, an index, and schema files. */
-import type { FileSinkConfig } from "../../config/sinks/files.ts";
+
+import { dataFolder, dataName, indexKey, tableFolder } from "../lake/layout.ts";
 import type { NewRound } from "../sink.ts";
 import { extensionOf, type FileFormat } from "./formats.ts";
-import { dataFolder, dataName, indexKey, tableFolder } from "./layout.ts";
+import type { FileSinkConfig } from "./options.ts";
 import type { Layout, PlannedFile } from "./plan.ts";
 import { type SchemaVersion, schemaFile } from "./schema-file.ts";
 

@@ -1,9 +1,9 @@
 /** A lake table and its view, as Glue describes them for Athena. */
 import type { Column, StorageDescriptor, TableInput } from "@aws-sdk/client-glue";
 import type { LakeType } from "../../schema/lake-types.ts";
-import { hiveFolder } from "../files/layout.ts";
 import type { Current, LakeTable } from "./history.ts";
 import { identifier, latestSql, VIEW_SUFFIX, viewType } from "./latest-sql.ts";
+import { hiveFolder } from "./layout.ts";
 
 const TEXT_FILES = {
   InputFormat: "org.apache.hadoop.mapred.TextInputFormat",

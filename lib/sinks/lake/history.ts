@@ -4,11 +4,11 @@
  */
 
 import { hashText } from "../../base/hash.ts";
-import type { FileProtocol } from "../../config/sinks/files.ts";
 import { familyOf } from "../../model/column-type.ts";
 import { tableVersion } from "../../schema/events.ts";
 import { type Field, fieldOf, type LakeType, lakeTypeOf, withFields } from "../../schema/lake-types.ts";
 import type { Column, Table, TableName } from "../../schema/table.ts";
+import type { FileProtocol } from "./layout.ts";
 
 export const FORMAT = 1;
 

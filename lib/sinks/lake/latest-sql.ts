@@ -1,8 +1,8 @@
 /** The query that gives a table's current rows from its changes, in SQL that Athena and DuckDB both take. */
 import { PERCENT_ESCAPES } from "../../codecs/hive.ts";
-import type { FileProtocol } from "../../config/sinks/files.ts";
 import type { LakeType } from "../../schema/lake-types.ts";
 import type { Current, Source, Span } from "./history.ts";
+import type { FileProtocol } from "./layout.ts";
 
 export const VIEW_SUFFIX = "_latest";
 

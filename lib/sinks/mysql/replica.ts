@@ -1,11 +1,12 @@
 /** Applies a feed of transactions and DDL to MySQL, each exactly once. The sink, the redo log and the consumer all use it. */
-import type { MysqlSinkConfig } from "../../config/sinks/mysql.ts";
+
 import type { DdlEvent, RowEvent, TableVersion, Transaction } from "../../schema/events.ts";
 import { qualifiedName } from "../../schema/table.ts";
 import { withRetries } from "../retries.ts";
 import type { PublishResult, SinkEnvironment } from "../sink.ts";
 import { Batch, type Manner } from "./batch.ts";
 import { runDdl } from "./ddl.ts";
+import type { MysqlSinkConfig } from "./options.ts";
 import { type Marks, Overtaken, Progress } from "./progress.ts";
 import { connect, type Session, SqlError } from "./session.ts";
 import { describeTarget, type Target, Undefined } from "./target.ts";

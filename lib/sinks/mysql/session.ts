@@ -1,9 +1,9 @@
 /** A connection to MySQL, set up so that canonical text means the same on any server. */
 import { type Connection, createConnection, type SslOptions } from "mysql2/promise";
 import { Stop } from "../../base/errors.ts";
-import type { MysqlSinkConfig } from "../../config/sinks/mysql.ts";
 import type { ReadSecret } from "../../stores/stores.ts";
 import { resolveCredentials } from "../credentials.ts";
+import type { MysqlSinkConfig } from "./options.ts";
 
 /** Takes zero dates and a key of 0 as they are, and refuses a value that would be cut. */
 export const STRICT_MODE = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";

@@ -1,10 +1,10 @@
-import type { MysqlSinkConfig } from "../../config/sinks/mysql.ts";
 import type { Sink, SinkEnvironment } from "../sink.ts";
+import type { MysqlSinkConfig } from "./options.ts";
 import { archiveRound, feedName } from "./redo.ts";
 import { Replica } from "./replica.ts";
 import { APPLIED, type MysqlPlan, type MysqlState, stepsOf, transactionWriter } from "./stored.ts";
 
-export function openMysqlSink(config: MysqlSinkConfig, env: SinkEnvironment): Sink<MysqlPlan, MysqlState> {
+export function openSink(config: MysqlSinkConfig, env: SinkEnvironment): Sink<MysqlPlan, MysqlState> {
   const replica = new Replica(config, env);
   const redo = config.redoStorage && env.openStore(config.redoStorage);
   return {

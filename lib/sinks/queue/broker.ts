@@ -1,6 +1,3 @@
-import type { BrokerConfig } from "../../config/sinks/brokers.ts";
-import type { SinkEnvironment } from "../sink.ts";
-
 export interface OutgoingMessage {
   readonly topic: string;
   readonly partition: number;
@@ -20,17 +17,4 @@ export interface Broker {
   /** Resolves once all are acknowledged. Within a partition, none is stored before those ahead of it. */
   send(messages: readonly OutgoingMessage[]): Promise<void>;
   close(): Promise<void>;
-}
-
-export async function openBroker(config: BrokerConfig, env: SinkEnvironment): Promise<Broker> {
-  switch (config.kind) {
-    case "stdout":
-      return (await import("./stdout.ts")).stdoutBroker(config);
-    case "kinesis":
-      return (await import("./kinesis.ts")).kinesisBroker(config, env);
-    case "kafka":
-      return (await import("./kafka.ts")).kafkaBroker(config, env);
-    case "pulsar":
-      return (await import("./pulsar.ts")).pulsarBroker(config, env);
-  }
 }

@@ -3,12 +3,12 @@ import { crc32 } from "node:zlib";
 import { Stop } from "../../base/errors.ts";
 import { labelNumbering } from "../../codecs/canal-json/types.ts";
 import { within } from "../../config/refuse.ts";
-import type { Dispatcher, QueueSinkConfig } from "../../config/sinks/queue.ts";
 import { familyOf } from "../../model/column-type.ts";
 import { ABSENT, Cells, NULL, type Row } from "../../model/row.ts";
 import { tableMatcher } from "../../rules/matcher.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import { columnFinder, qualifiedName, quoteName, type TableName } from "../../schema/table.ts";
+import type { Dispatcher, QueueSinkConfig } from "./config.ts";
 
 const MAX_TOPIC_LENGTH = 249;
 const cells = new Cells();

@@ -1,9 +1,9 @@
 import { Admin, type BaseOptions, findErrorBy, ProduceAcks, Producer } from "@platformatic/kafka";
 import { Stop } from "../../base/errors.ts";
-import type { KafkaConfig } from "../../config/sinks/brokers.ts";
 import { resolveCredentials } from "../credentials.ts";
 import type { SinkEnvironment } from "../sink.ts";
 import type { Broker, OutgoingMessage } from "./broker.ts";
+import type { KafkaConfig } from "./config.ts";
 
 /** As in TiCDC. */
 const NEW_TOPIC_PARTITIONS = 3;

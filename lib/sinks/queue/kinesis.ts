@@ -1,12 +1,12 @@
 /** A topic is a stream, and a partition is a fixed point in the space of hash keys. Records have no message key. */
 import { Stop } from "../../base/errors.ts";
-import type { KinesisConfig } from "../../config/sinks/brokers.ts";
 import { packAggregates } from "../../sources/kpl.ts";
 import { errorName } from "../../stores/aws/client.ts";
 import { describeStream, listKinesisShards } from "../../stores/aws/kinesis.ts";
 import { type OutgoingRecord, putInOrder } from "../../stores/aws/kinesis-put.ts";
 import type { SinkEnvironment } from "../sink.ts";
 import type { Broker } from "./broker.ts";
+import type { KinesisConfig } from "./config.ts";
 
 const HASH_KEYS = 1n << 128n;
 const REFUSALS = [

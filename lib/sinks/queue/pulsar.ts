@@ -5,10 +5,10 @@ import { get as httpsGet } from "node:https";
 import { text } from "node:stream/consumers";
 import { WebSocket } from "ws";
 import { Stop } from "../../base/errors.ts";
-import type { PulsarConfig } from "../../config/sinks/brokers.ts";
 import { resolveCredentials } from "../credentials.ts";
 import type { SinkEnvironment } from "../sink.ts";
 import type { Broker, OutgoingMessage } from "./broker.ts";
+import type { PulsarConfig } from "./config.ts";
 
 /** Below the 1,000 at which Pulsar's producer would refuse one message and yet take the next. */
 const MAX_UNACKNOWLEDGED = 500;

@@ -1,14 +1,15 @@
 /** What all queues share: a round's messages go out in order, and the round is flushed once all are acknowledged. */
 import { requireFormat, Stop } from "../../base/errors.ts";
 import { messageCodec } from "../../codecs/open.ts";
-import type { QueueSinkConfig } from "../../config/sinks/queue.ts";
 import { withRetries } from "../retries.ts";
 import type { Sink, SinkEnvironment, StoredRound } from "../sink.ts";
-import { type Broker, type OutgoingMessage, openBroker } from "./broker.ts";
+import type { Broker, OutgoingMessage } from "./broker.ts";
+import type { QueueSinkConfig } from "./config.ts";
+import { openBroker } from "./open-broker.ts";
 import { type Batch, FORMAT, type QueuePlan, readMessages } from "./stored.ts";
 import { type QueueState, queueWriter } from "./writer.ts";
 
-export function openQueueSink(
+export function openSink(
   config: QueueSinkConfig,
   env: SinkEnvironment,
   connect: () => Promise<Broker> = () => openBroker(config.broker, env),

@@ -1,7 +1,7 @@
 import { ByteWriter } from "../../base/bytes.ts";
 import { Stop } from "../../base/errors.ts";
-import type { StdoutConfig } from "../../config/sinks/brokers.ts";
 import type { Broker } from "./broker.ts";
+import type { StdoutConfig } from "./config.ts";
 
 /** Prints one line for each message. Keys and values are JSON already, and are nested as they are. */
 export function stdoutBroker({ partitions }: StdoutConfig): Broker {

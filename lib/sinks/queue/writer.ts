@@ -3,11 +3,11 @@ import { createHash } from "node:crypto";
 import { ByteWriter } from "../../base/bytes.ts";
 import { requireFormat, Stop } from "../../base/errors.ts";
 import type { Message, MessageCodec, RowEncoder } from "../../codecs/codec.ts";
-import type { QueueSinkConfig } from "../../config/sinks/queue.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import { qualifiedName, type TableName } from "../../schema/table.ts";
 import { canSplit, splitUpdate } from "../../transform/split.ts";
 import type { NewRound, RoundWriter } from "../sink.ts";
+import type { QueueSinkConfig } from "./config.ts";
 import { dispatching, type TableRoute } from "./dispatch.ts";
 import { type Batch, FORMAT, type QueuePlan, readMessages, type StoredMessage, writeMessage } from "./stored.ts";
 

@@ -1,13 +1,14 @@
 /** Loads a TiCDC changefeed file, or a whole `tailrace.toml`. Whatever is wrong is a `UsageError` that says where. */
 import { dirname } from "node:path";
 import type { Log } from "../base/runtime.ts";
+import type { Settings } from "../config/check.ts";
+import type { ChangefeedConfig, DeploymentConfig, SourceConfig } from "../config/config.ts";
+import { deploymentSettings } from "../config/deployment.ts";
+import { readToml } from "../config/files.ts";
+import { refuse, within } from "../config/refuse.ts";
+import { sourceFromOptions } from "../config/source.ts";
+import type { KnownSinkConfig } from "../sinks/kinds.ts";
 import { changefeedFromOptions } from "./changefeed.ts";
-import type { Settings } from "./check.ts";
-import type { ChangefeedConfig, DeploymentConfig, SourceConfig } from "./config.ts";
-import { deploymentSettings } from "./deployment.ts";
-import { readToml } from "./files.ts";
-import { refuse, within } from "./refuse.ts";
-import { sourceFromOptions } from "./source.ts";
 
 export { changefeedFromOptions };
 
@@ -17,7 +18,7 @@ export const DEFAULT_SOURCE: SourceConfig = sourceFromOptions({});
 export function loadChangefeed(
   { id, sinkUri, configPath }: { id: string; sinkUri: string; configPath?: string },
   log: Log,
-): { source: SourceConfig; changefeed: ChangefeedConfig } {
+): { source: SourceConfig; changefeed: ChangefeedConfig<KnownSinkConfig> } {
   if (configPath === undefined)
     return { source: DEFAULT_SOURCE, changefeed: changefeedFromOptions(id, sinkUri, {}, log) };
   const file = readToml(configPath);
@@ -30,7 +31,7 @@ export function loadChangefeed(
   });
 }
 
-export function loadDeployment(path: string, log: Log): DeploymentConfig {
+export function loadDeployment(path: string, log: Log): DeploymentConfig<KnownSinkConfig> {
   const file = readToml(path);
   return within(path, () => {
     const { source, changefeeds } = deploymentSettings(file);

@@ -1,7 +1,7 @@
 /** The types of settings as they are written, for those who write them in TypeScript instead of TOML. */
 import type { z } from "zod";
+import type { sourceOptions } from "../config/source.ts";
 import type { changefeedOptions } from "./changefeed.ts";
-import type { sourceOptions } from "./source.ts";
 
 type Options = z.input<typeof changefeedOptions>;
 type FilterKey = "rules" | "event-filters";

@@ -1,6 +1,6 @@
 /** Options of the `debezium` protocol, which file sinks and queue sinks share. */
 import * as z from "zod";
-import { flag } from "../values.ts";
+import { flag } from "../../config/values.ts";
 
 export interface DebeziumOptions {
   /** The first part of every schema name, and `source.name`. */

@@ -1,51 +1,12 @@
 /** What each kind of queue takes besides the options that they share. */
 import * as z from "zod";
-import type { Family } from "../families.ts";
-import { readText } from "../files.ts";
-import { refuse } from "../refuse.ts";
-import { duration, flag, integer } from "../values.ts";
-import { type Credentials, optionalText, type Tls, tlsConfig } from "./credentials.ts";
-import { type QueueOptions, type QueueSinkConfig, queueOptions, queueSinkConfig } from "./queue.ts";
-
-export type BrokerConfig = StdoutConfig | KinesisConfig | KafkaConfig | PulsarConfig;
-
-export interface StdoutConfig {
-  readonly kind: "stdout";
-  readonly partitions: number;
-}
-
-export interface KinesisConfig {
-  readonly kind: "kinesis";
-  /** Without it, each open shard is a partition. */
-  readonly partitions: number | undefined;
-  readonly aggregate: boolean;
-}
-
-export interface KafkaConfig {
-  readonly kind: "kafka";
-  readonly brokers: readonly string[];
-  readonly clientId: string;
-  /** For new topics, and how many of an existing topic's partitions are used. */
-  readonly partitions: number | undefined;
-  readonly replicationFactor: number | undefined;
-  readonly createTopics: boolean;
-  readonly compression: "none" | "gzip" | "snappy" | "lz4" | "zstd";
-  readonly connectTimeoutMs: number;
-  readonly writeTimeoutMs: number;
-  readonly tls: Tls | undefined;
-  readonly mechanism: "PLAIN" | "SCRAM-SHA-256" | "SCRAM-SHA-512" | "AWS_MSK_IAM" | undefined;
-  readonly credentials: Credentials;
-}
-
-export interface PulsarConfig {
-  readonly kind: "pulsar";
-  /** Pulsar's HTTP port, which also serves its WebSocket interface. */
-  readonly webServiceUrl: string;
-  readonly compression: "NONE" | "LZ4" | "ZLIB" | "ZSTD" | "SNAPPY";
-  readonly sendTimeoutMs: number;
-  readonly tls: Tls | undefined;
-  readonly credentials: Credentials;
-}
+import { optionalText, tlsConfig } from "../../config/credentials.ts";
+import { readText } from "../../config/files.ts";
+import { refuse } from "../../config/refuse.ts";
+import { duration, flag, integer } from "../../config/values.ts";
+import { sinkKind } from "../kind.ts";
+import type { KafkaConfig, PulsarConfig } from "./config.ts";
+import { queueOptions, queueSinkConfig } from "./shared-options.ts";
 
 /**
  * Each server's default limit, less room for what it counts besides key and value. Pulsar's is that of a
@@ -53,30 +14,39 @@ export interface PulsarConfig {
  */
 const MAX_BYTES = { kinesis: (1 << 20) - 512, kafka: (1 << 20) - 512, pulsar: (768 << 10) - 1024 };
 
-function queueFamily<Own extends z.ZodRawShape>(
-  schemes: string[],
-  own: Own,
-  build: (uri: URL, options: QueueOptions & z.output<z.ZodObject<Own>>) => QueueSinkConfig,
-): Family {
-  return { schemes, options: { ...queueOptions, ...own }, ignored: ["debezium-include-start-ts"], build };
-}
+const ignored = ["debezium-include-start-ts"];
+/** TiCDC has no Kinesis or stdout sink. They read Kafka's tables, so that a Kafka changefeed's file fits them too. */
+const KAFKA_TABLES = ["sink.kafka-config", "sink.kafka-config.codec-config", "sink.kafka-config.large-message-handle"];
 
 const pathOf = (uri: URL) => uri.pathname.replace(/^\/|\/$/g, "");
 const upper = <const Name extends string>(...names: [Name, ...Name[]]) => z.string().toUpperCase().pipe(z.enum(names));
 
-const stdout = queueFamily(["stdout"], {}, (uri, options) => {
-  const broker = { kind: "stdout", partitions: options["partition-num"] ?? 1 } as const;
-  return queueSinkConfig(options, broker, uri.host || pathOf(uri) || "tailrace", Number.MAX_SAFE_INTEGER);
+export const STDOUT = sinkKind({
+  schemes: ["stdout"],
+  options: queueOptions,
+  ticdcTables: KAFKA_TABLES,
+  ignored,
+  build(uri, options) {
+    const broker = { kind: "stdout", partitions: options["partition-num"] ?? 1 } as const;
+    return queueSinkConfig(options, broker, uri.host || pathOf(uri) || "tailrace", Number.MAX_SAFE_INTEGER);
+  },
 });
 
-const kinesis = queueFamily(["kinesis"], { aggregate: flag.default(false) }, (uri, options) => {
-  const broker = { kind: "kinesis", partitions: options["partition-num"], aggregate: options.aggregate } as const;
-  return queueSinkConfig(options, broker, uri.host, MAX_BYTES.kinesis);
+export const KINESIS = sinkKind({
+  schemes: ["kinesis"],
+  options: { ...queueOptions, aggregate: flag.default(false) },
+  ticdcTables: KAFKA_TABLES,
+  ignored,
+  build(uri, options) {
+    const broker = { kind: "kinesis", partitions: options["partition-num"], aggregate: options.aggregate } as const;
+    return queueSinkConfig(options, broker, uri.host, MAX_BYTES.kinesis);
+  },
 });
 
-const kafka = queueFamily(
-  ["kafka", "kafka+ssl"],
-  {
+export const KAFKA = sinkKind({
+  schemes: ["kafka", "kafka+ssl"],
+  options: {
+    ...queueOptions,
     "more-brokers": z.string().default(""),
     "kafka-client-id": z
       .string()
@@ -104,7 +74,9 @@ const kafka = queueFamily(
     "sasl-password": optionalText,
     secret: optionalText,
   },
-  (uri, options) => {
+  ticdcTables: KAFKA_TABLES,
+  ignored,
+  build(uri, options) {
     const { "sasl-mechanism": mechanism, "sasl-user": username, "sasl-password": password, secret } = options;
     if (!uri.host) refuse("The sink URI names no broker. Write kafka://host:9092/topic.");
     if (!mechanism && (username ?? secret)) refuse("Kafka credentials need a sasl-mechanism, such as SCRAM-SHA-512.");
@@ -127,11 +99,12 @@ const kafka = queueFamily(
     };
     return queueSinkConfig(options, broker, pathOf(uri), MAX_BYTES.kafka);
   },
-);
+});
 
-const pulsar = queueFamily(
-  ["pulsar", "pulsar+ssl"],
-  {
+export const PULSAR = sinkKind({
+  schemes: ["pulsar", "pulsar+ssl"],
+  options: {
+    ...queueOptions,
     "web-service-url": z.url({ protocol: /^https?$/, error: "expected one such as http://host:8080" }).optional(),
     "compression-type": upper("NONE", "LZ4", "ZLIB", "ZSTD", "SNAPPY").default("NONE"),
     "send-timeout": integer.pipe(z.number().min(1)).default(30),
@@ -140,7 +113,9 @@ const pulsar = queueFamily(
     "tls-trust-certs-file-path": optionalText,
     secret: optionalText,
   },
-  (uri, options) => {
+  ticdcTables: ["sink.pulsar-config"],
+  ignored,
+  build(uri, options) {
     if (!uri.host) refuse("The sink URI names no broker. Write pulsar://host:6650/topic.");
     const secure = uri.protocol === "pulsar+ssl:";
     const webServiceUrl =
@@ -161,6 +136,4 @@ const pulsar = queueFamily(
     };
     return queueSinkConfig(options, broker, pathOf(uri), MAX_BYTES.pulsar);
   },
-);
-
-export const QUEUE_FAMILIES = [stdout, kinesis, kafka, pulsar];
+});

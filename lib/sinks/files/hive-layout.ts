@@ -1,18 +1,18 @@
 /** The hive layout: one prefix for each table, `dt=` partitions, and nothing but rows under them. */
 import { isDeepStrictEqual } from "node:util";
-import type { FileSinkConfig } from "../../config/sinks/files.ts";
 import { type DdlEvent, DdlType } from "../../schema/events.ts";
 import type { Table, TableName } from "../../schema/table.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
 import { canSplit, splitUpdate } from "../../transform/split.ts";
-import { extensionOf, type FileFormat } from "../files/formats.ts";
-import { hiveFolder, METADATA_KEY, parseMetadata } from "../files/layout.ts";
-import type { FileBuilder, Layout } from "../files/plan.ts";
-import { conflict } from "../files/publish.ts";
+import { carriedOver, type Evolution, evolved, FORMAT, type LakeTable } from "../lake/history.ts";
+import { VIEW_SUFFIX } from "../lake/latest-sql.ts";
+import { hiveFolder, METADATA_KEY, parseMetadata } from "../lake/layout.ts";
 import type { NewRound } from "../sink.ts";
 import { descriptionKey, loadDescriptions } from "./descriptions.ts";
-import { carriedOver, type Evolution, evolved, FORMAT, type LakeTable } from "./history.ts";
-import { VIEW_SUFFIX } from "./latest-sql.ts";
+import { extensionOf, type FileFormat } from "./formats.ts";
+import type { FileSinkConfig } from "./options.ts";
+import type { FileBuilder, Layout } from "./plan.ts";
+import { conflict } from "./publish.ts";
 
 interface Stored {
   readonly tables: readonly LakeTable[];

@@ -1,6 +1,8 @@
 /** Where things are under a file sink's prefix, in both directions: for the writer, and for whatever reads it. */
-import type { DateSeparator } from "../../config/sinks/files.ts";
 import type { TableName } from "../../schema/table.ts";
+
+export type FileProtocol = "csv" | "canal-json" | "debezium" | "parquet";
+export type DateSeparator = "none" | "year" | "month" | "day";
 
 export const METADATA_KEY = "metadata";
 

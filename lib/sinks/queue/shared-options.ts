@@ -1,36 +1,12 @@
 /** What all queue sinks take: a protocol, dispatchers, and a rule for oversized messages. */
 import * as z from "zod";
-import { table } from "../check.ts";
-import { refuse } from "../refuse.ts";
-import { integer } from "../values.ts";
-import type { BrokerConfig } from "./brokers.ts";
-import { type CanalJsonOptions, canalJsonConfig, canalJsonOptions } from "./canal-json.ts";
-import { optionalText } from "./credentials.ts";
-import { type DebeziumOptions, debeziumConfig, debeziumOptions } from "./debezium.ts";
-
-export interface QueueSinkConfig {
-  readonly family: "queue";
-  readonly broker: BrokerConfig;
-  readonly protocol: "canal-json" | "debezium";
-  readonly defaultTopic: string;
-  readonly dispatchers: readonly Dispatcher[];
-  readonly caseSensitive: boolean;
-  /** Of key and value together. */
-  readonly maxMessageBytes: number;
-  /** Where oversized messages are kept. Without it, one stops the changefeed. */
-  readonly claimCheckStorage: string | undefined;
-  readonly claimCheckRawValue: boolean;
-  readonly canalJson: CanalJsonOptions;
-  readonly debezium: DebeziumOptions;
-}
-
-export interface Dispatcher {
-  readonly matcher: readonly string[];
-  readonly topic?: string | undefined;
-  readonly partition: "table" | "ts" | "index-value" | "columns";
-  readonly index?: string | undefined;
-  readonly columns?: readonly string[] | undefined;
-}
+import { canalJsonConfig, canalJsonOptions } from "../../codecs/canal-json/options.ts";
+import { debeziumConfig, debeziumOptions } from "../../codecs/debezium/options.ts";
+import { table } from "../../config/check.ts";
+import { optionalText } from "../../config/credentials.ts";
+import { refuse } from "../../config/refuse.ts";
+import { integer } from "../../config/values.ts";
+import type { BrokerConfig, Dispatcher, QueueSinkConfig } from "./config.ts";
 
 const TOPIC = /^(?:persistent:\/\/[\w.-]+\/[\w.-]+\/)?[\w.-]*(?:\{schema\})?[\w.-]*(?:\{table\})?[\w.-]*$/;
 const RULES = {

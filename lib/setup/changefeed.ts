@@ -1,14 +1,14 @@
 /** The settings of one changefeed: TiCDC's keys, and a few of Tailrace's own. */
 import * as z from "zod";
 import type { Log } from "../base/runtime.ts";
-import type { MaskConfig, RulesConfig } from "../rules/compile.ts";
-import { check, type Settings, table } from "./check.ts";
-import type { ChangefeedConfig } from "./config.ts";
-import { FAMILIES } from "./families.ts";
+import { check, type Settings, table } from "../config/check.ts";
+import type { ChangefeedConfig } from "../config/config.ts";
+import { refuse } from "../config/refuse.ts";
+import type { MaskConfig, RulesConfig } from "../config/rules.ts";
+import { suggestion } from "../config/suggest.ts";
+import { duration, flag, integer, timestamp } from "../config/values.ts";
+import { type KnownSinkConfig, SINK_KINDS } from "../sinks/kinds.ts";
 import { gatherOptions } from "./gather.ts";
-import { refuse } from "./refuse.ts";
-import { suggestion } from "./suggest.ts";
-import { duration, flag, integer, timestamp } from "./values.ts";
 
 /** Fit for object keys, metric dimensions and CloudFormation ids. */
 const CHANGEFEED_ID = /^[A-Za-z0-9][\w-]{0,63}$/;
@@ -67,19 +67,16 @@ export function changefeedFromOptions(
   sinkUri: string,
   settings: Settings = {},
   log?: Log,
-): ChangefeedConfig {
+): ChangefeedConfig<KnownSinkConfig> {
   if (!CHANGEFEED_ID.test(id))
     refuse("A changefeed's name is 1 to 64 letters, digits, - and _, and starts with a letter or digit.");
-  const { uri, family } = readSinkUri(sinkUri);
-  const gathered = gatherOptions(uri, settings, family, Object.keys(changefeedOptions.shape));
+  const { uri, kind } = readSinkUri(sinkUri);
+  const gathered = gatherOptions(uri, settings, kind, Object.keys(changefeedOptions.shape));
   const placeOf = (key: string) => gathered.places.get(key) ?? key;
   const options = check(changefeedOptions, gathered.options, placeOf);
-  const sink = family.build(uri, check(z.object(family.options), gathered.options, placeOf) as never);
+  const sink = kind.build(uri, check(z.object(kind.options), gathered.options, placeOf));
 
-  const raw = options["output-raw-change-event"];
-  if (raw && sink.family === "files" && sink.layout === "hive")
-    refuse("output-raw-change-event does not go with layout=hive, whose latest-state views need key changes split.");
-  const flushIntervalMs = options["flush-interval"] ?? (sink.family === "files" ? 60_000 : 1000);
+  const flushIntervalMs = options["flush-interval"] ?? kind.flushIntervalMs ?? 1000;
   if (flushIntervalMs > MAX_FLUSH_INTERVAL_MS) log?.warn("flush-interval is cut to 5m, the longest that Lambda waits.");
   if (gathered.ignored.length > 0)
     log?.warn(`Ignored, since they have no meaning for this sink in Tailrace: ${gathered.ignored.join(", ")}.`);
@@ -96,13 +93,13 @@ export function changefeedFromOptions(
     onBadRecord: options["on-bad-record"],
     safeMode: options["safe-mode"],
     splitBeforeThreshold: options["split-before-threshold"],
-    outputRawChangeEvent: raw,
+    outputRawChangeEvent: options["output-raw-change-event"],
   };
 }
 
 /** The URI is never quoted back, since it may hold a password. */
 function readSinkUri(text: string) {
-  const schemes = FAMILIES.flatMap((family) => family.schemes);
+  const schemes = SINK_KINDS.flatMap((kind) => kind.schemes);
   const uri =
     URL.parse(withOneHost(text.trim())) ??
     refuse(
@@ -110,10 +107,10 @@ function readSinkUri(text: string) {
     );
   if (uri.hash) refuse("The sink URI holds a #, which would cut off what follows. Write it as %23.");
   const scheme = uri.protocol.slice(0, -1);
-  const family =
-    FAMILIES.find((candidate) => candidate.schemes.includes(scheme)) ??
+  const kind =
+    SINK_KINDS.find((candidate) => candidate.schemes.includes(scheme)) ??
     refuse(`There is no ${scheme}:// sink.${suggestion(scheme, schemes) || ` There are: ${schemes.join(", ")}.`}`);
-  return { uri, family };
+  return { uri, kind };
 }
 
 /** TiCDC lists several Kafka brokers where a URI has room for one host. */

@@ -1,12 +1,12 @@
 /** Options of the `s3://` and `file://` sinks. */
 import * as z from "zod";
 import { UsageError } from "../../base/errors.ts";
-import { flag, integer } from "../values.ts";
-import { type CanalJsonOptions, canalJsonConfig, canalJsonOptions } from "./canal-json.ts";
-import { type DebeziumOptions, debeziumConfig, debeziumOptions } from "./debezium.ts";
-
-export type FileProtocol = "csv" | "canal-json" | "debezium" | "parquet";
-export type DateSeparator = "none" | "year" | "month" | "day";
+import { type CanalJsonOptions, canalJsonConfig, canalJsonOptions } from "../../codecs/canal-json/options.ts";
+import type { CsvOptions } from "../../codecs/csv/options.ts";
+import { type DebeziumOptions, debeziumConfig, debeziumOptions } from "../../codecs/debezium/options.ts";
+import { flag, integer } from "../../config/values.ts";
+import { sinkKind } from "../kind.ts";
+import type { DateSeparator, FileProtocol } from "../lake/layout.ts";
 
 export interface FileSinkConfig {
   readonly family: "files";
@@ -29,20 +29,8 @@ export interface FileSinkConfig {
   readonly debezium: DebeziumOptions;
 }
 
-export interface CsvOptions {
-  readonly delimiter: string;
-  /** One character, or empty. */
-  readonly quote: string;
-  readonly nullMarker: string;
-  readonly includeCommitTs: boolean;
-  readonly includeSeq: boolean;
-  readonly outputOldValue: boolean;
-  readonly header: boolean;
-  readonly binaryEncoding: "base64" | "hex";
-}
-
 /** TiCDC's options for storage sinks that have no meaning here. */
-export const IGNORED_OPTIONS: readonly string[] = [
+const IGNORED_OPTIONS: readonly string[] = [
   "enable-partition-separator",
   "enable-table-across-nodes",
   "file-cleanup-cron-spec",
@@ -64,7 +52,7 @@ const clamped = (low: number, high: number) => integer.transform((value) => Math
 const anyCase = <const Name extends string>(...names: [Name, ...Name[]]) =>
   z.string().toLowerCase().pipe(z.enum(names));
 
-export const fileSinkOptions = {
+const fileSinkOptions = {
   ...debeziumOptions.shape,
   ...canalJsonOptions.shape,
   protocol: z
@@ -83,6 +71,7 @@ export const fileSinkOptions = {
     .string()
     .regex(/^[a-z0-9_]{1,255}$/, { error: "expected lower-case letters, digits and _" })
     .optional(),
+  "output-raw-change-event": flag.default(false),
   delimiter: z.string().default(CSV_DEFAULTS.delimiter),
   quote: z.string().default(CSV_DEFAULTS.quote),
   null: z.string().default(CSV_DEFAULTS.null),
@@ -93,8 +82,17 @@ export const fileSinkOptions = {
 
 type Options = z.output<z.ZodObject<typeof fileSinkOptions>>;
 
+export const FILES = sinkKind({
+  schemes: ["s3", "file"],
+  options: fileSinkOptions,
+  ticdcTables: ["sink.cloud-storage-config"],
+  ignored: IGNORED_OPTIONS,
+  flushIntervalMs: 60_000,
+  build: fileSinkConfig,
+});
+
 /** Throws a `UsageError` for options that do not go together. */
-export function fileSinkConfig(uri: URL, options: Options): FileSinkConfig {
+function fileSinkConfig(uri: URL, options: Options): FileSinkConfig {
   const { protocol, layout } = options;
   const hive = layout === "hive";
   const config: FileSinkConfig = {
@@ -156,6 +154,8 @@ function combinationProblem(config: FileSinkConfig): string | undefined {
 
 function hiveProblem({ protocol, dateSeparator }: FileSinkConfig, options: Options): string | undefined {
   if (dateSeparator !== "day") return "layout=hive has one partition a day. Remove date-separator.";
+  if (options["output-raw-change-event"])
+    return "output-raw-change-event does not go with layout=hive, whose latest-state views need key changes split.";
   if (protocol !== "csv") return undefined;
   const changed = (["delimiter", "quote", "null"] as const).find((name) => options[name] !== CSV_DEFAULTS[name]);
   const refused = changed ?? (options["output-old-value"] ? "output-old-value" : undefined);

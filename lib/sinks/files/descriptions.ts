@@ -1,13 +1,13 @@
 /** A hive lake describes its tables under `_catalog/`, apart from the rows. Glue and `tailrace query` read from there. */
 import pMap from "p-map";
 import { requireFormat } from "../../base/errors.ts";
-import type { FileSinkConfig } from "../../config/sinks/files.ts";
 import { loadObject, OVERLAP } from "../../log/log.ts";
 import type { TableName } from "../../schema/table.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
-import { hiveFolder } from "../files/layout.ts";
-import { raise } from "../files/publish.ts";
-import { FORMAT, type LakeTable } from "./history.ts";
+import { FORMAT, type LakeTable } from "../lake/history.ts";
+import { hiveFolder } from "../lake/layout.ts";
+import type { FileSinkConfig } from "./options.ts";
+import { raise } from "./publish.ts";
 
 const PREFIX = "_catalog/";
 /** Glue throttles far sooner than S3. */
@@ -30,7 +30,7 @@ export async function publishDescriptions(
   const versionIn = (body: Buffer) => BigInt((JSON.parse(body.toString()) as LakeTable).version);
   await pMap(descriptions, ({ key, body }) => raise(store, key, body, versionIn, false), { concurrency: workerCount });
   if (!glueDatabase) return;
-  const { glueCatalog } = await import("./glue.ts");
+  const { glueCatalog } = await import("../lake/glue.ts");
   const catalog = await glueCatalog(glueDatabase, location, signal);
   // From what the lake now says, so that an invocation that wakes up late cannot take Glue back.
   const describe = async ({ key }: { key: string }) => catalog.describe(await loadDescription(store, key));

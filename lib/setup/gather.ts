@@ -1,8 +1,9 @@
 /** Flattens the tables of a changefeed file and the query of its sink URI into one record of options. */
-import { isTable, type Settings } from "./check.ts";
-import { FAMILIES, type Family } from "./families.ts";
-import { refuse } from "./refuse.ts";
-import { suggestion } from "./suggest.ts";
+import { isTable, type Settings } from "../config/check.ts";
+import { refuse } from "../config/refuse.ts";
+import { suggestion } from "../config/suggest.ts";
+import type { SinkKind } from "../sinks/kind.ts";
+import { SINK_KINDS } from "../sinks/kinds.ts";
 import { TICDC_KEYS, TICDC_REDO_KEYS, TICDC_TABLES } from "./ticdc-keys.ts";
 
 export interface Gathered {
@@ -17,9 +18,8 @@ export interface Gathered {
 const PRIVACY_KEYS = ["column-selectors", "column-masks"];
 
 /** TiCDC's tables, and whether each is meant for this sink. The same key can mean different things in two of them. */
-function tablesFor(scheme: string, protocol: string): Map<string, boolean> {
-  const [files, mysql, pulsar] = [/^(s3|file)$/, /^(mysql|tidb)/, /^pulsar/].map((kind) => kind.test(scheme));
-  const kafkaLike = !files && !mysql && !pulsar;
+function tablesFor(kind: SinkKind, protocol: string): Map<string, boolean> {
+  const sinkTables = SINK_KINDS.flatMap(({ ticdcTables = [] }) => ticdcTables);
   return new Map([
     ...TICDC_TABLES.map((path) => [path, false] as const),
     ["filter", true],
@@ -27,24 +27,19 @@ function tablesFor(scheme: string, protocol: string): Map<string, boolean> {
     ["consistent", true],
     ["sink.csv", protocol === "csv"],
     ["sink.debezium", protocol === "debezium"],
-    ["sink.cloud-storage-config", !!files],
-    ["sink.mysql-config", !!mysql],
-    ["sink.pulsar-config", !!pulsar],
-    ["sink.kafka-config", kafkaLike],
-    ["sink.kafka-config.codec-config", kafkaLike],
-    ["sink.kafka-config.large-message-handle", kafkaLike],
+    ...sinkTables.map((path) => [path, kind.ticdcTables?.includes(path) ?? false] as const),
   ]);
 }
 
 /** The URI overrules the file, as in TiCDC. `common` are the options that every sink takes. */
-export function gatherOptions(uri: URL, settings: Settings, family: Family, common: readonly string[]): Gathered {
+export function gatherOptions(uri: URL, settings: Settings, kind: SinkKind, common: readonly string[]): Gathered {
   const protocol = uri.searchParams.get("protocol") ?? (settings.sink as Settings)?.protocol ?? settings.protocol;
-  const tables = tablesFor(uri.protocol.slice(0, -1), String(protocol).toLowerCase());
-  const taken = [...common, ...Object.keys(family.options)];
+  const tables = tablesFor(kind, String(protocol).toLowerCase());
+  const taken = [...common, ...Object.keys(kind.options)];
   const known = new Set([
     ...common,
     ...TICDC_KEYS,
-    ...FAMILIES.flatMap(({ options, ignored }) => [...Object.keys(options), ...ignored]),
+    ...SINK_KINDS.flatMap(({ options, ignored = [] }) => [...Object.keys(options), ...ignored]),
   ]);
   const options: Settings = {};
   const places = new Map<string, string>();

@@ -1,6 +1,6 @@
 /** How a sink signs in, and whom it trusts. */
 import * as z from "zod";
-import { readText } from "../files.ts";
+import { readText } from "./files.ts";
 
 /** Given outright on the command line. A deployment names a `secret` that holds the same members, as JSON. */
 export interface Credentials {

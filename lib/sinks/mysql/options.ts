@@ -1,8 +1,9 @@
 /** Options of the `mysql://` sink. */
 import * as z from "zod";
-import { refuse } from "../refuse.ts";
-import { duration, flag, integer } from "../values.ts";
-import { type Credentials, optionalText, type Tls, tlsConfig } from "./credentials.ts";
+import { type Credentials, optionalText, type Tls, tlsConfig } from "../../config/credentials.ts";
+import { refuse } from "../../config/refuse.ts";
+import { duration, flag, integer } from "../../config/values.ts";
+import { sinkKind } from "../kind.ts";
 
 export interface MysqlSinkConfig {
   readonly family: "mysql";
@@ -21,7 +22,7 @@ export interface MysqlSinkConfig {
   readonly safeMode: boolean;
 }
 
-export const mysqlSinkOptions = {
+const mysqlSinkOptions = {
   secret: optionalText,
   tls: z
     .union([z.enum(["preferred", "skip-verify"]), flag], { error: "expected true, false, preferred or skip-verify" })
@@ -39,7 +40,14 @@ export const mysqlSinkOptions = {
     .optional(),
 };
 
-export function mysqlSinkConfig(uri: URL, options: z.output<z.ZodObject<typeof mysqlSinkOptions>>): MysqlSinkConfig {
+export const MYSQL = sinkKind({
+  schemes: ["mysql", "mysql+ssl", "tidb", "tidb+ssl"],
+  options: mysqlSinkOptions,
+  ticdcTables: ["sink.mysql-config"],
+  build: mysqlSinkConfig,
+});
+
+function mysqlSinkConfig(uri: URL, options: z.output<z.ZodObject<typeof mysqlSinkOptions>>): MysqlSinkConfig {
   if (!uri.hostname) refuse("The sink URI names no host. Write mysql://user:password@host:3306/.");
   const files = { ca: options["ssl-ca"], cert: options["ssl-cert"], key: options["ssl-key"] };
   const tls = options.tls ?? (files.ca || files.cert || uri.protocol.endsWith("+ssl:") ? true : "preferred");
