@@ -5,7 +5,7 @@ import { build } from "esbuild";
 const root = join(import.meta.dirname, "..");
 
 await build({
-  entryPoints: [join(root, "lib/schema/ddl/mysql-parser.ts")],
+  entryPoints: [join(root, "lib/schema/ddl/grammar/mysql-parser.ts")],
   outfile: join(root, "dist/vendor/mysql-parser.js"),
   bundle: true,
   minify: true,

@@ -8,7 +8,6 @@ import { NEW_EPOCH } from "../ordering/epoch.ts";
 import { LateJudge } from "../ordering/late.ts";
 import type { Rules } from "../rules/rules.ts";
 import { reachOf } from "../schema/ddl/reach.ts";
-import { DdlType } from "../schema/events.ts";
 import type { TableName } from "../schema/table.ts";
 import type { Sink } from "../sinks/sink.ts";
 import { addCounts, type Counts, noCounts } from "../transform/counts.ts";
@@ -94,15 +93,17 @@ async function planShortOfLateWipe(inputs: RoundInputs, situation: Situation, li
   const { reading } = situation;
   const { window } = reading;
   const plan = planRound(situation, limit);
-  const wipes = plan.arrivals.late.filter((entry) => {
-    if (window.entries.kind(entry) !== "ddl") return false;
+  const wipes: number[] = [];
+  for (const entry of plan.arrivals.late) {
+    if (window.entries.kind(entry) !== "ddl") continue;
     const change = window.ddl(entry);
     const table = { database: change.database, name: change.table };
+    const reach = await reachOf(change);
     const ignored =
       (change.table !== "" && !inputs.rules.includes(table)) ||
-      inputs.rules.ignoresDdl(table, DdlType.truncateTable, change.sql);
-    return reachOf(change).wipes && !ignored;
-  });
+      reach.types.every((type) => inputs.rules.ignoresDdl(table, type, change.sql));
+    if (reach.wipes && !ignored) wipes.push(entry);
+  }
   const judge = await judgeAgainstLog(inputs, situation, wipes);
   const index = plan.fresh.findIndex(
     (entry) => judge?.verdict(entry)?.wipesNewerRows && !judge.verdict(entry)?.duplicate,

@@ -7,6 +7,7 @@ import type { ShardPlan } from "./read-plan.ts";
 const SEGMENTS_IN_FLIGHT = 8;
 
 export async function searchHistory(log: ChangeLog, shards: readonly ShardPlan[], judge: LateJudge): Promise<void> {
+  await judge.findWipes();
   const sinceMs = judge.earliestArrivalMs;
   const relevantIn = async (shard: ShardPlan) => {
     const { start, read } = shard.cursors;
@@ -28,7 +29,8 @@ export async function searchHistory(log: ChangeLog, shards: readonly ShardPlan[]
     const { start, read } = shard.cursors;
     const end = info.number === read.segment ? read.entry : segment.count;
     for (let entry = info.number === start.segment ? start.entry : 0; entry < end; entry++) {
-      judge.consider(segment, entry);
+      const parsing = judge.consider(segment, entry);
+      if (parsing) await parsing;
     }
   }
 

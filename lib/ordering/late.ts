@@ -65,6 +65,15 @@ export class LateJudge {
     for (const entry of suspects) this.addSuspect(entry);
   }
 
+  /** Comes before all else. */
+  async findWipes(): Promise<void> {
+    for (const suspect of this.suspects.values()) {
+      if (this.reader.entries.kind(suspect.entry) !== "ddl") continue;
+      const reach = await reachOf(this.reader.ddl(suspect.entry));
+      if (reach.wipes) this.wipes.push({ suspect, reach });
+    }
+  }
+
   verdict(entry: number): Verdict | undefined {
     return this.suspects.get(entry);
   }
@@ -79,7 +88,7 @@ export class LateJudge {
   }
 
   /** Takes account of one entry that an earlier round read. */
-  consider(earlier: EntryReader, entry: number): void {
+  consider(earlier: EntryReader, entry: number): Promise<void> | undefined {
     const { entries } = earlier;
     if (!entries.isChange(entry) || entries.kind(entry) === "definition") return;
     const positioned = entries.has(entry, Flag.positioned);
@@ -97,8 +106,9 @@ export class LateJudge {
     if (equal && (positioned || snapshot) && isDistinctive(this.catalog, this.reader, equal.entry))
       equal.duplicate = true;
     if (snapshot) return;
-    if (entries.isRow(entry)) this.considerRow(earlier, entry);
-    else this.considerDdl(earlier, entry);
+    if (!entries.isRow(entry)) return this.considerDdl(earlier, entry);
+    this.considerRow(earlier, entry);
+    return undefined;
   }
 
   /** Nothing that arrived before this can bear on a suspect. */
@@ -142,10 +152,7 @@ export class LateJudge {
     this.earliestRedrivenMs = Math.min(this.earliestRedrivenMs, suspect.firstArrivalMs);
     if (position && (!this.lowest || comparePositions(position, this.lowest) < 0)) this.lowest = position;
 
-    if (entries.kind(entry) === "ddl") {
-      const reach = reachOf(reader.ddl(entry));
-      if (reach.wipes) this.wipes.push({ suspect, reach });
-    } else if (entries.isRow(entry)) {
+    if (entries.isRow(entry)) {
       const shape = reader.shape(entry);
       const rows = this.rowsByShape.get(shape);
       if (rows) rows.push(suspect);
@@ -163,7 +170,7 @@ export class LateJudge {
   private considerRow(earlier: EntryReader, entry: number): void {
     const shape = earlier.shape(entry);
     for (const { suspect, reach } of this.wipes) {
-      if (reach.touches(shape) && isLater(earlier, entry, "write", suspect, "delete")) suspect.wipesNewerRows = true;
+      if (reach.empties(shape) && isLater(earlier, entry, "write", suspect, "delete")) suspect.wipesNewerRows = true;
     }
     this.claimants ??= this.collectClaims();
     const { first: before, second: after } = earlier.fields(entry);
@@ -184,14 +191,14 @@ export class LateJudge {
     }
   }
 
-  private considerDdl(earlier: EntryReader, entry: number): void {
-    const reach = reachOf(earlier.ddl(entry));
+  private async considerDdl(earlier: EntryReader, entry: number): Promise<void> {
+    const reach = await reachOf(earlier.ddl(entry));
     for (const [shape, rows] of this.rowsByShape) {
       if (!reach.touches(shape)) continue;
       for (const suspect of rows) {
         if (!isLater(earlier, entry, "delete", suspect, "write")) continue;
         suspect.altered = true;
-        if (reach.wipes) Object.assign(suspect.superseded, { delete: true, write: true });
+        if (reach.empties(shape)) Object.assign(suspect.superseded, { delete: true, write: true });
       }
     }
   }

@@ -1,4 +1,4 @@
-/** MySQL's lexical rules: quoting, comments, and the comments whose content is executed. */
+/** The one SQL lexer, for DDL, types and filters' conditions. It has MySQL's quoting, comments, and the comments whose content is executed. */
 
 export interface Token {
   /** A `name` is in backticks. `bytes` is a hexadecimal or bit literal. */
@@ -26,7 +26,7 @@ const TOKEN = new RegExp(
     String.raw`(?<number>(?<!(?:${WORD_CHARACTER}|\x60)\.)(?:\d+(?:\.\d*)?|(?<!${WORD_CHARACTER}|\x60)\.\d+)(?:e[+-]?\d+)?(?!${WORD_CHARACTER}))`,
     `(?<word>${WORD_CHARACTER}+)`,
     // A quote that is never closed takes the rest with it.
-    String.raw`(?<symbol>\*/|['"\x60][^]*|[^])`,
+    String.raw`(?<symbol>\*/|<=>|[<>!]=|<>|&&|\|\||['"\x60][^]*|[^])`,
   ].join("|"),
   "iy",
 );

@@ -69,6 +69,11 @@ export function tableId(database: string, name: string): string {
   return `${database.length}:${database}.${name}`;
 }
 
+/** The same table, on a server that ignores letter case. */
+export function isAlike(a: TableName, b: TableName): boolean {
+  return a.name.toLowerCase() === b.name.toLowerCase() && a.database.toLowerCase() === b.database.toLowerCase();
+}
+
 export function quoteName(name: string): string {
   return `\`${name.replaceAll("`", "``")}\``;
 }

@@ -4,7 +4,7 @@ import { refuse } from "../../config/refuse.ts";
 import { suggestion } from "../../config/suggest.ts";
 import { regexMatcher } from "../pattern.ts";
 import { FUNCTIONS } from "./functions.ts";
-import { type Token, tokenize } from "./tokens.ts";
+import { readWords, type Word } from "./words.ts";
 
 export type Node =
   | { readonly kind: "number" | "text" | "column"; readonly text: string }
@@ -36,16 +36,16 @@ const CONSTANTS = new Map<string, Node>([
 ]);
 
 export function parseExpression(text: string): Node {
-  return new Parser(tokenize(text)).whole();
+  return new Parser(readWords(text)).whole();
 }
 
 class Parser {
-  private readonly tokens: readonly Token[];
+  private readonly tokens: readonly Word[];
   private at = 0;
   private nesting = 0;
   private operations = 0;
 
-  constructor(tokens: readonly Token[]) {
+  constructor(tokens: readonly Word[]) {
     this.tokens = tokens;
   }
 

@@ -1,7 +1,7 @@
 /** Moves the catalog by one statement, and says what that did to each table. */
 import type { Catalog, Entry } from "../catalog.ts";
 import { DdlType } from "../events.ts";
-import type { TableName } from "../table.ts";
+import { isAlike, type TableName } from "../table.ts";
 import { alterTable } from "./alter.ts";
 import { encodingOf } from "./columns.ts";
 import type { Clause, Statement, TableAction } from "./statement.ts";
@@ -77,7 +77,8 @@ export function follow(catalog: Catalog, statement: Statement, hint?: TableName)
     }
     default: {
       // Debezium opens with this.
-      const charset = /^SET character_set_server=(\w+)/.exec(statement.sql)?.[1];
+      const isSetting = keysOf(statement.tokens.slice(0, 3)) === "SET CHARACTER_SET_SERVER =";
+      const charset = isSetting && statement.tokens[3]?.kind === "word" && statement.tokens[3].text;
       if (charset) catalog.putDatabase(SERVER, { charset: charset === "utf8" ? "utf8mb3" : charset });
       return [];
     }
@@ -148,8 +149,4 @@ function knownName(catalog: Catalog, written: TableName, hint: TableName | undef
   const { database, name } =
     catalog.entry(table)?.table ?? catalog.tables().find((other) => isAlike(other, table)) ?? table;
   return { database, name };
-}
-
-function isAlike(a: TableName, b: TableName): boolean {
-  return a.name.toLowerCase() === b.name.toLowerCase() && a.database.toLowerCase() === b.database.toLowerCase();
 }

@@ -1,45 +1,46 @@
-/** SQL text to statements. The grammar is large, and is loaded when the first statement needs it. */
-import { LRUCache } from "lru-cache";
-import type { Branch } from "#mysql-parser";
+/** SQL text to statements. This is the one place that decides what kind a statement is. */
 import { DdlType } from "../events.ts";
 import { afterGroup, type Token, tokenize, unquoted } from "../sql-tokens.ts";
 import { readAlterOption, readDefinition, readPartitioning, readTableOption } from "./clauses.ts";
 import { readOptions } from "./definitions.ts";
-import { outline } from "./outline.ts";
+import { parseTree } from "./grammar/parse-tree.ts";
 import { splitScript } from "./script.ts";
 import { type Action, type Clause, PRIMARY, type Statement, type TableReference } from "./statement.ts";
-import { keysOf, Syntax } from "./syntax.ts";
+import { Syntax } from "./syntax.ts";
+import { oneOf, optional, sequence, upTo } from "./word-pattern.ts";
 
 /** MySQL's widest table, of 4,096 columns, takes some tens of thousands. */
 export const MAX_STATEMENT_TOKENS = 500_000;
-/** Outside expressions, which are not parsed, valid DDL has three levels of parentheses. */
-const MAX_DEPTH = 8;
+/** These tell a statement that is not worth parsing. */
+const OPENING_TOKENS = 20;
 
-const MAX_KEYWORDS_AS_NAMES = 64;
-/** A sharded database runs one statement on thousands of tables. */
-const parsed = new LRUCache<string, Branch>({ maxSize: 1 << 18, sizeCalculation: (_, text) => text.length + 1 });
-
-const IRRELEVANT = new RegExp(
-  "^(?:(?:SET|INSERT|REPLACE|UPDATE|DELETE|SELECT|WITH|CALL|DO|LOAD|LOCK|UNLOCK|BEGIN|START|COMMIT|ROLLBACK|SAVEPOINT|" +
-    "RELEASE|XA|GRANT|REVOKE|FLUSH|ANALYZE|OPTIMIZE|REPAIR|CHANGE|RESET|PURGE|INSTALL|UNINSTALL|SHOW)|" +
-    "(?:CREATE|ALTER|DROP|RENAME) (?:OR REPLACE |GLOBAL |UNDO )?" +
-    "(?:TEMPORARY|USER|ROLE|SERVER|TABLESPACE|LOGFILE|INSTANCE|RESOURCE|SEQUENCE|PLACEMENT|SPATIAL REFERENCE))\\b",
+const IRRELEVANT = oneOf(
+  "SET|INSERT|REPLACE|UPDATE|DELETE|SELECT|WITH|CALL|DO|LOAD|LOCK|UNLOCK|BEGIN|START|COMMIT|ROLLBACK|SAVEPOINT",
+  "RELEASE|XA|GRANT|REVOKE|FLUSH|ANALYZE|OPTIMIZE|REPAIR|CHANGE|RESET|PURGE|INSTALL|UNINSTALL|SHOW",
+  [
+    "CREATE|ALTER|DROP|RENAME",
+    optional(oneOf("OR REPLACE", "GLOBAL|UNDO")),
+    oneOf("TEMPORARY|USER|ROLE|SERVER|TABLESPACE|LOGFILE|INSTANCE|RESOURCE|SEQUENCE|PLACEMENT", "SPATIAL REFERENCE"),
+  ],
 );
-const PROGRAM =
-  /^(?:CREATE|ALTER|DROP) (?:OR REPLACE )?(?:DEFINER = (?:(?!VIEW )\S+ )+?)?(?:AGGREGATE )?(?:PROCEDURE|FUNCTION|TRIGGER|EVENT)\b/;
+const PROGRAM = sequence(
+  "CREATE|ALTER|DROP",
+  optional("OR REPLACE"),
+  optional("DEFINER =", upTo("VIEW|AGGREGATE|PROCEDURE|FUNCTION|TRIGGER|EVENT")),
+  "AGGREGATE? PROCEDURE|FUNCTION|TRIGGER|EVENT",
+);
 const PARTITION_VERBS =
   /^(?:ADD|DROP|DISCARD|IMPORT|TRUNCATE|COALESCE|REORGANIZE|EXCHANGE|ANALYZE|CHECK|OPTIMIZE|REBUILD|REPAIR|REMOVE)$/;
 
 /** Follows USE. `database` is where names resolve until then. */
 export async function* parseScript(script: string, database: string): AsyncGenerator<Statement & { line: number }> {
   for (const { sql, tokens, line, delimiter } of splitScript(script, MAX_STATEMENT_TOKENS + 1)) {
-    const opening = keysOf(tokens.slice(0, 20));
+    const opening = tokens.slice(0, OPENING_TOKENS).map(({ key }) => key);
     if (tokens[0]?.key === "USE" && tokens[1]) database = unquoted(tokens[1]);
-    else if (IRRELEVANT.test(opening)) yield { kind: "irrelevant", sql, tokens, database, line };
-    else if (!PROGRAM.test(opening)) yield { ...(await parse(tokens, database)), sql, database, line };
+    else if (IRRELEVANT(opening, 0)) yield { kind: "irrelevant", sql, tokens, database, line };
+    else if (!PROGRAM(opening, 0)) yield { ...(await parse(tokens, database)), sql, database, line };
     // The semicolons that follow are those of the program's body.
-    else if (delimiter === ";" && /^(?:CREATE|ALTER)/.test(opening) && tokens.some(({ key }) => key === "BEGIN"))
-      return;
+    else if (delimiter === ";" && opening[0] !== "DROP" && tokens.some(({ key }) => key === "BEGIN")) return;
   }
 }
 
@@ -49,37 +50,13 @@ async function parse(written: readonly Token[], database: string): Promise<Actio
 
   const tokens = withoutAddLists(written);
   const { partitioning, query } = findTail(tokens);
-  const words = outline(tokens.slice(0, Math.min(partitioning, query)));
-  const isView = /^(?:CREATE|ALTER)\b/.test(words[0] ?? "") && words.includes("VIEW") && !words.includes("TABLE");
-  let depth = 0;
-  if (words.some((word) => (word === "(" ? ++depth : word === ")" ? --depth : depth) > MAX_DEPTH)) return unparsed;
-  const branch = await parseOutline(query < tokens.length ? [...words, "AS SELECT 1"] : words);
-  if (!branch || (isView && query === tokens.length)) return unparsed;
+  const hasQuery = query < tokens.length;
+  const branch = await parseTree(tokens.slice(0, Math.min(partitioning, query)), hasQuery);
+  if (!branch) return unparsed;
 
   const tail = partitioning < query ? [readPartitioning(tokens, { from: partitioning, to: query }, database)] : [];
   const action = read(new Syntax(branch, tokens), database, tail);
-  return { ...action, ...(action.kind === "create-table" && { hasQuery: query < tokens.length }), tokens };
-}
-
-/** The grammar takes some words for keywords that MySQL allows as names. So where it is stuck, a name is tried. */
-async function parseOutline(outlined: readonly string[]): Promise<Branch | undefined> {
-  const text = outlined.join("\n");
-  if (parsed.has(text)) return parsed.get(text);
-  const { parseWords } = await import("#mysql-parser");
-  let words = outlined;
-  let result = parseWords(words);
-  for (let tries = 0; "stuckAt" in result && tries < MAX_KEYWORDS_AS_NAMES; tries++) {
-    const { stuckAt } = result;
-    const further = [stuckAt, stuckAt - 1]
-      .filter((at) => /^[A-Z]\w*$/.test(words[at] ?? ""))
-      .map((at) => ({ words: words.with(at, "x"), result: parseWords(words.with(at, "x")) }))
-      .find(({ result }) => !("stuckAt" in result) || result.stuckAt > stuckAt);
-    if (!further) return undefined;
-    ({ words, result } = further);
-  }
-  if ("stuckAt" in result) return undefined;
-  parsed.set(text, result);
-  return result;
+  return { ...action, ...(action.kind === "create-table" && { hasQuery }), tokens };
 }
 
 function read(syntax: Syntax, database: string, tail: readonly Clause[]): Action {

@@ -1,28 +1,70 @@
-import type { DdlChange, Shape } from "../../model/change.ts";
+/** What a DDL does to which tables, for those who must know before the catalog has come to it. */
+import { Catalog } from "../catalog.ts";
+import { DdlType } from "../events.ts";
+import { unquoted } from "../sql-tokens.ts";
+import { isAlike, type TableName } from "../table.ts";
+import { type Effect, follow } from "./follow.ts";
+import { parseScript } from "./parse.ts";
+import type { Statement } from "./statement.ts";
 
-/** Which tables a DDL may concern, judged from its words alone, and so erring towards too many. */
-export interface DdlReach {
-  /** Earlier rows are gone from under the table's name. */
-  readonly wipes: boolean;
-  touches(shape: Pick<Shape, "database" | "table">): boolean;
+interface Place {
+  readonly database: string;
+  readonly table: string;
 }
 
-const COMMENT = /\/\*(?!!)[\s\S]*?(?:\*\/|$)/g;
-const WORD = /`((?:[^`]|``)*)`|[\w$\u0080-\uffff]+/g;
+/** Names are compared without regard to letter case, since some servers do so. */
+export interface DdlReach {
+  /** The kinds that `ignore-event` knows it by. There are none for a statement that concerns no table. */
+  readonly types: DdlType[];
+  /** It `empties` some table. */
+  readonly wipes: boolean;
+  touches(place: Place): boolean;
+  /** Earlier rows are gone from under the table's name. */
+  empties(place: Place): boolean;
+}
 
-export function reachOf({ sql, database, table }: Pick<DdlChange, "sql" | "database" | "table">): DdlReach {
-  const words = [...sql.replace(COMMENT, " ").matchAll(WORD)].map(([word, quoted]) =>
-    (quoted?.replaceAll("``", "`") ?? word).toLowerCase(),
-  );
-  const names = new Set([...words, table.toLowerCase()]);
-  const [verb, object] = words;
-  if (verb === "drop" && (object === "database" || object === "schema")) {
-    return { wipes: true, touches: (shape) => names.has(shape.database.toLowerCase()) };
+type Test = (table: TableName) => boolean;
+
+const WIPING = new Set<DdlType>([DdlType.dropDatabase, DdlType.dropTable, DdlType.truncateTable, DdlType.renameTable]);
+
+/** A statement that cannot be parsed is taken to empty every table that it may name. */
+export async function reachOf({ sql, database, table }: Place & { readonly sql: string }): Promise<DdlReach> {
+  const hint = { database, name: table };
+  const parts: { type: DdlType; wipes: boolean; concerns: Test }[] = [];
+  for await (const statement of parseScript(sql, database)) {
+    if (statement.kind === "unparsed") {
+      const isNamed = mayName(statement);
+      parts.push({ type: DdlType.other, wipes: true, concerns: (other) => isNamed(other) || isAlike(other, hint) });
+    }
+    for (const effect of follow(Catalog.empty(), statement, hint)) {
+      parts.push({ type: effect.type, wipes: WIPING.has(effect.type), concerns: concernOf(statement, effect) });
+    }
   }
+  const wiping = parts.filter(({ wipes }) => wipes);
+  const anyOf = (list: typeof parts) => (place: Place) =>
+    list.some(({ concerns }) => concerns({ database: place.database, name: place.table }));
   return {
-    wipes:
-      verb === "truncate" || ((verb === "drop" || verb === "rename") && (object === "table" || object === "tables")),
-    touches: (shape) =>
-      names.has(shape.table.toLowerCase()) && (shape.database === database || names.has(shape.database.toLowerCase())),
+    types: [...new Set(parts.map(({ type }) => type))],
+    wipes: wiping.length > 0,
+    touches: anyOf(parts),
+    empties: anyOf(wiping),
   };
+}
+
+/** For SQL whose meaning is not known, in which any word could be a table or a database. */
+export function mayName({ tokens, database }: Statement): Test {
+  const names = new Set(tokens.map((token) => unquoted(token).toLowerCase()));
+  const isAboutDatabase = tokens.slice(0, 4).some(({ key }) => key === "DATABASE" || key === "SCHEMA");
+  return (table) => {
+    const namesDatabase = names.has(table.database.toLowerCase());
+    if (isAboutDatabase && namesDatabase) return true;
+    return names.has(table.name.toLowerCase()) && (namesDatabase || table.database === database);
+  };
+}
+
+function concernOf(statement: Statement, { type, subject, renamedFrom }: Effect): Test {
+  if (type === DdlType.dropDatabase) return ({ database }) => isAlike({ database, name: "" }, subject);
+  const clauses = statement.kind === "alter-table" ? statement.clauses : [];
+  const exchanged = clauses.flatMap((clause) => (clause.kind === "partition" && clause.exchange) || []);
+  return (table) => [subject, renamedFrom ?? subject, ...exchanged].some((other) => isAlike(table, other));
 }

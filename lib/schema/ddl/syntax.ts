@@ -1,5 +1,5 @@
-import type { Branch } from "#mysql-parser";
 import { type Token, unquoted } from "../sql-tokens.ts";
+import type { Branch } from "./grammar/parse-tree.ts";
 import type { Span, TableReference } from "./statement.ts";
 
 /** A branch of the parse tree, together with the real tokens under it. */

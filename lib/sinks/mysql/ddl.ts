@@ -1,7 +1,7 @@
 /** DDL commits by itself. So its intent is recorded first, with the schema as it was, and a retry looks whether that moved. */
 import { createHash } from "node:crypto";
 import type { Log } from "../../base/runtime.ts";
-import { tidbSpans } from "../../schema/ddl/outline.ts";
+import { tidbSpans } from "../../schema/ddl/grammar/outline.ts";
 import { type DdlEvent, DdlType } from "../../schema/events.ts";
 import { sqlOf, tokenize } from "../../schema/sql-tokens.ts";
 import { qualifiedName, quoteName } from "../../schema/table.ts";

@@ -9,7 +9,7 @@ import { createTableSql } from "../../schema/create-table.ts";
 import { renamedColumns } from "../../schema/ddl/alter.ts";
 import { type Effect, follow } from "../../schema/ddl/follow.ts";
 import { parseScript } from "../../schema/ddl/parse.ts";
-import { reachOf } from "../../schema/ddl/reach.ts";
+import { mayName } from "../../schema/ddl/reach.ts";
 import type { Statement } from "../../schema/ddl/statement.ts";
 import { namesIn } from "../../schema/ddl/syntax.ts";
 import { DdlType, type TableDdl } from "../../schema/events.ts";
@@ -111,10 +111,9 @@ function unparsed(statement: Statement, hint: TableName, context: DdlContext): T
 }
 
 /** Any word could be a table that the catalog has not met. */
-function tablesNamedIn({ sql, database, tokens }: Statement, catalog: Catalog): TableName[] {
-  const reach = reachOf({ sql, database, table: "" });
-  const known = catalog.tables().filter(({ database, name }) => reach.touches({ database, table: name }));
-  return [...known, ...namesIn(tokens).map((name) => ({ database, name }))];
+function tablesNamedIn(statement: Statement, catalog: Catalog): TableName[] {
+  const { database, tokens } = statement;
+  return [...catalog.tables().filter(mayName(statement)), ...namesIn(tokens).map((name) => ({ database, name }))];
 }
 
 function mentionsSecret(statement: Statement, { catalog, rules }: DdlContext): boolean {
