@@ -1,4 +1,4 @@
-/** Takes a batch of one shard of the source stream into the log, and rings the flush stream. */
+/** Takes a batch of one shard of the source stream into the log, and notifies the flush stream. */
 import type { KinesisStreamEvent } from "aws-lambda";
 import { Ingester } from "../lib/delivery/ingest.ts";
 import { kinesisFlushStream } from "../lib/stores/aws/kinesis.ts";

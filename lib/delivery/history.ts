@@ -1,21 +1,35 @@
 /** Shows a `LateJudge` what the changefeed read in earlier rounds of this epoch. */
+
 import pMap, { pMapIterable } from "p-map";
 import { type ChangeLog, OVERLAP, type SegmentInfo } from "../log/log.ts";
-import type { LateJudge } from "../ordering/late.ts";
+import type { ChangeId } from "../log/logged-change.ts";
+import { LateJudge, type Verdicts } from "../ordering/late/judge.ts";
 import type { ShardPlan } from "./read-plan.ts";
+import type { Reading } from "./reading.ts";
+import type { RoundStart } from "./round-start.ts";
 
 const SEGMENTS_IN_FLIGHT = 8;
 
-export async function searchHistory(log: ChangeLog, shards: readonly ShardPlan[], judge: LateJudge): Promise<void> {
-  await judge.findWipes();
-  const sinceMs = judge.earliestArrivalMs;
+export async function judgeAgainstLog(
+  start: RoundStart,
+  reading: Reading,
+  ids: readonly ChangeId[],
+): Promise<Verdicts> {
+  if (ids.length === 0) return new Map();
+  const judge = await LateJudge.of(reading.window, ids, start.working.tables.catalog, start.epoch);
+  await searchHistory(start.log, reading.shards, judge);
+  return judge.verdicts;
+}
+
+async function searchHistory(log: ChangeLog, shards: readonly ShardPlan[], judge: LateJudge): Promise<void> {
+  const { sinceMs } = judge.scope;
   const relevantIn = async (shard: ShardPlan) => {
     const { start, read } = shard.cursors;
     const found: { shard: ShardPlan; info: SegmentInfo }[] = [];
     const to = read.entry > 0 ? read.segment : read.segment - 1;
     for await (const info of log.walk(shard.id, { from: start.segment, to, descending: true })) {
       if (info.lastArrivalMs < sinceMs) break;
-      if (judge.concerns(info)) found.push({ shard, info });
+      if (judge.scope.overlaps(info)) found.push({ shard, info });
     }
     return found;
   };
@@ -28,10 +42,7 @@ export async function searchHistory(log: ChangeLog, shards: readonly ShardPlan[]
     if (!segment) continue;
     const { start, read } = shard.cursors;
     const end = info.number === read.segment ? read.entry : segment.count;
-    for (let entry = info.number === start.segment ? start.entry : 0; entry < end; entry++) {
-      const parsing = judge.consider(segment, entry);
-      if (parsing) await parsing;
-    }
+    await judge.consider(segment, info.number === start.segment ? start.entry : 0, end);
   }
 
   // Asked last, since a sweep may have run meanwhile.

@@ -2,9 +2,9 @@
 
 import { Refusal } from "../base/errors.ts";
 import type { SourceConfig } from "../config/config.ts";
-import { ENTRY_BYTES, Flag } from "../log/entries.ts";
 import { ChangeLog, compareSequences, type SegmentInfo, type Storage } from "../log/log.ts";
-import { type Arrival, SegmentWriter } from "../log/segment-writer.ts";
+import type { Arrival, Opens } from "../log/origin.ts";
+import { SegmentWriter } from "../log/segment-writer.ts";
 import type { Change } from "../model/change.ts";
 import { createDecoder } from "../sources/decode.ts";
 import { unpackAggregate } from "../sources/kpl.ts";
@@ -52,39 +52,39 @@ export class Ingester {
       for (const { sequence, data, line = 0, arrivalMs: stampedMs } of records) {
         // Kinesis stamps are approximate, and merging by them must not reorder a shard.
         arrivalMs = Math.max(arrivalMs, stampedMs);
-        unreadable += this.addRecord(writer, data, { sequence, line, part: 0, arrivalMs }, 0);
+        unreadable += this.addRecord(writer, data, { sequence, line, part: 0, arrivalMs });
       }
-      this.bodyBytesEach = (writer.bytes - writer.count * ENTRY_BYTES) / records.length;
+      this.bodyBytesEach = writer.bodyBytes / records.length;
       const committed = await this.log.append(shard, head, writer, { lastSequence: last.sequence, source });
       if (committed) return { records: records.length, repeated, unreadable, bytes: committed.bytes };
     }
   }
 
   /** Returns how many of the record's messages were unreadable. */
-  addRecord(writer: SegmentWriter, data: Buffer, arrival: Arrival, flags: number): number {
+  addRecord(writer: SegmentWriter, data: Buffer, arrival: Arrival): number {
     let messages: Buffer[] | undefined;
     try {
       messages = unpackAggregate(data);
     } catch (error) {
-      return addUnreadable(writer, error, data, arrival, flags | Flag.opensRecord);
+      return addUnreadable(writer, error, data, arrival, "record");
     }
-    if (!messages) return this.addMessage(writer, data, arrival, flags | Flag.opensRecord);
-    if (messages.length === 0) writer.add(undefined, arrival, flags | Flag.opensRecord);
+    if (!messages) return this.addMessage(writer, data, arrival, "record");
+    if (messages.length === 0) writer.add(undefined, arrival, "record");
     return messages.reduce((unreadable, message, index) => {
-      const opens = index === 0 ? Flag.opensRecord : 0;
-      return unreadable + this.addMessage(writer, message, { ...arrival, part: index + 1 }, flags | opens);
+      const opens = index === 0 ? "record" : "message";
+      return unreadable + this.addMessage(writer, message, { ...arrival, part: index + 1 }, opens);
     }, 0);
   }
 
-  private addMessage(writer: SegmentWriter, message: Buffer, arrival: Arrival, flags: number): number {
+  private addMessage(writer: SegmentWriter, message: Buffer, arrival: Arrival, opens: Opens): number {
     let changes: Change[];
     try {
       changes = this.decode(message);
     } catch (error) {
-      return addUnreadable(writer, error, message, arrival, flags);
+      return addUnreadable(writer, error, message, arrival, opens);
     }
-    writer.add(changes[0], arrival, flags | Flag.opensMessage);
-    for (let index = 1; index < changes.length; index++) writer.add(changes[index], arrival, flags & ~Flag.opensRecord);
+    writer.add(changes[0], arrival, opens);
+    for (let index = 1; index < changes.length; index++) writer.add(changes[index], arrival, "nothing");
     return 0;
   }
 }
@@ -97,11 +97,11 @@ function follows(record: StreamRecord, head: SegmentInfo): boolean {
 }
 
 /** Even a fault of our own must not block the shard. Its message could quote the record, so only its kind is kept. */
-function addUnreadable(writer: SegmentWriter, error: unknown, bytes: Buffer, arrival: Arrival, flags: number): number {
+function addUnreadable(writer: SegmentWriter, error: unknown, bytes: Buffer, arrival: Arrival, opens: Opens): number {
   const reason =
     error instanceof Refusal
       ? error.message
       : `Tailrace failed to decode the record (${(error as Error).name}). Please report this, then redrive it.`;
-  writer.add({ kind: "unreadable", reason, bytes }, arrival, flags | Flag.opensMessage);
+  writer.add({ kind: "unreadable", reason, bytes }, arrival, opens);
   return 1;
 }

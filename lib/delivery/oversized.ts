@@ -1,6 +1,5 @@
 /** A record too large for Lambda goes to the mapping's failure destination. From there it is moved into quarantine. */
 import * as z from "zod";
-import { Flag } from "../log/entries.ts";
 import { ChangeLog, type Storage } from "../log/log.ts";
 import { SegmentWriter } from "../log/segment-writer.ts";
 import { OVERSIZED_SHARD } from "./cursors.ts";
@@ -34,7 +33,7 @@ export async function collectOversized(storage: Storage): Promise<number> {
       const arrivalMs = Math.max(runtime.nowMs(), head?.lastArrivalMs ?? 0);
       for (const { sequence, reason, bytes } of recordsIn(failure)) {
         const arrival = { sequence, line: 0, part: 0, arrivalMs };
-        writer.add({ kind: "unreadable", reason, bytes }, arrival, Flag.opensRecord | Flag.opensMessage);
+        writer.add({ kind: "unreadable", reason, bytes }, arrival, "record");
       }
       const from = { lastSequence: String((head?.number ?? 0) + 1), source: key };
       if (await log.append(OVERSIZED_SHARD, head, writer, from)) collected += writer.count;

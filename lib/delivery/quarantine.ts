@@ -4,18 +4,15 @@
  */
 
 import { requireFormat } from "../base/errors.ts";
-import { Flag } from "../log/entries.ts";
-import type { Unreadable } from "../log/entry-reader.ts";
 import { loadEnvelope, seal } from "../log/envelope.ts";
 import { type Storage, sortKey } from "../log/log.ts";
 import { Segment } from "../log/segment.ts";
 import { SegmentWriter } from "../log/segment-writer.ts";
 import type { Window } from "../log/window.ts";
-import type { Change } from "../model/change.ts";
+import type { Change, Image, Unreadable } from "../model/change.ts";
 import { type Row, unpackRow } from "../model/row.ts";
-import type { Half } from "../ordering/halves.ts";
 import type { Item } from "../stores/stores.ts";
-import { describeOrigin, type Rejections } from "../transform/rejections.ts";
+import type { Rejections } from "../transform/rejections.ts";
 import { ROUNDS_PREFIX, type Round, type RoundDraft } from "./rounds.ts";
 
 const FORMAT = 1;
@@ -39,7 +36,7 @@ export interface ListedBatch extends QuarantineBatch {
   readonly redrivenMs?: number | undefined;
 }
 
-/** One for each entry of the segment that follows them. */
+/** One for each change of the segment that follows them. */
 interface Note {
   readonly reason: string;
   readonly origin: string;
@@ -66,20 +63,18 @@ export async function storeRejections(
   rejections: Rejections,
   epoch: number,
 ): Promise<QuarantineBatch[]> {
-  const { entries } = window;
   const batches: QuarantineBatch[] = [];
-  const remaining = [...rejections.byEntry].reverse();
+  const remaining = [...rejections.byId].reverse();
   while (remaining.length > 0) {
     const writer = new SegmentWriter();
     const notes: Note[] = [];
     let counted = 0;
     for (let next = remaining.pop(); next; next = isFull(writer) ? undefined : remaining.pop()) {
-      const [entry, { reason, half }] = next;
-      const keepsFirstArrival = entries.has(entry, Flag.redriven) && !entries.has(entry, Flag.positioned);
-      const arrivalMs = keepsFirstArrival ? entries.high(entry) : entries.arrivalMs(entry);
-      writer.add(halfOf(window.read(entry), half), { ...window.origin(entry), arrivalMs }, Flag.opensMessage);
-      notes.push({ reason, origin: describeOrigin(window, entry) });
-      if (entries.isRow(entry) || entries.kind(entry) === "unreadable") counted++;
+      const [id, { reason, image }] = next;
+      const change = window.at(id);
+      writer.add(withOnly(image, change.decoded()), { ...change.origin, arrivalMs: change.firstArrivalMs }, "message");
+      notes.push({ reason, origin: window.describe(id) });
+      if (change.isRow || change.kind === "unreadable") counted++;
     }
     const key = `${QUARANTINE_PREFIX}${draft.key.slice(ROUNDS_PREFIX.length)}.${batches.length}`;
     draft.upload(key, seal(notes, writer.finish().pieces));
@@ -116,8 +111,8 @@ export async function* listQuarantine(storage: Storage, changefeed: string): Asy
   for (const { body } of await quarantineBatches(storage, changefeed)) {
     if (body.redrivenMs !== undefined) continue;
     const { notes, segment } = await loadBatch(storage, body.key);
-    for (const [entry, note] of notes.entries()) {
-      yield { ...note, arrivalMs: segment.entries.arrivalMs(entry), ...contentOf(segment.read(entry)) };
+    for (const [id, note] of notes.entries()) {
+      yield { ...note, arrivalMs: segment.at(id).arrivalMs, ...contentOf(segment.at(id).decoded()) };
     }
   }
 }
@@ -135,9 +130,9 @@ function contentOf(change: Change | Unreadable | undefined): Pick<QuarantinedRec
   return { change: { kind, database, table, before: named(change.before), after: named(change.after) } };
 }
 
-function halfOf(change: Change | Unreadable | undefined, half: Half | undefined): Change | Unreadable | undefined {
-  if (!half || change?.kind !== "update") return change;
-  return half === "delete"
+function withOnly(image: Image | undefined, change: Change | Unreadable | undefined): typeof change {
+  if (!image || change?.kind !== "update") return change;
+  return image === "before"
     ? { ...change, kind: "delete", after: undefined }
     : { ...change, kind: "insert", before: undefined };
 }

@@ -1,28 +1,32 @@
 /** Loads what one round works on: the changes still held, and a bounded run of new records merged across shards. */
+
 import { pMapIterable } from "p-map";
 import { damaged } from "../base/errors.ts";
-import { ENTRY_BYTES, type Entries, Flag } from "../log/entries.ts";
-import { type ChangeLog, OVERLAP, type SegmentInfo } from "../log/log.ts";
+import { OVERLAP, type SegmentInfo } from "../log/log.ts";
+import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
 import type { Segment } from "../log/segment.ts";
 import { type Slice, Window } from "../log/window.ts";
-import { sortEntries } from "../ordering/release.ts";
-import type { Cursor, Cursors, ShardCursors } from "./cursors.ts";
-import { firstUnreadMs, type ReadPlan, type ShardPlan } from "./read-plan.ts";
+import { sortIds } from "../ordering/release.ts";
+import { type Cursor, type Cursors, cursorsIn, reads, requireRetained, type ShardCursors } from "./cursors.ts";
+import { firstUnreadMs, planRead, type ReadPlan, type ShardPlan } from "./read-plan.ts";
+import type { RoundStart } from "./round-start.ts";
 
-const MEMORY_BYTES = 72 << 20;
-const HUGE_BYTES = 28 << 20;
 const LOADING_BYTES = 32 << 20;
 
 export interface Reading {
   readonly window: Window;
-  /** Entries that earlier rounds read, from each shard's tail on. Like `fresh`, by arrival, shard and sequence. */
-  readonly old: readonly number[];
-  /** New entries, loaded and within the frontier. A round takes as many of the first as it has room for. */
-  readonly fresh: readonly number[];
+  readonly shards: readonly ShardPlan[];
+  /** Changes that earlier rounds read, from each shard's tail on. Like `fresh`, by arrival, shard and sequence. */
+  readonly old: readonly ChangeId[];
+  /** New changes, loaded and within the frontier, and how many of the first a round has room for. */
+  readonly fresh: readonly ChangeId[];
+  readonly fitting: number;
+  /** Of all that was read; 0 if nothing was. */
+  readonly firstArrivalMs: number;
   /** When the first record that is in the log, but not in `fresh`, arrived. */
   readonly beyondMs: number;
   /** The cursors after taking the first `count` of `fresh`, and still holding `held`. */
-  advance(count: number, held: readonly number[]): Cursors;
+  advance(count: number, held: readonly ChangeId[]): Cursors;
 }
 
 interface Wanted {
@@ -30,7 +34,29 @@ interface Wanted {
   readonly info: SegmentInfo;
 }
 
-export async function read(log: ChangeLog, plan: ReadPlan, completeMs: number, heldBytes: number): Promise<Reading> {
+export async function readRound(start: RoundStart): Promise<Reading> {
+  const { log, changefeed, state, progress, frontier } = start;
+  const shards = (await log.shards())
+    .filter(({ id }) => reads(state.incarnation, id))
+    .map((shard) => {
+      const cursors = cursorsIn(shard, progress?.cursors);
+      requireRetained(shard, cursors);
+      return { id: shard.id, cursors };
+    });
+  // What is held is read again by each round. Reading as much again that is new keeps a huge transaction linear.
+  const roundBytes = Math.max(changefeed.maxRoundBytes, progress?.heldBytes ?? 0);
+  return read(start, await planRead(log, shards, frontier.completeMs, roundBytes), roundBytes);
+}
+
+/** The start of the message that holds the new change at `index`, since a round takes only whole messages. */
+export function messageStart({ window, fresh }: Reading, index: number): number {
+  let start = index;
+  while (start > 0 && !window.at(fresh[start] as ChangeId).opensMessage) start--;
+  return start;
+}
+
+async function read(start: RoundStart, plan: ReadPlan, roundBytes: number): Promise<Reading> {
+  const { completeMs } = start.frontier;
   const isDue = (arrivalMs: number) => arrivalMs <= plan.throughMs && arrivalMs < completeMs;
   const wanted: Wanted[] = [];
   let beyondMs = Number.POSITIVE_INFINITY;
@@ -46,25 +72,22 @@ export async function read(log: ChangeLog, plan: ReadPlan, completeMs: number, h
   }
 
   const count = wanted.reduce((sum, { info }) => sum + info.count, 0);
-  // Once a transaction is known to be huge, the memory is left to its index.
-  const window = new Window(count, heldBytes > HUGE_BYTES ? 0 : MEMORY_BYTES - count * ENTRY_BYTES);
-  const old: number[] = [];
-  const fresh: number[] = [];
+  const window = new Window(count, start.memory);
+  const old: ChangeId[] = [];
+  const fresh: ChangeId[] = [];
   /** For each shard, what follows its last entry in the window. */
   const ends = new Map<string, Cursor>();
   try {
-    for await (const { shard, info, segment } of load(log, wanted)) {
+    for await (const { shard, info, segment } of load(start, wanted)) {
       const { tail, read } = shard.cursors;
       const from = info.number === tail.segment ? tail.entry : 0;
       const firstNew = info.number < read.segment ? segment.count : info.number === read.segment ? read.entry : 0;
       let to = firstNew;
-      while (to < segment.count && isDue(segment.entries.arrivalMs(to))) to++;
+      while (to < segment.count && isDue(segment.at(to).arrivalMs)) to++;
 
       const { first } = window.add(shard.id, info, segment, from, to);
-      // The next round starts from the beginning again, and would push these out before it reached them.
-      if (!window.fitsInMemory) log.forgetRecent();
       for (let entry = from; entry < to; entry++) (entry < firstNew ? old : fresh).push(first + entry - from);
-      const arrivalMs = to < segment.count ? segment.entries.arrivalMs(to) : undefined;
+      const arrivalMs = to < segment.count ? segment.at(to).arrivalMs : undefined;
       beyondMs = Math.min(beyondMs, arrivalMs ?? beyondMs);
       ends.set(shard.id, arrivalMs === undefined ? nextSegment(info) : { segment: info.number, entry: to, arrivalMs });
     }
@@ -74,10 +97,9 @@ export async function read(log: ChangeLog, plan: ReadPlan, completeMs: number, h
   }
 
   // Shards were added in order of name, and the sort is stable.
-  const { entries } = window;
-  for (const list of [old, fresh]) sortEntries(list, (a, b) => entries.arrivalMs(a) - entries.arrivalMs(b));
+  for (const list of [old, fresh]) sortIds(list, (a, b) => window.at(a).arrivalMs - window.at(b).arrivalMs);
 
-  const advance = (count: number, held: readonly number[]) => {
+  const advance = (count: number, held: readonly ChangeId[]) => {
     const unread = firstOfEachShard(window, fresh.slice(count));
     const tails = firstOfEachShard(window, held);
     const moved = plan.shards.map(({ id, cursors }): [string, ShardCursors] => {
@@ -86,33 +108,36 @@ export async function read(log: ChangeLog, plan: ReadPlan, completeMs: number, h
     });
     return Object.fromEntries(moved);
   };
-  return { window, old, fresh, beyondMs, advance };
+  const first = old[0] ?? fresh[0];
+  const firstArrivalMs = first === undefined ? 0 : window.at(first).arrivalMs;
+  const fitting = countWithin(window, fresh, roundBytes);
+  return { window, shards: plan.shards, old, fresh, fitting, firstArrivalMs, beyondMs, advance };
 }
 
 /** How many of `fresh` fit in a round: whole messages, and at least one. */
-export function countWithin(entries: Entries, fresh: readonly number[], budgetBytes: number): number {
+function countWithin(changes: ChangeBatch, fresh: readonly ChangeId[], roundBytes: number): number {
   let bytes = 0;
   let fitting = 0;
   for (let count = 0; count < fresh.length; count++) {
-    const entry = fresh[count] as number;
-    if (entries.has(entry, Flag.opensMessage)) fitting = count;
-    bytes += entries.storedBytes(entry);
-    if (bytes > budgetBytes && fitting > 0) return fitting;
+    const change = changes.at(fresh[count] as ChangeId);
+    if (change.opensMessage) fitting = count;
+    bytes += change.storedBytes;
+    if (bytes > roundBytes && fitting > 0) return fitting;
   }
   return fresh.length;
 }
 
-function load(log: ChangeLog, wanted: readonly Wanted[]): AsyncIterable<Wanted & { segment: Segment }> {
+function load({ log, memory }: RoundStart, wanted: readonly Wanted[]): AsyncIterable<Wanted & { segment: Segment }> {
   const largest = wanted.reduce((bytes, { info }) => Math.max(bytes, info.bytes), 1);
   const concurrency = Math.max(1, Math.min(OVERLAP, Math.floor(LOADING_BYTES / largest)));
-  return pMapIterable(wanted, async (one) => ({ ...one, segment: await log.load(one.info) }), { concurrency });
+  return pMapIterable(wanted, async (one) => ({ ...one, segment: await log.load(one.info, memory) }), { concurrency });
 }
 
 function nextSegment({ number }: SegmentInfo): Cursor {
   return { segment: number + 1, entry: 0 };
 }
 
-function firstOfEachShard(window: Window, entries: readonly number[]): Map<string, Cursor> {
+function firstOfEachShard(window: Window, entries: readonly ChangeId[]): Map<string, Cursor> {
   const firsts = new Map<string, number>();
   let last: Slice | undefined;
   let lowest = 0;
@@ -125,7 +150,7 @@ function firstOfEachShard(window: Window, entries: readonly number[]): Map<strin
   }
   const cursorAt = (entry: number): Cursor => {
     const { info, from, first } = window.sliceOf(entry);
-    return { segment: info.number, entry: from + entry - first, arrivalMs: window.entries.arrivalMs(entry) };
+    return { segment: info.number, entry: from + entry - first, arrivalMs: window.at(entry).arrivalMs };
   };
   return new Map([...firsts].map(([shard, entry]) => [shard, cursorAt(entry)]));
 }

@@ -2,8 +2,10 @@
  * A stored round: a manifest under a key that no other attempt shares, and the objects that hold its output.
  * Nothing reads it until the changefeed's item names it.
  */
+
 import { LRUCache } from "lru-cache";
 import { requireFormat } from "../base/errors.ts";
+import type { MemoryBudget } from "../base/memory-budget.ts";
 import { loadEnvelope, seal } from "../log/envelope.ts";
 import { type Storage, sortKey } from "../log/log.ts";
 import type { Epoch } from "../ordering/epoch.ts";
@@ -14,8 +16,6 @@ import type { QuarantineBatch } from "./quarantine.ts";
 
 const FORMAT = 1;
 const OBJECT_BYTES = 4 << 20;
-/** The process that built a round publishes this much of it without reading it back. */
-const KEPT_BYTES = 64 << 20;
 const CACHED_BYTES = 32 << 20;
 const UPLOADS_IN_FLIGHT = 8;
 
@@ -34,11 +34,14 @@ export interface Progress {
   readonly sinkState: unknown;
 }
 
-export interface Manifest {
-  readonly format: number;
+interface RoundName {
   readonly changefeed: string;
   readonly incarnation: string;
   readonly number: number;
+}
+
+export interface Manifest extends RoundName {
+  readonly format: number;
   readonly checkpointTs: string;
   /** When the oldest record that it delivers arrived. */
   readonly sinceMs: number;
@@ -64,27 +67,23 @@ export function roundsPrefix(changefeed: string, incarnation: string): string {
 export class RoundDraft {
   readonly key: string;
   private readonly storage: Storage;
+  /** What the process that built the round can publish without reading it back. */
   private readonly kept = new Map<string, Buffer>();
-  private keptBytes = 0;
+  private readonly memory: MemoryBudget;
   private readonly uploads: Promise<unknown>[] = [];
   private objects = 0;
   private chunks: Buffer[] = [];
   private length = 0;
 
-  constructor(storage: Storage, changefeed: string, incarnation: string, number: number) {
+  constructor(storage: Storage, { changefeed, incarnation, number }: RoundName, memory: MemoryBudget) {
     this.storage = storage;
+    this.memory = memory;
     this.key = `${roundsPrefix(changefeed, incarnation)}${sortKey(number)}-${storage.runtime.uniqueId()}`;
-  }
-
-  /** For a round whose input already takes all the memory that it may. */
-  keepNothing(): void {
-    this.keptBytes = KEPT_BYTES;
   }
 
   addPart(bytes: Buffer): Part {
     const part: Part = [this.objects, this.length, bytes.length];
-    this.keptBytes += bytes.length;
-    if (this.keptBytes <= KEPT_BYTES) this.kept.set(String(part), bytes);
+    if (this.memory.take(bytes.length)) this.kept.set(String(part), bytes);
     this.chunks.push(bytes);
     this.length += bytes.length;
     if (this.length >= OBJECT_BYTES) this.storeParts();

@@ -1,62 +1,57 @@
-/**
- * An entry's body: two fields, then where it came from.
- * The fields are the old and new image of a row, the JSON of a DDL, or the reason and bytes of an unreadable record.
- */
+/** An entry's body: two runs of bytes, and then where it came from. What the two hold depends on its kind. */
 import { ByteReader, type ByteWriter } from "../base/bytes.ts";
+import type { Change, DdlChange, Images, Unreadable } from "../model/change.ts";
 import type { Row } from "../model/row.ts";
+import { readRow, writeRow } from "../model/row-bytes.ts";
+import type { Origin } from "./origin.ts";
 
-export interface Origin {
-  /** The record's sequence number. */
-  readonly sequence: string;
-  /** The line of the file that it was read from, or 0. */
-  readonly line: number;
-  /** Its place in an aggregate, from 1, or 0. */
-  readonly part: number;
-}
+export type DdlBody = Pick<DdlChange, "database" | "table" | "sql">;
 
-export interface Fields {
-  readonly first: Row | undefined;
-  readonly second: Row | undefined;
-}
-
-export function writeBody(out: ByteWriter, first: Row | undefined, second: Row | undefined, origin: Origin): void {
-  writeField(out, first);
-  writeField(out, second);
+export function writeBody(out: ByteWriter, change: Change | Unreadable | undefined, origin: Origin): void {
+  if (change?.kind === "unreadable") {
+    writeRun(out, Buffer.from(change.reason));
+    writeRun(out, change.bytes);
+  } else if (change?.kind === "ddl") {
+    const { database, table, sql } = change;
+    writeRun(out, Buffer.from(JSON.stringify({ database, table, sql } satisfies DdlBody)));
+    writeRow(out, undefined);
+  } else {
+    const images = change as Partial<Images> | undefined;
+    writeRow(out, images?.before);
+    writeRow(out, images?.after);
+  }
   out.varint(origin.line);
   out.varint(origin.part);
   out.varint(origin.sequence.length);
   out.text(origin.sequence);
 }
 
-export function readFields(reader: ByteReader): Fields {
-  return { first: readField(reader), second: readField(reader) };
+export function readImages(body: ByteReader): Images {
+  return { before: readRow(body), after: readRow(body) };
 }
 
-export function readOrigin(bytes: Buffer, offset: number): Origin {
-  const reader = new ByteReader(bytes, offset);
-  readFields(reader);
-  const line = reader.varint();
-  const part = reader.varint();
-  const start = reader.skip(reader.varint());
-  return { sequence: bytes.toString("latin1", start, reader.offset), line, part };
+export function readDdl(body: ByteReader): DdlBody {
+  return JSON.parse(readRun(body).toString());
 }
 
-export function fieldOf(bytes: Buffer): Row {
-  return { bytes, start: 0, end: bytes.length };
+export function readUnreadable(body: ByteReader): Unreadable {
+  return { kind: "unreadable", reason: readRun(body).toString(), bytes: readRun(body) };
 }
 
-export function bytesOf(field: Row | undefined): Buffer {
-  return field ? field.bytes.subarray(field.start, field.end) : Buffer.alloc(0);
+export function readOrigin({ bytes, offset }: ByteReader): Origin {
+  const body = new ByteReader(bytes, offset);
+  readImages(body);
+  const line = body.varint();
+  const part = body.varint();
+  const start = body.skip(body.varint());
+  return { sequence: bytes.toString("latin1", start, body.offset), line, part };
 }
 
-export function writeField(out: ByteWriter, field: Row | undefined): void {
-  out.varint(field ? field.end - field.start + 1 : 0);
-  if (field) out.range(field.bytes, field.start, field.end);
+function writeRun(out: ByteWriter, bytes: Buffer): void {
+  writeRow(out, { bytes, start: 0, end: bytes.length });
 }
 
-export function readField(reader: ByteReader): Row | undefined {
-  const size = reader.varint();
-  if (size === 0) return undefined;
-  const start = reader.skip(size - 1);
-  return { bytes: reader.bytes, start, end: reader.offset };
+function readRun(body: ByteReader): Buffer {
+  const { bytes, start, end } = readRow(body) as Row;
+  return bytes.subarray(start, end);
 }

@@ -119,10 +119,6 @@ export class Entries {
     return this.words[entry * WORDS + 14] as number;
   }
 
-  storedBytes(entry: number): number {
-    return ENTRY_BYTES + this.bodyBytes(entry);
-  }
-
   kind(entry: number): EntryKind {
     return KINDS[(this.words[entry * WORDS + 15] as number) & 7] as EntryKind;
   }
@@ -131,8 +127,7 @@ export class Entries {
     return ((this.words[entry * WORDS + 15] as number) & 7) < 3;
   }
 
-  /** A row, a DDL or a definition: something that takes effect. */
-  isChange(entry: number): boolean {
+  takesEffect(entry: number): boolean {
     return ((this.words[entry * WORDS + 15] as number) & 7) < 5;
   }
 
@@ -142,23 +137,5 @@ export class Entries {
 
   position(entry: number): Position {
     return new Position(this.high(entry), this.low(entry), this.step(entry));
-  }
-
-  compare(a: number, b: number): number {
-    return this.high(a) - this.high(b) || this.low(a) - this.low(b) || this.step(a) - this.step(b);
-  }
-
-  compareWith(entry: number, position: Position): number {
-    return this.high(entry) - position.high || this.low(entry) - position.low || this.step(entry) - position.step;
-  }
-
-  /** Whether `next`, which follows `entry` in delivery order, belongs to its transaction. */
-  continues(entry: number, next: number): boolean {
-    if (!this.isRow(entry) || !this.isRow(next)) return false;
-    if (this.has(entry, Flag.snapshot) || this.has(next, Flag.snapshot)) return false;
-    const transaction = this.transaction(next);
-    if (!Number.isNaN(transaction) && !this.has(next, Flag.tso)) return transaction === this.transaction(entry);
-    if (!this.has(next, Flag.positioned)) return !this.has(next, Flag.opensMessage);
-    return this.high(entry) === this.high(next) && this.low(entry) === this.low(next);
   }
 }

@@ -2,8 +2,10 @@
  * The log: for each shard, a numbered run of segments. Item (shard, n) commits segment n, and the newest item is
  * the shard's checkpoint. A segment that no item names is an orphan, and is never read.
  */
+
 import { LRUCache } from "lru-cache";
 import { damaged, requireFormat } from "../base/errors.ts";
+import type { MemoryBudget } from "../base/memory-budget.ts";
 import type { Runtime } from "../base/runtime.ts";
 import type { Item, ItemRange, ItemStore, ObjectStore } from "../stores/stores.ts";
 import type { Contents } from "./contents.ts";
@@ -99,14 +101,12 @@ export class ChangeLog {
     }
   }
 
-  async load({ key }: SegmentInfo): Promise<Segment> {
+  /** Past the budget the cache is of no use: the next round would push its segments out before it reached them. */
+  async load({ key }: SegmentInfo, memory?: MemoryBudget): Promise<Segment> {
     const segment = this.recent.get(key) ?? (await loadSegment(this.storage.objects, key));
-    this.recent.set(key, segment);
+    if (memory?.isExhausted) this.recent.clear();
+    else this.recent.set(key, segment);
     return segment;
-  }
-
-  forgetRecent(): void {
-    this.recent.clear();
   }
 
   /** Commits a segment as the one after `head`. Gives `undefined` if another writer got there first. */

@@ -1,20 +1,20 @@
 import { ByteWriter } from "../base/bytes.ts";
 import { hashText } from "../base/hash.ts";
-import type { Change, Shape } from "../model/change.ts";
+import type { Change, Shape, Unreadable } from "../model/change.ts";
 import { comparePositions, type Position } from "../model/position.ts";
-import { fieldOf, type Origin, writeBody } from "./body.ts";
+import { writeBody } from "./body.ts";
 import { type Contents, SnapshotRanges, tableHashes } from "./contents.ts";
 import { ENTRY_BYTES, Entries, type EntryFields, Flag } from "./entries.ts";
-import type { Unreadable } from "./entry-reader.ts";
+import type { Arrival, Opens } from "./origin.ts";
 import { packSegment } from "./segment.ts";
 
 const shapeTexts = new WeakMap<Shape, string>();
 
-export interface Arrival extends Origin {
-  readonly arrivalMs: number;
-  /** For a redriven change, when it arrived before. */
-  readonly firstArrivalMs?: number;
-}
+const OPENING_FLAGS: Record<Opens, number> = {
+  record: Flag.opensRecord | Flag.opensMessage,
+  message: Flag.opensMessage,
+  nothing: 0,
+};
 
 export class SegmentWriter {
   count = 0;
@@ -35,20 +35,27 @@ export class SegmentWriter {
     return this.count * ENTRY_BYTES + this.bodies.length;
   }
 
+  get bodyBytes(): number {
+    return this.bodies.length;
+  }
+
   /** `undefined` stands for a record that carried nothing, which is logged so that it is counted. */
-  add(change: Change | Unreadable | undefined, arrival: Arrival, flags: number): void {
+  add(change: Change | Unreadable | undefined, arrival: Arrival, opens: Opens): void {
+    const { redrive } = arrival;
+    const bodyStart = this.bodies.length;
+    writeBody(this.bodies, change, arrival);
     const fields: EntryFields = {
       kind: change?.kind ?? "empty",
-      flags,
+      flags: OPENING_FLAGS[opens] | (redrive ? Flag.redriven : 0) | (redrive?.wasUnreadable ? Flag.reread : 0),
       arrivalMs: arrival.arrivalMs,
-      high: arrival.firstArrivalMs ?? 0,
+      high: redrive?.firstArrivalMs ?? 0,
       low: 0,
       step: 0,
       transaction: Number.NaN,
       commitMs: 0,
       serverId: 0,
       shape: 0,
-      bodyBytes: this.addBody(change, arrival),
+      bodyBytes: this.bodies.length - bodyStart,
     };
     if (change && change.kind !== "unreadable") this.describe(change, fields);
     if (this.count === this.entries.capacity) this.entries = Entries.copyOf(this.entries.bytes, this.count * 2);
@@ -71,27 +78,11 @@ export class SegmentWriter {
     return { pieces, contents };
   }
 
-  private addBody(change: Change | Unreadable | undefined, origin: Origin): number {
-    const { bodies } = this;
-    const start = bodies.length;
-    if (!change || change.kind === "definition" || change.kind === "watermark") {
-      writeBody(bodies, undefined, undefined, origin);
-    } else if (change.kind === "unreadable") {
-      writeBody(bodies, fieldOf(Buffer.from(change.reason)), fieldOf(change.bytes), origin);
-    } else if (change.kind === "ddl") {
-      const { database, table, sql } = change;
-      writeBody(bodies, fieldOf(Buffer.from(JSON.stringify({ database, table, sql }))), undefined, origin);
-    } else {
-      writeBody(bodies, change.before, change.after, origin);
-      if (change.snapshot && change.after) this.snapshots.add(change.shape, change.after);
-    }
-    return bodies.length - start;
-  }
-
   private describe(change: Change, fields: EntryFields): void {
     const { position, transaction } = change;
     if (change.snapshot) {
       fields.flags |= Flag.snapshot;
+      if (change.kind === "insert" && change.after) this.snapshots.add(change.shape, change.after);
     } else if (position) {
       fields.flags |= change.tso ? Flag.positioned | Flag.tso : Flag.positioned;
       fields.high = position.high;

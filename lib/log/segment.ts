@@ -6,14 +6,15 @@
  *     shapes   one line of JSON for each
  *     bodies   see body.ts
  */
+
 import { crc32 } from "node:zlib";
 import { LRUCache } from "lru-cache";
 import { ByteReader } from "../base/bytes.ts";
 import { damaged, requireFormat } from "../base/errors.ts";
 import type { Shape } from "../model/change.ts";
 import { ENTRY_BYTES, Entries } from "./entries.ts";
-import { EntryReader } from "./entry-reader.ts";
 import { checksumOf } from "./envelope.ts";
+import { type ChangeBatch, type ChangeId, type EntryStore, LoggedChange } from "./logged-change.ts";
 
 const FORMAT = 1;
 const MAGIC = "TRLG";
@@ -33,7 +34,7 @@ export function packSegment(index: Uint8Array, shapes: readonly string[], bodies
   return [preamble, index, shapeLines, bodies];
 }
 
-export class Segment extends EntryReader {
+export class Segment implements ChangeBatch, EntryStore {
   readonly entries: Entries;
   readonly count: number;
   readonly shapes: readonly Shape[];
@@ -42,7 +43,6 @@ export class Segment extends EntryReader {
   readonly offsets: Uint32Array;
 
   constructor(key: string, bytes: Buffer) {
-    super();
     if (bytes.length < PREAMBLE_BYTES || bytes.toString("latin1", 0, 4) !== MAGIC) throw damaged(key);
     requireFormat(key, bytes.readUInt32LE(4), FORMAT);
     if (bytes.readUInt32LE(8) !== crc32(bytes.subarray(CHECKED_FROM))) throw damaged(key);
@@ -59,11 +59,15 @@ export class Segment extends EntryReader {
     }
   }
 
+  at(id: ChangeId): LoggedChange {
+    return new LoggedChange(this, id);
+  }
+
   shape(entry: number): Shape {
     return this.shapes[this.entries.shape(entry)] as Shape;
   }
 
-  protected body(entry: number): ByteReader {
+  body(entry: number): ByteReader {
     return new ByteReader(this.bodies, this.offsets[entry]);
   }
 }

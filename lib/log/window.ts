@@ -1,12 +1,15 @@
 import { ByteReader } from "../base/bytes.ts";
+import type { MemoryBudget } from "../base/memory-budget.ts";
 import { TempFile } from "../base/temp-file.ts";
 import type { Shape } from "../model/change.ts";
 import { ENTRY_BYTES, Entries } from "./entries.ts";
-import { EntryReader } from "./entry-reader.ts";
 import type { SegmentInfo } from "./log.ts";
+import { type ChangeBatch, type ChangeId, type EntryStore, LoggedChange } from "./logged-change.ts";
 import type { Segment } from "./segment.ts";
 
 const READ_AHEAD_BYTES = 16 * 1024;
+/** A change's entry, and its share of the lists and tables that ordering builds. */
+const INDEX_BYTES = 2 * ENTRY_BYTES;
 
 /** A run of one segment's entries. */
 export interface Slice {
@@ -22,31 +25,30 @@ interface StoredSlice extends Slice {
   readonly shapes: readonly Shape[];
   readonly bodyBytes: number;
   /** Where its bodies are in the temporary file, if they did not fit in memory. */
-  readonly spilledAt: number | undefined;
+  spilledAt: number | undefined;
   /** All of its bodies, or those last read back, and the offset at which they start. */
   block: Buffer;
   blockStart: number;
 }
 
 /**
- * The part of the log that one round works on, as a single run of numbered entries.
- * Only the index must stay in memory: bodies beyond `memoryBytes` go to disk, so a transaction can be of any size.
+ * The part of the log that one round works on, as a single run of numbered changes.
+ * Only the index must stay in memory: past the budget the bodies go to disk, so a transaction can be of any size.
  */
-export class Window extends EntryReader {
+export class Window implements ChangeBatch, EntryStore {
   readonly entries: Entries;
   count = 0;
   private readonly slices: StoredSlice[] = [];
   private readonly sliceNumbers: Uint32Array;
   private readonly offsets: Uint32Array;
-  private freeBytes: number;
+  private readonly memory: MemoryBudget;
   private spill: TempFile | undefined;
 
-  constructor(capacity: number, memoryBytes: number) {
-    super();
+  constructor(capacity: number, memory: MemoryBudget) {
     this.entries = new Entries(capacity);
     this.sliceNumbers = new Uint32Array(capacity);
     this.offsets = new Uint32Array(capacity);
-    this.freeBytes = memoryBytes;
+    this.memory = memory;
   }
 
   add(shard: string, info: SegmentInfo, segment: Segment, from: number, to: number): Slice {
@@ -59,11 +61,7 @@ export class Window extends EntryReader {
       this.offsets[this.count] = (segment.offsets[entry] as number) - start;
     }
 
-    const fits = bodies.length <= this.freeBytes;
-    if (fits) this.freeBytes -= bodies.length;
-    else this.spill ??= new TempFile();
-    // A view would keep the whole segment alive.
-    const kept = () => (bodies.length * 2 > segment.bodies.length ? bodies : Buffer.from(bodies));
+    const fits = this.memory.take((to - from) * INDEX_BYTES + bodies.length);
     const slice: StoredSlice = {
       shard,
       info,
@@ -72,20 +70,31 @@ export class Window extends EntryReader {
       count: to - from,
       shapes: segment.shapes,
       bodyBytes: bodies.length,
-      spilledAt: fits ? undefined : this.spill?.append(bodies),
-      block: fits ? kept() : Buffer.alloc(0),
+      spilledAt: undefined,
+      // A view would keep the whole segment alive.
+      block: fits && bodies.length * 2 <= segment.bodies.length ? Buffer.from(bodies) : bodies,
       blockStart: 0,
     };
     this.slices.push(slice);
+    if (!fits) for (const one of this.spill ? [slice] : this.slices) this.moveToDisk(one);
     return slice;
   }
 
-  get fitsInMemory(): boolean {
-    return this.spill === undefined;
+  at(id: ChangeId): LoggedChange {
+    return new LoggedChange(this, id);
   }
 
-  sliceOf(entry: number): Slice {
-    return this.storedSlice(entry);
+  sliceOf(id: ChangeId): Slice {
+    return this.storedSlice(id);
+  }
+
+  /** Where a change's record came from, for people. */
+  describe(id: ChangeId): string {
+    const { sequence, line, part } = this.at(id).origin;
+    const { shard, info } = this.sliceOf(id);
+    const record =
+      line > 0 && info.source ? `${info.source}, line ${line}` : `${info.source ?? shard}, sequence ${sequence}`;
+    return part > 0 ? `${record}, part ${part}` : record;
   }
 
   shape(entry: number): Shape {
@@ -93,14 +102,13 @@ export class Window extends EntryReader {
   }
 
   close(): void {
-    if (!this.spill) return;
-    this.spill.close();
-    // Moved to a young object, a huge index is freed by the next minor collection, before the round is published.
+    this.spill?.close();
+    // Moved to a young object, the index is freed by the next minor collection, before the round is published.
     const index = this.entries.bytes.buffer as ArrayBuffer;
     structuredClone(index, { transfer: [index] });
   }
 
-  protected body(entry: number): ByteReader {
+  body(entry: number): ByteReader {
     const slice = this.storedSlice(entry);
     const offset = this.offsets[entry] as number;
     if (this.spill && slice.spilledAt !== undefined) {
@@ -112,6 +120,12 @@ export class Window extends EntryReader {
       }
     }
     return new ByteReader(slice.block, offset - slice.blockStart);
+  }
+
+  private moveToDisk(slice: StoredSlice): void {
+    this.spill ??= new TempFile();
+    slice.spilledAt = this.spill.append(slice.block);
+    slice.block = Buffer.alloc(0);
   }
 
   private storedSlice(entry: number): StoredSlice {

@@ -35,7 +35,7 @@ export interface ShapeColumn {
 export interface Provenance {
   /** Left out by producers that give none, and for snapshots. */
   readonly position: Position | undefined;
-  /** `position` is a TSO. With an UNNUMBERED step, that makes the change a net one: see `isNetChange`. */
+  /** `position` is a TSO. With an UNNUMBERED step, that makes the change a net one. */
   readonly tso: boolean;
   /** Equal for the changes of one transaction; a number, or an id to hash. Without it, the record is the transaction. */
   readonly transaction: number | string | undefined;
@@ -51,12 +51,17 @@ export interface Provenance {
  * Cells follow `shape.columns` and hold the producer's own encoding, since types may be known only later.
  * An old image that lists just the changed columns has been overlaid on the new one.
  */
-export interface RowChange extends Provenance {
-  readonly kind: Operation;
-  readonly shape: Shape;
+export interface Images {
   /** For a delete, and for an update unless the producer sends no old image. */
   readonly before: Row | undefined;
   readonly after: Row | undefined;
+}
+
+export type Image = keyof Images;
+
+export interface RowChange extends Provenance, Images {
+  readonly kind: Operation;
+  readonly shape: Shape;
 }
 
 /** A truncate is a DDL too; a decoder writes the statement where the producer sends none. */
@@ -83,7 +88,9 @@ export interface Watermark extends Provenance {
 
 export type Change = RowChange | DdlChange | Definition | Watermark;
 
-/** TiDB sends each row's net change in no usable order; a binlog sends every step as it was executed. */
-export function isNetChange(change: Provenance): boolean {
-  return change.tso && change.position !== undefined && change.position.step < 0;
+/** A record that could not be decoded, kept as it came. */
+export interface Unreadable {
+  readonly kind: "unreadable";
+  readonly reason: string;
+  readonly bytes: Buffer;
 }

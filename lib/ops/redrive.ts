@@ -4,7 +4,6 @@ import { redriveShard } from "../delivery/cursors.ts";
 import { Ingester } from "../delivery/ingest.ts";
 import { type ListedBatch, loadBatch, quarantineBatches } from "../delivery/quarantine.ts";
 import { loadState } from "../delivery/state.ts";
-import { Flag } from "../log/entries.ts";
 import { ChangeLog, type Storage } from "../log/log.ts";
 import type { Segment } from "../log/segment.ts";
 import { SegmentWriter } from "../log/segment-writer.ts";
@@ -57,11 +56,13 @@ export async function redrive(
 
 function rewrite(segment: Segment, ingester: Ingester, arrivalMs: number): SegmentWriter {
   const writer = new SegmentWriter(segment.count);
-  for (let entry = 0; entry < segment.count; entry++) {
-    const change = segment.read(entry);
-    const arrival = { ...segment.origin(entry), arrivalMs, firstArrivalMs: segment.entries.arrivalMs(entry) };
-    if (change?.kind === "unreadable") ingester.addRecord(writer, change.bytes, arrival, Flag.redriven | Flag.reread);
-    else writer.add(change, arrival, Flag.redriven | Flag.opensMessage);
+  for (let id = 0; id < segment.count; id++) {
+    const logged = segment.at(id);
+    const change = logged.decoded();
+    const redrive = { firstArrivalMs: logged.arrivalMs, wasUnreadable: change?.kind === "unreadable" };
+    const arrival = { ...logged.origin, arrivalMs, redrive };
+    if (change?.kind === "unreadable") ingester.addRecord(writer, change.bytes, arrival);
+    else writer.add(change, arrival, "message");
   }
   return writer;
 }

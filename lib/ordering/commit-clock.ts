@@ -1,5 +1,5 @@
-import { type Entries, Flag } from "../log/entries.ts";
-import { tsoAt, tsoMs } from "../model/position.ts";
+import type { LoggedChange } from "../log/logged-change.ts";
+import { type Position, tsoAt, tsoMs } from "../model/position.ts";
 
 /** Gives each transaction a commit-ts: its own where that keeps them rising, and otherwise the next one free. */
 export class CommitClock {
@@ -13,28 +13,27 @@ export class CommitClock {
     this.startTs = startTs;
   }
 
-  /** `entry` is the transaction's last change: a binlog stamps each statement with its own time. */
-  assign(entries: Entries, entry: number): bigint {
-    const ms = commitMsOf(entries, entry);
-    const own = ms < this.lastMs ? 0n : ownTs(entries, entry);
+  /** `change` is the transaction's last: a binlog stamps each statement with its own time. */
+  assign(change: LoggedChange): bigint {
+    const ms = commitMsOf(change);
+    const own = ms < this.lastMs ? 0n : ownTs(change);
     this.last = own > this.last ? own : this.last + 1n;
     this.lastMs = Math.max(this.lastMs, ms);
     return this.last;
   }
 
   /** A binlog's times are whole seconds, so all of the starting second is let through. */
-  precedesStart(entries: Entries, entry: number): boolean {
+  precedesStart(change: LoggedChange): boolean {
     if (this.startTs === undefined) return false;
-    if (entries.has(entry, Flag.tso)) return ownTs(entries, entry) < this.startTs;
-    return commitMsOf(entries, entry) < Math.floor(tsoMs(this.startTs) / 1000) * 1000;
+    if (change.hasTso) return ownTs(change) < this.startTs;
+    return commitMsOf(change) < Math.floor(tsoMs(this.startTs) / 1000) * 1000;
   }
 }
 
-function commitMsOf(entries: Entries, entry: number): number {
-  if (entries.has(entry, Flag.tso)) return entries.high(entry);
-  return Math.floor(entries.commitMs(entry) || entries.arrivalMs(entry));
+function commitMsOf(change: LoggedChange): number {
+  return change.hasTso ? (change.position as Position).high : Math.floor(change.commitMs || change.arrivalMs);
 }
 
-function ownTs(entries: Entries, entry: number): bigint {
-  return tsoAt(commitMsOf(entries, entry), entries.has(entry, Flag.tso) ? entries.low(entry) : 0);
+function ownTs(change: LoggedChange): bigint {
+  return tsoAt(commitMsOf(change), change.hasTso ? (change.position as Position).low : 0);
 }

@@ -1,6 +1,6 @@
 /** An epoch is a stretch of the source's history in which positions only rise. A failover can end one. */
 
-import { type Entries, Flag } from "../log/entries.ts";
+import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
 import { comparePositions, type Position } from "../model/position.ts";
 
 const CLOCK_SKEW_MS = 60_000;
@@ -34,10 +34,10 @@ interface Period {
 
 export const NEW_EPOCH: Epoch = { periods: [] };
 
-/** Follows newly read entries up to a position reset. `count` is how many come before it. */
+/** Follows newly read changes up to a position reset. `count` is how many come before it. */
 export function followPositions(
-  entries: Entries,
-  fresh: readonly number[],
+  changes: ChangeBatch,
+  fresh: readonly ChangeId[],
   epoch: Epoch,
 ): Omit<Epoch, "released"> & { count: number } {
   let peak = epoch.peak && { ...epoch.peak };
@@ -50,18 +50,17 @@ export function followPositions(
 
   let count = 0;
   for (; count < fresh.length; count++) {
-    const entry = fresh[count] as number;
-    if (!entries.has(entry, Flag.positioned) || !entries.isChange(entry)) continue;
-    const commitMs = entries.commitMs(entry);
-    const arrivalMs = entries.arrivalMs(entry);
-    const rises = !peak || entries.compareWith(entry, peak.position) >= 0;
-    if (peak && !rises && isReset(entries, entry, peak)) break;
+    const change = changes.at(fresh[count] as ChangeId);
+    const { position, commitMs, arrivalMs } = change;
+    if (!position || !change.takesEffect) continue;
+    const rises = !peak || comparePositions(position, peak.position) >= 0;
+    if (peak && !rises && isReset(change, peak)) break;
     if (sinceMs !== undefined && arrivalMs - sinceMs > PERIOD_MS) endPeriod();
     sinceMs ??= arrivalMs;
-    peak ??= { position: entries.position(entry), serverId: 0, arrivalMs, commitMs };
+    peak ??= { position, serverId: 0, arrivalMs, commitMs };
     if (rises) {
-      peak.position = entries.position(entry);
-      peak.serverId = entries.serverId(entry);
+      peak.position = position;
+      peak.serverId = change.serverId;
       peak.arrivalMs = arrivalMs;
     }
     peak.commitMs = Math.max(peak.commitMs, commitMs);
@@ -71,10 +70,8 @@ export function followPositions(
 }
 
 /** For a change below the peak: disorder and resends are older than the peak, and a reset is newer. */
-function isReset(entries: Entries, entry: number, peak: Peak): boolean {
-  if (entries.has(entry, Flag.tso | Flag.redriven)) return false;
-  const serverId = entries.serverId(entry);
-  const commitMs = entries.commitMs(entry);
+function isReset({ hasTso, isRedriven, serverId, commitMs }: LoggedChange, peak: Peak): boolean {
+  if (hasTso || isRedriven) return false;
   if (serverId !== 0 && peak.serverId !== 0 && serverId !== peak.serverId) return commitMs >= peak.commitMs;
   if (peak.commitMs === 0 || commitMs <= peak.commitMs + CLOCK_SKEW_MS) return false;
   return commitMs > peak.arrivalMs + CLOCK_SKEW_MS || commitMs > peak.commitMs + LONG_TRANSACTION_MS;

@@ -1,7 +1,6 @@
 /** What is known of a table's keys at the time that a change is judged, which may be before any row of it was learnt. */
 
-import { Flag } from "../log/entries.ts";
-import type { EntryReader } from "../log/entry-reader.ts";
+import type { LoggedChange } from "../log/logged-change.ts";
 import type { Shape } from "../model/change.ts";
 import type { Catalog } from "../schema/catalog.ts";
 import { rowKey, uniqueKeys } from "../schema/table.ts";
@@ -22,8 +21,6 @@ export function keysOf(catalog: Catalog, shape: Shape): Keys {
  * Whether an equal change proves this one a resend. A table without a key can hold the same row twice,
  * so there it takes a position that numbers each row.
  */
-export function isDistinctive(catalog: Catalog, reader: EntryReader, entry: number): boolean {
-  const { entries } = reader;
-  if (!entries.isRow(entry) || (entries.has(entry, Flag.positioned) && entries.step(entry) >= 0)) return true;
-  return keysOf(catalog, reader.shape(entry)).state === "known";
+export function isDistinctive(catalog: Catalog, change: LoggedChange): boolean {
+  return !change.isRow || change.isNumbered || keysOf(catalog, change.shape).state === "known";
 }

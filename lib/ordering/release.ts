@@ -1,17 +1,34 @@
 /** Decides how far the changes read so far can be released in source order. */
-
-import type { Entries } from "../log/entries.ts";
+import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
 import type { Position } from "../model/position.ts";
+import { continuesTransaction } from "./transactions.ts";
+
+export interface Bounds {
+  readonly ripeBeforeMs: number;
+  /** The lowest shard's watermark, where they arrive. */
+  readonly watermark?: Position | undefined;
+  /** The watermark speaks for every pending change, so time need not be waited for. */
+  readonly watermarkSuffices?: boolean;
+}
 
 /** Sorts by position. Ties keep their arrival order, and the sort is quick on input that is nearly in order. */
-export function sortByPosition(entries: Entries, inArrivalOrder: number[]): number[] {
-  return sortEntries(inArrivalOrder, (a, b) => entries.compare(a, b));
+export function sortByPosition(changes: ChangeBatch, inArrivalOrder: ChangeId[]): ChangeId[] {
+  return sortIds(inArrivalOrder, (a, b) => changes.at(a).compare(changes.at(b)));
 }
 
 /** Sorting copies the list, even one that is in order already. */
-export function sortEntries(list: number[], compare: (a: number, b: number) => number): number[] {
-  const inOrder = list.every((entry, at) => at === 0 || compare(list[at - 1] as number, entry) <= 0);
+export function sortIds(list: ChangeId[], compare: (a: ChangeId, b: ChangeId) => number): ChangeId[] {
+  const inOrder = list.every((id, at) => at === 0 || compare(list[at - 1] as ChangeId, id) <= 0);
   return inOrder ? list : list.sort(compare);
+}
+
+/** How many of the pending changes can be released. */
+export function releaseCount(changes: ChangeBatch, pending: readonly ChangeId[], bounds: Bounds): number {
+  const { ripeBeforeMs, watermark, watermarkSuffices } = bounds;
+  if (!watermark || ripeBeforeMs === Number.POSITIVE_INFINITY) return settledCount(changes, pending, ripeBeforeMs);
+  const through = { ...watermark, step: Number.POSITIVE_INFINITY };
+  const promised = pending.findLastIndex((id) => changes.at(id).compareWith(through) <= 0) + 1;
+  return watermarkSuffices ? promised : Math.min(promised, settledCount(changes, pending, ripeBeforeMs));
 }
 
 /**
@@ -19,23 +36,18 @@ export function sortEntries(list: number[], compare: (a: number, b: number) => n
  * before it in the source must be here too. Its own transaction may still be arriving, so that one waits
  * until all of its known changes are ripe.
  */
-export function settledCount(entries: Entries, sorted: readonly number[], ripeBeforeMs: number): number {
-  const isRipe = (entry: number) => entries.arrivalMs(entry) < ripeBeforeMs;
-  const highestRipe = sorted.findLastIndex(isRipe);
+export function settledCount(changes: ChangeBatch, sorted: readonly ChangeId[], ripeBeforeMs: number): number {
+  const at = (index: number) => changes.at(sorted[index] as ChangeId);
+  const highestRipe = sorted.findLastIndex((id) => changes.at(id).arrivalMs < ripeBeforeMs);
   if (highestRipe < 0) return 0;
 
-  const together = (index: number) => {
-    const [entry, next] = [sorted[index] as number, sorted[index + 1] as number];
-    // Changes at one position go together even without a transaction, or the rest would count as late.
-    return entries.compare(entry, next) === 0 || entries.continues(entry, next);
-  };
   let start = highestRipe;
-  let allRipe = !(highestRipe + 1 < sorted.length && together(highestRipe));
-  for (; start > 0 && together(start - 1); start--) allRipe &&= isRipe(sorted[start - 1] as number);
+  let allRipe = !(highestRipe + 1 < sorted.length && goTogether(at(highestRipe), at(highestRipe + 1)));
+  for (; start > 0 && goTogether(at(start - 1), at(start)); start--) allRipe &&= at(start - 1).arrivalMs < ripeBeforeMs;
   return allRipe ? highestRipe + 1 : start;
 }
 
-/** How many of `sorted` are at or below a position. */
-export function countThrough(entries: Entries, sorted: readonly number[], position: Position): number {
-  return sorted.findLastIndex((entry) => entries.compareWith(entry, position) <= 0) + 1;
+/** Changes at one position go together even without a transaction, or the rest would count as late. */
+function goTogether(change: LoggedChange, next: LoggedChange): boolean {
+  return change.compare(next) === 0 || continuesTransaction(change, next);
 }

@@ -1,5 +1,5 @@
 import { hashBytes } from "../base/hash.ts";
-import type { EntryReader } from "../log/entry-reader.ts";
+import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
 import type { Catalog } from "../schema/catalog.ts";
 import { Identities } from "./identity.ts";
 import { isDistinctive } from "./keys.ts";
@@ -12,50 +12,51 @@ const GLANCED_BYTES = 12;
  * while those are few and begin differently, as rows with a key do, a glance at each is enough.
  */
 export class Resends {
-  private readonly reader: EntryReader;
+  private readonly changes: ChangeBatch;
   private readonly catalog: Catalog;
-  /** The first `count` are the entries at the current position, until `identities` takes over. */
+  /** The first `count` are the changes at the current position, until `identities` takes over. */
   private readonly few = new Int32Array(FEW);
   private readonly glances = new Int32Array(FEW);
   private count = 0;
   private identities: Identities | undefined;
 
-  constructor(reader: EntryReader, catalog: Catalog) {
-    this.reader = reader;
+  constructor(changes: ChangeBatch, catalog: Catalog) {
+    this.changes = changes;
     this.catalog = catalog;
   }
 
-  isResend(entry: number): boolean {
-    const { reader, few } = this;
-    if (this.count === 0 || reader.entries.compare(few[0] as number, entry) !== 0) {
-      few[0] = entry;
+  isResend(change: LoggedChange): boolean {
+    const { changes, few } = this;
+    if (this.count === 0 || changes.at(few[0] as ChangeId).compare(change) !== 0) {
+      few[0] = change.id;
       this.count = 1;
       this.identities = undefined;
       return false;
     }
     if (!this.identities) {
-      if (this.isPlainlyNew(entry)) return false;
-      this.identities = new Identities(reader);
-      for (const earlier of few.subarray(0, this.count)) this.identities.add(earlier);
+      if (this.isPlainlyNew(change)) return false;
+      this.identities = new Identities(changes);
+      for (const earlier of few.subarray(0, this.count)) this.identities.add(changes.at(earlier));
     }
-    return this.identities.add(entry) !== undefined && isDistinctive(this.catalog, reader, entry);
+    return this.identities.add(change) !== undefined && isDistinctive(this.catalog, change);
   }
 
-  private isPlainlyNew(entry: number): boolean {
+  private isPlainlyNew(change: LoggedChange): boolean {
     const { few, glances, count } = this;
     if (count === FEW) return false;
-    if (count === 1) glances[0] = this.glance(few[0] as number);
-    const glance = this.glance(entry);
+    if (count === 1) glances[0] = glanceAt(this.changes.at(few[0] as ChangeId));
+    const glance = glanceAt(change);
     for (let at = 0; at < count; at++) if (glances[at] === glance) return false;
-    few[count] = entry;
+    few[count] = change.id;
     glances[count] = glance;
     this.count++;
     return true;
   }
+}
 
-  private glance(entry: number): number {
-    const { first, second } = this.reader.fields(entry);
-    const row = second ?? first;
-    return row ? hashBytes(row.bytes, row.start, Math.min(row.end, row.start + GLANCED_BYTES), row.end - row.start) : 0;
-  }
+function glanceAt(change: LoggedChange): number {
+  if (!change.isRow) return 0;
+  const { before, after } = change.images();
+  const row = after ?? before;
+  return row ? hashBytes(row.bytes, row.start, Math.min(row.end, row.start + GLANCED_BYTES), row.end - row.start) : 0;
 }

@@ -1,7 +1,7 @@
 import { ByteReader, ByteWriter } from "../base/bytes.ts";
 import { TempFile } from "../base/temp-file.ts";
-import { readField, writeField } from "../log/body.ts";
-import type { Entries } from "../log/entries.ts";
+import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
+import { readRow, writeRow } from "../model/row-bytes.ts";
 import type { RowEvent, TableVersion, Transaction } from "../schema/events.ts";
 
 /** If many more outlive a collection, V8 takes all rows for long-lived, and lets their garbage pile up. */
@@ -16,10 +16,10 @@ export interface Held {
 }
 
 /** Deletes, at most one update, and inserts: whether or not that update is split, nothing needs holding. */
-export function isInNetOrder(entries: Entries, rows: readonly number[]): boolean {
+export function isInNetOrder(changes: ChangeBatch, rows: readonly ChangeId[]): boolean {
   let at = 0;
-  while (at < rows.length && entries.kind(rows[at] as number) === "delete") at++;
-  for (at++; at < rows.length; at++) if (entries.kind(rows[at] as number) !== "insert") return false;
+  while (at < rows.length && changes.at(rows[at] as ChangeId).kind === "delete") at++;
+  for (at++; at < rows.length; at++) if (changes.at(rows[at] as ChangeId).kind !== "insert") return false;
   return true;
 }
 
@@ -124,8 +124,8 @@ class SpillingQueue {
         const table = tables[reader.varint()] as TableVersion;
         const partial = reader.byte() === 1;
         const split = reader.byte() === 1;
-        const before = readField(reader);
-        const after = readField(reader);
+        const before = readRow(reader);
+        const after = readRow(reader);
         yield { event: { kind, table, transaction, before, after, partial, split }, note };
       }
     }
@@ -138,8 +138,8 @@ function writeHeld({ block, tables }: Spill, { event, note }: Held): void {
   block.varint(tables.get(event.table) as number);
   block.byte(Number(event.partial));
   block.byte(Number(event.split));
-  writeField(block, event.before);
-  writeField(block, event.after);
+  writeRow(block, event.before);
+  writeRow(block, event.after);
 }
 
 function writeBlock({ file, block, blockSizes }: Spill): void {

@@ -1,5 +1,7 @@
 /** The last step before a sink: splits updates, puts a transaction's rows in a safe order, and numbers them. */
+
 import type { ChangefeedConfig } from "../config/config.ts";
+import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
 import type { DdlEvent, RowEvent } from "../schema/events.ts";
 import { NetOrder } from "./net-order.ts";
 import type { Rejections } from "./rejections.ts";
@@ -34,6 +36,9 @@ export function splitRule(
 }
 
 export class Output {
+  /** Changes that the sink took whole. */
+  delivered = 0;
+  private readonly changes: ChangeBatch;
   private readonly writer: EventWriter;
   private readonly splits: SplitRule;
   private readonly rejections: Rejections;
@@ -43,7 +48,8 @@ export class Output {
   private undrainedRows = 0;
   private undrainedBytes = 0;
 
-  constructor(writer: EventWriter, splits: SplitRule, rejections: Rejections) {
+  constructor(writer: EventWriter, splits: SplitRule, rejections: Rejections, changes: ChangeBatch) {
+    this.changes = changes;
     this.writer = writer;
     this.splits = splits;
     this.rejections = rejections;
@@ -64,9 +70,9 @@ export class Output {
     this.seq = 0;
   }
 
-  row(event: RowEvent, entry: number, keyless: boolean): void {
-    if (!canSplit(event) || !this.splits(event, keyless)) this.add(event, entry);
-    else for (const half of splitUpdate(event)) this.add(half, entry);
+  row(event: RowEvent, id: ChangeId, keyless: boolean): void {
+    if (!canSplit(event) || !this.splits(event, keyless)) this.add(event, id);
+    else for (const half of splitUpdate(event)) this.add(half, id);
   }
 
   ddl(event: DdlEvent): void {
@@ -85,18 +91,21 @@ export class Output {
     this.netOrder.close();
   }
 
-  private add(event: RowEvent, entry: number): void {
-    if (this.reorders && event.kind !== "delete") this.netOrder.hold(event, entry);
-    else this.write(event, entry);
+  private add(event: RowEvent, id: ChangeId): void {
+    if (this.reorders && event.kind !== "delete") this.netOrder.hold(event, id);
+    else this.write(event, id);
   }
 
-  private write(event: RowEvent, entry: number): void {
+  private write(event: RowEvent, id: ChangeId): void {
     try {
       this.writer.row(event, this.seq);
     } catch (error) {
-      this.rejections.refuse(entry, error, event.split ? (event.kind === "delete" ? "delete" : "write") : undefined);
+      this.rejections.refuse(id, error, event.split ? (event.kind === "delete" ? "before" : "after") : undefined);
       return;
     }
+    // An update that was split counts with its insert, which comes last.
+    const isLast = event.kind !== "delete" || this.changes.at(id).kind === "delete";
+    if (isLast && !this.rejections.byId.has(id)) this.delivered++;
     const row = event.after ?? event.before;
     this.seq++;
     this.undrainedRows++;

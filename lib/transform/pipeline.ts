@@ -1,19 +1,20 @@
-/** Takes ordered entries through the catalog, the filters and the selectors to a sink, and gives each an outcome. */
+/** Takes ordered changes through the catalog, the filters and the selectors to a sink, and gives each an outcome. */
 
 import { Refusal } from "../base/errors.ts";
 import type { Log } from "../base/runtime.ts";
-import type { Fields } from "../log/body.ts";
-import { type Entries, Flag } from "../log/entries.ts";
-import type { Window } from "../log/window.ts";
+import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
 import type { Operation, Shape } from "../model/change.ts";
+import type { Position } from "../model/position.ts";
 import { sameRow } from "../model/row.ts";
 import type { CommitClock } from "../ordering/commit-clock.ts";
-import type { LateJudge, Verdict } from "../ordering/late.ts";
+import type { Verdicts } from "../ordering/late/judge.ts";
+import { obstacleTo, TOO_OLD, type Verdict } from "../ordering/late/verdict.ts";
 import { Resends } from "../ordering/resends.ts";
-import { obstacleTo, TOO_OLD } from "../ordering/verdicts.ts";
+import { transactionEnd } from "../ordering/transactions.ts";
 import type { Rules } from "../rules/rules.ts";
 import type { RowEvent, Transaction } from "../schema/events.ts";
 import { qualifiedName } from "../schema/table.ts";
+import { semanticsOf } from "../sources/producers.ts";
 import type { Counts } from "./counts.ts";
 import { applyDdl } from "./ddl/apply.ts";
 import { isInNetOrder } from "./net-order.ts";
@@ -24,15 +25,15 @@ import { splitUpdate } from "./split.ts";
 import type { Tables } from "./tables.ts";
 
 export interface PipelineParts {
-  readonly window: Window;
+  readonly changes: ChangeBatch;
   readonly tables: Tables;
   readonly routes: Routes;
   readonly rules: Rules;
   readonly clock: CommitClock;
   readonly output: Output;
   readonly rejections: Rejections;
-  readonly takesPartialUpdates: boolean;
-  /** Added to as entries are dealt with. */
+  readonly sink: { readonly takesPartialUpdates: boolean };
+  /** Added to as changes are dealt with. */
   readonly counts: Counts;
   readonly log: Log;
 }
@@ -43,112 +44,91 @@ export class Pipeline {
   /** Rows that reached the sink, before splitting. */
   readonly tallies = new Map<Route, Tally>();
   private readonly parts: PipelineParts;
-  private readonly entries: Entries;
 
   constructor(parts: PipelineParts) {
     this.parts = parts;
-    this.entries = parts.window.entries;
   }
 
   /** For changes that are released in order. */
-  deliverSorted(list: readonly number[]): Promise<void> {
-    const resends = new Resends(this.parts.window, this.parts.tables.catalog);
-    return this.deliver(list, (entry) => resends.isResend(entry), undefined);
+  deliverSorted(list: readonly ChangeId[]): Promise<void> {
+    const { changes, tables } = this.parts;
+    const resends = new Resends(changes, tables.catalog);
+    return this.deliver(list, (id) => resends.isResend(changes.at(id)), undefined);
   }
 
-  /** For all others. `judge` has a verdict on those that needed one. */
-  deliverJudged(list: readonly number[], judge: LateJudge | undefined): Promise<void> {
-    return this.deliver(list, (entry) => judge?.verdict(entry)?.duplicate === true, judge);
+  /** For all others. Those that needed a verdict have one. */
+  deliverJudged(list: readonly ChangeId[], verdicts: Verdicts): Promise<void> {
+    return this.deliver(list, (id) => verdicts.get(id)?.duplicate === true, verdicts);
   }
 
   private async deliver(
-    list: readonly number[],
-    isDuplicate: (entry: number) => boolean,
-    judge: LateJudge | undefined,
+    list: readonly ChangeId[],
+    isDuplicate: (id: ChangeId) => boolean,
+    verdicts: Verdicts | undefined,
   ) {
-    const { entries } = this;
-    const { output, counts, routes, window, clock } = this.parts;
-    for (let index = 0; index < list.length; ) {
-      const first = list[index] as number;
-      if (!entries.isRow(first)) {
-        if (!isDuplicate(first)) await this.control(first, judge?.verdict(first));
-        index++;
+    const { changes, output, counts, routes, clock } = this.parts;
+    for (let start = 0, end = 0; start < list.length; start = end) {
+      end = transactionEnd(changes, list, start);
+      const last = changes.at(list[end - 1] as ChangeId);
+      if (!last.isRow) {
+        if (!isDuplicate(last.id)) await this.control(last, verdicts?.get(last.id));
         continue;
       }
 
-      const start = index++;
-      while (index < list.length && entries.continues(list[index - 1] as number, list[index] as number)) index++;
-      const entry = list[index - 1] as number;
-      const rows = without(list.slice(start, index), isDuplicate);
-      counts.rows += index - start;
-      counts.duplicates += index - start - rows.length;
-
+      const rows = without(list.slice(start, end), isDuplicate);
+      counts.rows += end - start;
+      counts.duplicates += end - start - rows.length;
       if (rows.length === 0) continue;
-      if (clock.precedesStart(entries, entry)) {
+      if (clock.precedesStart(last)) {
         counts.filtered += rows.length;
         continue;
       }
 
-      for (const row of rows) {
+      for (const id of rows) {
         // An outdated row must not take its table back to an earlier shape.
-        const verdict = judge?.verdict(row);
-        if (!verdict?.altered && !verdict?.tooOld) routes.learn(window.shape(row));
+        const verdict = verdicts?.get(id);
+        if (!verdict?.altered && !verdict?.tooOld) routes.learn(changes.at(id).shape);
       }
-      const transaction = this.transactionOf(entry, judge?.verdict(entry));
-      const reorders = transaction.net && !isInNetOrder(entries, rows);
+      const transaction = this.transactionOf(last, verdicts?.get(last.id));
+      const reorders = transaction.net && !isInNetOrder(changes, rows);
       output.begin(reorders);
-      for (let at = 0; at < rows.length; at++) {
-        const row = rows[at] as number;
-        const isHalf = this.areHalves(row, rows[at + 1]) || this.areHalves(rows[at - 1], row);
-        this.row(row, transaction, judge?.verdict(row), isHalf);
+      for (let at = 0, followsDelete = false; at < rows.length; at++) {
+        const change = changes.at(rows[at] as ChangeId);
+        const next = rows[at + 1];
+        const opensKeyChange = next !== undefined && isKeyChange(change, changes.at(next));
+        this.row(change, transaction, verdicts?.get(change.id), opensKeyChange || followsDelete);
+        followsDelete = opensKeyChange;
         if (output.needsDrain) await output.drain();
       }
       if (reorders) await output.releaseHeld();
     }
   }
 
-  /** Debezium sends a key change as a delete and a create, which its decoder numbers as two steps of one row. */
-  private areHalves(removal: number | undefined, addition: number | undefined): boolean {
-    const { entries } = this;
-    if (removal === undefined || addition === undefined || entries.kind(removal) !== "delete") return false;
-    const { format, dialect } = this.parts.window.shape(removal);
-    const isNext =
-      entries.low(addition) === entries.low(removal) && entries.step(addition) === entries.step(removal) + 1;
-    return isNext && format === "debezium" && !dialect && entries.kind(addition) === "insert";
+  private transactionOf(last: LoggedChange, verdict: Verdict | undefined): Transaction {
+    const { isNet: net, isSnapshot: snapshot } = last;
+    return { commitTs: this.parts.clock.assign(last), net, snapshot, late: verdict !== undefined && !snapshot };
   }
 
-  private transactionOf(last: number, verdict: Verdict | undefined): Transaction {
-    const { entries } = this;
-    const snapshot = entries.has(last, Flag.snapshot);
-    return {
-      commitTs: this.parts.clock.assign(entries, last),
-      net: entries.has(last, Flag.tso) && entries.step(last) < 0,
-      snapshot,
-      late: verdict !== undefined && !snapshot,
-    };
-  }
-
-  private row(entry: number, transaction: Transaction, verdict: Verdict | undefined, isHalf: boolean): void {
-    const { window, routes, tables, counts, rejections, output } = this.parts;
-    const shape = window.shape(entry);
-    const fields = window.fields(entry);
-    if (transaction.late && !this.entries.has(entry, Flag.redriven)) counts.late++;
+  private row(change: LoggedChange, transaction: Transaction, verdict: Verdict | undefined, isSplit: boolean): void {
+    const { routes, tables, counts, rejections, output } = this.parts;
+    const { id, shape } = change;
+    if (transaction.late && !change.isRedriven) counts.late++;
     if (!routes.includes(shape)) {
       counts.filtered++;
       return;
     }
 
-    const obstacle = verdict && obstacleTo(verdict, shape, fields, tables.catalog);
-    if (obstacle && !obstacle.half) {
-      rejections.setAside(entry, obstacle.reason);
+    const obstacle = verdict && obstacleTo(verdict, tables.catalog);
+    if (obstacle && !obstacle.image) {
+      rejections.setAside(id, obstacle.reason);
       return;
     }
     const route = routes.route(shape, transaction.commitTs) as Route;
     let event: RowEvent | undefined;
     try {
-      event = this.eventOf(this.entries.kind(entry) as Operation, shape, fields, route, transaction);
+      event = this.eventOf(change, route, transaction);
     } catch (error) {
-      rejections.refuse(entry, error);
+      rejections.refuse(id, error);
       return;
     }
 
@@ -156,28 +136,29 @@ export class Pipeline {
       counts.filtered++;
     } else if (!obstacle) {
       this.tally(route)[event.kind]++;
-      output.row(isHalf ? { ...event, split: true } : event, entry, route.keyless);
-    } else if (event.partial && obstacle.half === "delete") {
-      rejections.setAside(entry, obstacle.reason);
+      output.row(isSplit ? { ...event, split: true } : event, id, route.keyless);
+    } else if (event.partial && obstacle.image === "before") {
+      rejections.setAside(id, obstacle.reason);
     } else {
-      rejections.setAside(entry, obstacle.reason, obstacle.half);
-      output.row(splitUpdate(event)[obstacle.half === "write" ? 0 : 1], entry, route.keyless);
+      rejections.setAside(id, obstacle.reason, obstacle.image);
+      output.row(splitUpdate(event)[obstacle.image === "after" ? 0 : 1], id, route.keyless);
     }
   }
 
   /** `undefined` for a row that is filtered out. */
-  private eventOf(kind: Operation, shape: Shape, fields: Fields, route: Route, transaction: Transaction) {
-    const { first, second } = fields;
+  private eventOf(change: LoggedChange, route: Route, transaction: Transaction): RowEvent | undefined {
+    const kind = change.kind as Operation;
+    const { before: oldRow, after: newRow } = change.images();
     const { projection, version: table } = route;
-    if (route.ignores[kind] || route.isFiltered?.(kind, first, second)) return undefined;
+    if (route.ignores[kind] || route.isFiltered?.(kind, oldRow, newRow)) return undefined;
 
-    const before = first && projection.apply(first);
-    const after = second && projection.apply(second);
+    const before = oldRow && projection.apply(oldRow);
+    const after = newRow && projection.apply(newRow);
     const partial = kind === "update" && projection.lackedColumns;
     // An update that shows no change would tell that a hidden column had changed.
-    if (route.covered && before && after && sameRow(before, after) && !sameRow(first, second)) return undefined;
-    if (partial && !this.parts.takesPartialUpdates) throw partialUpdate(shape);
-    return { kind, table, transaction, before, after, partial, split: false } satisfies RowEvent;
+    if (route.covered && before && after && sameRow(before, after) && !sameRow(oldRow, newRow)) return undefined;
+    if (partial && !this.parts.sink.takesPartialUpdates) throw partialUpdate(change.shape);
+    return { kind, table, transaction, before, after, partial, split: false };
   }
 
   private tally(route: Route): Tally {
@@ -189,21 +170,20 @@ export class Pipeline {
     return tally;
   }
 
-  private async control(entry: number, verdict: Verdict | undefined): Promise<void> {
-    const { window, tables, routes, rules, clock, output, rejections, counts, log } = this.parts;
-    const kind = this.entries.kind(entry);
-    if (kind === "unreadable") {
+  private async control(change: LoggedChange, verdict: Verdict | undefined): Promise<void> {
+    const { tables, routes, rules, clock, output, rejections, counts, log } = this.parts;
+    if (change.kind === "unreadable") {
       counts.unreadable++;
-      rejections.refuse(entry, new Refusal(window.unreadable(entry).reason));
+      rejections.refuse(change.id, new Refusal(change.unreadable().reason));
     } else if (verdict?.tooOld) {
-      rejections.setAside(entry, TOO_OLD);
-    } else if (kind === "definition") {
-      if (routes.includes(window.shape(entry))) tables.catalog.define(window.shape(entry));
+      rejections.setAside(change.id, TOO_OLD);
+    } else if (change.kind === "definition") {
+      if (routes.includes(change.shape)) tables.catalog.define(change.shape);
     } else {
-      const effects = await applyDdl(window.ddl(entry), { catalog: tables.catalog, rules, log });
-      if (clock.precedesStart(this.entries, entry)) return;
+      const effects = await applyDdl(change.ddl(), { catalog: tables.catalog, rules, log });
+      if (clock.precedesStart(change)) return;
       for (const effect of effects) {
-        const event = { ...effect, commitTs: clock.assign(this.entries, entry) };
+        const event = { ...effect, commitTs: clock.assign(change) };
         tables.follow(event);
         output.ddl(event);
       }
@@ -211,18 +191,27 @@ export class Pipeline {
   }
 }
 
-function partialUpdate({ database, table, format }: Shape): Refusal {
-  const setting = format === "dms" ? "DMS's IncludeNullAndEmpty" : "binlog_row_image=FULL, and no columns left out";
+/** A producer that splits key changes itself sends a delete and an insert as two steps of one row. */
+function isKeyChange(removal: LoggedChange, addition: LoggedChange): boolean {
+  if (removal.kind !== "delete" || addition.kind !== "insert" || !removal.isNumbered) return false;
+  const position = removal.position as Position;
+  return (
+    semanticsOf(removal.shape).splitsKeyChanges && addition.compareWith({ ...position, step: position.step + 1 }) === 0
+  );
+}
+
+function partialUpdate(shape: Shape): Refusal {
+  const { database, table } = shape;
   return new Refusal(
     `An update of ${qualifiedName({ database, name: table })} lacks columns, and this format would show them as NULL. ` +
-      `Have the producer send whole rows (${setting}), or use a JSON protocol.`,
+      `Have the producer send whole rows (${semanticsOf(shape).wholeRowsAdvice}), or use a JSON protocol.`,
   );
 }
 
 /** In place, since growing a list of a million rows leaves twice its size in garbage. */
-function without(list: number[], isDropped: (entry: number) => boolean): number[] {
+function without(list: ChangeId[], isDropped: (id: ChangeId) => boolean): ChangeId[] {
   let kept = 0;
-  for (const entry of list) if (!isDropped(entry)) list[kept++] = entry;
+  for (const id of list) if (!isDropped(id)) list[kept++] = id;
   list.length = kept;
   return list;
 }

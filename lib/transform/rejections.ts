@@ -1,25 +1,17 @@
 import { Refusal, Stop } from "../base/errors.ts";
+import type { ChangeId } from "../log/logged-change.ts";
 import type { Window } from "../log/window.ts";
-import type { Half } from "../ordering/halves.ts";
+import type { Image } from "../model/change.ts";
 
 export interface Rejection {
   readonly reason: string;
-  /** Set where the other half of an update was delivered. */
-  readonly half: Half | undefined;
+  /** Set where the other image of an update was delivered. */
+  readonly image: Image | undefined;
 }
 
-/** Where a record came from, for people. */
-export function describeOrigin(window: Window, entry: number): string {
-  const { sequence, line, part } = window.origin(entry);
-  const { shard, info } = window.sliceOf(entry);
-  const record =
-    line > 0 && info.source ? `${info.source}, line ${line}` : `${info.source ?? shard}, sequence ${sequence}`;
-  return part > 0 ? `${record}, part ${part}` : record;
-}
-
-/** The entries of one round that are to go to quarantine. */
+/** The changes of one round that are to go to quarantine. */
 export class Rejections {
-  readonly byEntry = new Map<number, Rejection>();
+  readonly byId = new Map<ChangeId, Rejection>();
   private readonly window: Window;
   private readonly stopsOnBadRecord: boolean;
 
@@ -29,20 +21,20 @@ export class Rejections {
   }
 
   /** For a change that is sound, but must not take effect now. */
-  setAside(entry: number, reason: string, half?: Half): void {
-    this.byEntry.set(entry, { reason, half: this.byEntry.has(entry) ? undefined : half });
+  setAside(id: ChangeId, reason: string, image?: Image): void {
+    this.byId.set(id, { reason, image: this.byId.has(id) ? undefined : image });
   }
 
   /** For a record that cannot be read or written. Any error but a `Refusal` is thrown on. */
-  refuse(entry: number, error: unknown, half?: Half): void {
+  refuse(id: ChangeId, error: unknown, image?: Image): void {
     if (!(error instanceof Refusal)) throw error;
     if (this.stopsOnBadRecord) {
       throw new Stop(
         "bad-record",
-        `Bad record (${describeOrigin(this.window, entry)}): ${error.message}`,
+        `Bad record (${this.window.describe(id)}): ${error.message}`,
         'To set such records aside and go on, use on-bad-record = "quarantine".',
       );
     }
-    this.setAside(entry, error.message, half);
+    this.setAside(id, error.message, image);
   }
 }

@@ -25,10 +25,10 @@ function logged(changes) {
     const row = packRow([id]);
     const images = { before: kind === "insert" ? undefined : row, after: kind === "delete" ? undefined : row };
     const change = { kind, shape: shapes[table], ...images, position: { high: ts, low: 0, step: -1 }, tso: true };
-    writer.add(change, { sequence: "1", line: 0, part: 0, arrivalMs }, 0);
+    writer.add(change, { sequence: "1", line: 0, part: 0, arrivalMs }, "record");
   }
   const segment = new Segment("key", Buffer.concat(writer.finish().pieces));
-  return { segment, entries: segment.entries, sorted: sortByPosition(segment.entries, [...changes.keys()]) };
+  return { segment, sorted: sortByPosition(segment, [...changes.keys()]) };
 }
 
 test("a change is a resend just if an equal one came before it", () => {
@@ -40,7 +40,9 @@ test("a change is a resend just if an equal one came before it", () => {
       const { segment, sorted } = logged(changes);
       const resends = new Resends(segment, Catalog.empty());
       const texts = changes.map((one) => JSON.stringify(one));
-      expect(sorted.filter((at) => resends.isResend(at))).toEqual(sorted.filter((at) => texts.indexOf(texts[at]) < at));
+      expect(sorted.filter((at) => resends.isResend(segment.at(at)))).toEqual(
+        sorted.filter((at) => texts.indexOf(texts[at]) < at),
+      );
     },
     200,
   );
@@ -49,12 +51,12 @@ test("a change is a resend just if an equal one came before it", () => {
 test("a release takes whole transactions, up to the last that has a ripe change", () => {
   const change = fc.record({ ts: fc.nat(6), arrivalMs: fc.nat(9) });
   return holds([fc.array(change, { minLength: 1 }), fc.nat(10)], (changes, ripeBeforeMs) => {
-    const { entries, sorted } = logged(changes);
+    const { segment, sorted } = logged(changes);
     const isRipe = ({ arrivalMs }) => arrivalMs < ripeBeforeMs;
     const lastTs = Math.max(...changes.filter(isRipe).map(({ ts }) => ts));
     const isWhole = changes.filter(({ ts }) => ts === lastTs).every(isRipe);
     const expected = changes.filter(({ ts }) => ts < lastTs || (ts === lastTs && isWhole));
-    expect(settledCount(entries, sorted, ripeBeforeMs)).toBe(expected.length);
+    expect(settledCount(segment, sorted, ripeBeforeMs)).toBe(expected.length);
   });
 });
 
@@ -63,10 +65,10 @@ const inNetOrder = (kinds) => kinds.toSorted((a, b) => RANKS[a] - RANKS[b]);
 
 test("a transaction is let through unsorted only if it is in order, split or not", () =>
   holds([fc.array(kind, { minLength: 1, maxLength: 4 })], (kinds) => {
-    const { entries, sorted } = logged(kinds.map((kind) => ({ kind })));
+    const { segment, sorted } = logged(kinds.map((kind) => ({ kind })));
     const split = kinds.flatMap((kind) => (kind === "update" ? ["delete", "insert"] : kind));
     const isSorted = [kinds, split].every((list) => list.join() === inNetOrder(list).join());
-    expect(isInNetOrder(entries, sorted)).toBe(isSorted);
+    expect(isInNetOrder(segment, sorted)).toBe(isSorted);
   }));
 
 test("held rows come back as updates and then inserts, each in arrival order, from memory or from disk", () =>

@@ -39,7 +39,7 @@ const withRows = (one, convert) => ({
 function segmentOf(changes) {
   const writer = new SegmentWriter(1, 1);
   for (const [line, one] of changes.entries())
-    writer.add(withRows(one, packRow), { sequence: "9".repeat(56), line, part: 0, arrivalMs: line }, 0);
+    writer.add(withRows(one, packRow), { sequence: "9".repeat(56), line, part: 0, arrivalMs: line }, "record");
   return Buffer.concat(writer.finish().pieces);
 }
 const changes = fc.array(change, { minLength: 1 });
@@ -49,7 +49,9 @@ test("a segment gives back every change", () =>
     [changes],
     (all) => {
       const segment = new Segment("key", segmentOf(all));
-      expect(Array.from({ length: segment.count }, (_, at) => withRows(segment.read(at), unpackRow))).toEqual(all);
+      expect(Array.from({ length: segment.count }, (_, at) => withRows(segment.at(at).decoded(), unpackRow))).toEqual(
+        all,
+      );
     },
     200,
   ));

@@ -7,7 +7,7 @@
  */
 import { ByteReader, ByteWriter } from "../../base/bytes.ts";
 import { requireFormat } from "../../base/errors.ts";
-import { readField, writeField } from "../../log/body.ts";
+import { readRow, writeRow } from "../../model/row-bytes.ts";
 import {
   type RowEvent,
   type TableDdl,
@@ -60,8 +60,8 @@ export function transactionWriter({ state, addPart }: NewRound<MysqlState>): Rou
     out.byte(FIRST_ROW + KINDS.indexOf(kind));
     out.varint(tables.get(table) ?? tables.set(table, tables.size).size - 1);
     out.byte(Number(partial) | (Number(split) << 1));
-    writeField(out, before);
-    writeField(out, after);
+    writeRow(out, before);
+    writeRow(out, after);
     if (out.length < BLOCK_BYTES) return;
     blocks.push(addPart(out.view()));
     out = new ByteWriter(BLOCK_BYTES + BLOCK_BYTES / 16);
@@ -146,7 +146,7 @@ export async function* stepsOf(
         const kind = KINDS[tag - FIRST_ROW] as RowEvent["kind"];
         const table = versions[reader.varint()] as TableVersion;
         const flags = reader.byte();
-        const [before, after] = [readField(reader), readField(reader)];
+        const [before, after] = [readRow(reader), readRow(reader)];
         rows.push({
           kind,
           table,

@@ -1,0 +1,125 @@
+/** A changefeed as one invocation works on it: its item, its sink, and its rounds in storage. */
+import { damaged, Stop } from "../base/errors.ts";
+import { MemoryBudget } from "../base/memory-budget.ts";
+import type { ChangefeedConfig, SourceConfig } from "../config/config.ts";
+import type { ChangeLog, Storage } from "../log/log.ts";
+import { NEW_EPOCH } from "../ordering/epoch.ts";
+import type { Rules } from "../rules/rules.ts";
+import type { Sink } from "../sinks/sink.ts";
+import { addCounts, noCounts } from "../transform/counts.ts";
+import type { Outcomes } from "./build-round.ts";
+import type { Frontier } from "./frontier.ts";
+import type { ChangefeedItem } from "./item.ts";
+import { indexQuarantine } from "./quarantine.ts";
+import type { RoundStart } from "./round-start.ts";
+import { indexedRoundKey, indexRound, loadRound, type Round } from "./rounds.ts";
+import { WorkingTables } from "./working-tables.ts";
+
+/** A round of the default size and its output, with room to spare. */
+const ROUND_MEMORY_BYTES = 112 << 20;
+
+export interface FeedOptions {
+  readonly storage: Storage;
+  readonly source: SourceConfig;
+  readonly changefeed: ChangefeedConfig;
+  readonly rules: Rules;
+  readonly roundMemoryBytes?: number;
+  /** Told of each round once it is committed. */
+  readonly onEnqueued?: (committed: Outcomes & { readonly round: Round }) => void;
+}
+
+/** What a process keeps between invocations, to spare reading it again. */
+export interface Remembered {
+  readonly log: ChangeLog;
+  round?: Round;
+  working?: { readonly after: string; readonly tables: WorkingTables } | undefined;
+}
+
+export class Feed {
+  readonly item: ChangefeedItem;
+  readonly sink: Sink;
+  /** What has been committed through this object. */
+  counts = noCounts();
+  private readonly options: FeedOptions;
+  private readonly remembered: Remembered;
+
+  constructor(options: FeedOptions, remembered: Remembered, item: ChangefeedItem, sink: Sink) {
+    this.options = options;
+    this.remembered = remembered;
+    this.item = item;
+    this.sink = sink;
+  }
+
+  async startRound(frontier: Frontier): Promise<RoundStart> {
+    const { options, remembered, sink } = this;
+    const { state } = this.item;
+    const progress = (await this.lastRound())?.manifest.progress;
+    const kept = remembered.working?.after === (state.round ?? state.incarnation) ? remembered.working : undefined;
+    // The round moves the catalog, which is good afterwards only if it reaches `endRound`.
+    remembered.working = undefined;
+    const working =
+      kept?.tables ?? (await WorkingTables.load(options.storage, options.rules, options.source, progress));
+    const memory = new MemoryBudget(options.roundMemoryBytes ?? ROUND_MEMORY_BYTES);
+    const epoch = progress?.epoch ?? NEW_EPOCH;
+    return { ...options, log: remembered.log, sink, state, progress, epoch, working, frontier, memory };
+  }
+
+  endRound({ working }: RoundStart): void {
+    const { round, incarnation } = this.item.state;
+    this.remembered.working = { after: round ?? incarnation, tables: working };
+  }
+
+  async commit(round: Round, { counts, tallies }: Outcomes): Promise<void> {
+    const waiting = this.item.isFlushed ? undefined : await this.lastRound();
+    if (waiting) await indexRound(this.options.storage, waiting);
+    await this.item.commit(round, counts);
+    this.remembered.round = round;
+    this.counts = addCounts(this.counts, counts);
+    this.options.onEnqueued?.({ round, counts, tallies });
+    await this.completeCommit();
+  }
+
+  /** Lists the last round's quarantine and archives it. That must precede the next commit, also after a crash. */
+  async completeCommit(): Promise<void> {
+    const round = this.item.isFlushed ? undefined : await this.lastRound();
+    if (!round) return;
+    await indexQuarantine(this.options.storage, round);
+    if (round.manifest.progress.family === this.sink.family) await this.sink.archive?.(round);
+  }
+
+  async nextToFlush(): Promise<Round> {
+    const { storage, changefeed } = this.options;
+    const { incarnation, flushed, enqueued, round: last } = this.item.state;
+    const key = flushed + 1 === enqueued ? last : await indexedRoundKey(storage, incarnation, flushed + 1);
+    if (key === undefined) throw damaged(`Round ${flushed + 1} of changefeed ${changefeed.id}`);
+    const round = key === last ? ((await this.lastRound()) as Round) : await loadRound(storage, key);
+    if (round.manifest.progress.family !== this.sink.family) throw otherFamily(round, this.sink);
+    return round;
+  }
+
+  async markFlushed(round: Round): Promise<void> {
+    round.forgetParts();
+    await this.item.markFlushed(round);
+  }
+
+  async restart(failedTs: bigint): Promise<void> {
+    await this.item.restart(failedTs);
+    this.counts.restarts++;
+  }
+
+  private async lastRound(): Promise<Round | undefined> {
+    const { remembered } = this;
+    const key = this.item.state.round;
+    if (key === undefined) return undefined;
+    if (remembered.round?.key !== key) remembered.round = await loadRound(this.options.storage, key);
+    return remembered.round;
+  }
+}
+
+function otherFamily({ number, manifest }: Round, sink: Sink): Stop {
+  return new Stop(
+    "sink-conflict",
+    `Round ${number} was encoded for a ${manifest.progress.family} sink, and the sink is now a ${sink.family} one.`,
+    "Put the earlier sink-uri back and resume, or give the new sink a changefeed of its own.",
+  );
+}

@@ -1,0 +1,89 @@
+/** One invocation's hold on a changefeed's item. Each step is a conditional write, so a stale one changes nothing. */
+import { Stop } from "../base/errors.ts";
+import type { Storage } from "../log/log.ts";
+import { addCounts, type Counts } from "../transform/counts.ts";
+import type { Round } from "./rounds.ts";
+import { type ChangefeedState, loadState, raisedThreshold, type StateItem, saveState, updateState } from "./state.ts";
+
+/** Someone else has written the item, so this view of it is out of date. */
+export class Overtaken extends Error {}
+
+export class ChangefeedItem {
+  private readonly storage: Storage;
+  private item: StateItem;
+
+  private constructor(storage: Storage, item: StateItem) {
+    this.storage = storage;
+    this.item = item;
+  }
+
+  /** Creates it for a changefeed that has not run yet. */
+  static async load(storage: Storage, id: string): Promise<ChangefeedItem> {
+    const item = (await loadState(storage, id)) ?? (await updateState(storage, id, (state) => state));
+    return new ChangefeedItem(storage, item);
+  }
+
+  get state(): ChangefeedState {
+    return this.item.body;
+  }
+
+  get isFlushed(): boolean {
+    return this.state.flushed === this.state.enqueued;
+  }
+
+  async commit({ number, key, manifest }: Round, counts: Counts): Promise<void> {
+    const { state } = this;
+    await this.save({
+      ...state,
+      enqueued: number,
+      round: key,
+      checkpointTs: manifest.checkpointTs,
+      counts: addCounts(state.counts, counts),
+      epoch: state.newEpoch ? state.epoch + 1 : state.epoch,
+      newEpoch: undefined,
+    });
+  }
+
+  /** Conditional on the round's number alone, so that a pause in between does not make it be sent again. */
+  async markFlushed({ incarnation, number, manifest }: Round): Promise<void> {
+    const isNext = (state: ChangefeedState) => state.incarnation === incarnation && state.flushed === number - 1;
+    const flushed = (state: ChangefeedState) => ({ ...state, flushed: number, flushedTs: manifest.checkpointTs });
+    if (await this.trySave(flushed(this.state))) return;
+    await updateState(this.storage, this.item.sort, (state) => (isNext(state) ? flushed(state) : state));
+    throw new Overtaken();
+  }
+
+  /** Moves the threshold above a transaction that met a duplicate key. */
+  async restart(failedTs: bigint): Promise<void> {
+    const { state } = this;
+    if (failedTs < BigInt(state.thresholdTs)) {
+      throw new Stop(
+        "sink-refused",
+        `The transaction at commit-ts ${failedTs} met a duplicate key even with its updates split.`,
+        "Bring the replica's rows and unique keys in line with the source, and resume.",
+      );
+    }
+    const thresholdTs = raisedThreshold(this.storage, state, failedTs);
+    await this.save({ ...state, thresholdTs, counts: addCounts(state.counts, { restarts: 1 }) });
+    this.storage.runtime.log.warn("A duplicate key restarted the changefeed with a new threshold.", {
+      changefeed: this.item.sort,
+      failedTs: String(failedTs),
+      thresholdTs,
+    });
+  }
+
+  /** A stale invocation's reason may be stale too, so it is kept only if nothing has been written since. */
+  async stop({ code, message }: Stop): Promise<void> {
+    await this.trySave({ ...this.state, state: "stopped", stop: { code, message } });
+  }
+
+  private async save(state: ChangefeedState): Promise<void> {
+    if (!(await this.trySave(state))) throw new Overtaken();
+  }
+
+  private async trySave(state: ChangefeedState): Promise<boolean> {
+    const saved = await saveState(this.storage, this.item.sort, this.item, state);
+    if (saved) this.item = saved;
+    return saved !== undefined;
+  }
+}

@@ -1,0 +1,39 @@
+/** The round protocol. A crash anywhere leaves either nothing, or a committed round to publish again. */
+import { buildRound } from "./build-round.ts";
+import type { Feed } from "./feed.ts";
+import type { Frontier } from "./frontier.ts";
+import { orderRound } from "./order-round.ts";
+import type { Remainder } from "./plan-round.ts";
+import { readRound } from "./reading.ts";
+
+/** Until the commit, nothing here has an effect that anyone can see. */
+export async function enqueueRound(feed: Feed, frontier: Frontier): Promise<Remainder> {
+  const start = await feed.startRound(frontier);
+  const reading = await readRound(start);
+  try {
+    const plan = await orderRound(start, reading);
+    if (plan.hasWork) {
+      const built = await buildRound(start, reading, plan);
+      const round = await built.store();
+      await feed.commit(round, built);
+    }
+    feed.endRound(start);
+    return plan.remainder;
+  } finally {
+    reading.window.close();
+  }
+}
+
+/** Publishing only copies what was stored, so any invocation can repeat it. Returns the reason if the sink is down. */
+export async function flushRounds(feed: Feed, hasTime: () => boolean): Promise<string | undefined> {
+  const { item, sink } = feed;
+  while (!item.isFlushed) {
+    const round = await feed.nextToFlush();
+    const result = await sink.publish(round, BigInt(item.state.thresholdTs));
+    if (result.outcome === "unavailable") return result.reason;
+    if (result.outcome === "restart") await feed.restart(result.failedTs);
+    else await feed.markFlushed(round);
+    if (!hasTime()) break;
+  }
+  return undefined;
+}

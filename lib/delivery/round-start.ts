@@ -1,0 +1,27 @@
+import type { MemoryBudget } from "../base/memory-budget.ts";
+import type { ChangefeedConfig, SourceConfig } from "../config/config.ts";
+import type { ChangeLog, Storage } from "../log/log.ts";
+import type { Epoch } from "../ordering/epoch.ts";
+import type { Rules } from "../rules/rules.ts";
+import type { Sink } from "../sinks/sink.ts";
+import type { Frontier } from "./frontier.ts";
+import type { Progress } from "./rounds.ts";
+import type { ChangefeedState } from "./state.ts";
+import type { WorkingTables } from "./working-tables.ts";
+
+/** All that a round starts from. */
+export interface RoundStart {
+  readonly storage: Storage;
+  readonly log: ChangeLog;
+  readonly source: SourceConfig;
+  readonly changefeed: ChangefeedConfig;
+  readonly rules: Rules;
+  readonly sink: Sink;
+  readonly state: ChangefeedState;
+  /** What the last round left, if there was one. */
+  readonly progress: Progress | undefined;
+  readonly epoch: Epoch;
+  readonly working: WorkingTables;
+  readonly frontier: Frontier;
+  readonly memory: MemoryBudget;
+}

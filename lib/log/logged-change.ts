@@ -1,0 +1,206 @@
+/**
+ * The one way to look at what the log holds. A round keeps lists of ids, since it can have millions of changes,
+ * and asks its batch for a view of each. A view copies nothing, so how a batch is laid out stays inside this folder.
+ */
+import type { ByteReader } from "../base/bytes.ts";
+import { hashBytes } from "../base/hash.ts";
+import type { Change, DdlChange, Images, Provenance, Shape, Unreadable } from "../model/change.ts";
+import type { Position } from "../model/position.ts";
+import { type Row, sameRow } from "../model/row.ts";
+import { readDdl, readImages, readOrigin, readUnreadable } from "./body.ts";
+import { ENTRY_BYTES, type Entries, type EntryKind, Flag } from "./entries.ts";
+import type { Origin } from "./origin.ts";
+
+/** A change's number within its batch. */
+export type ChangeId = number;
+
+export interface ChangeBatch {
+  at(id: ChangeId): LoggedChange;
+}
+
+/** Where a batch keeps the parts of its entries. */
+export interface EntryStore {
+  readonly entries: Entries;
+  shape(entry: number): Shape;
+  body(entry: number): ByteReader;
+}
+
+export class LoggedChange {
+  declare readonly id: ChangeId;
+  declare private readonly store: EntryStore;
+  declare private readonly entries: Entries;
+
+  constructor(store: EntryStore, id: ChangeId) {
+    this.id = id;
+    this.store = store;
+    this.entries = store.entries;
+  }
+
+  /** "empty" is a record that carried nothing, such as a heartbeat. */
+  get kind(): EntryKind {
+    return this.entries.kind(this.id);
+  }
+
+  get isRow(): boolean {
+    return this.entries.isRow(this.id);
+  }
+
+  /** A row, a DDL or a definition. */
+  get takesEffect(): boolean {
+    return this.entries.takesEffect(this.id);
+  }
+
+  get storedBytes(): number {
+    return ENTRY_BYTES + this.entries.bodyBytes(this.id);
+  }
+
+  // How it came.
+
+  get arrivalMs(): number {
+    return this.entries.arrivalMs(this.id);
+  }
+
+  /** Differs from `arrivalMs` for a redriven change without a position, which has nothing else to be ranked by. */
+  get firstArrivalMs(): number {
+    return this.isRedriven && !this.hasPosition ? this.entries.high(this.id) : this.arrivalMs;
+  }
+
+  get opensRecord(): boolean {
+    return this.entries.has(this.id, Flag.opensRecord);
+  }
+
+  get opensMessage(): boolean {
+    return this.entries.has(this.id, Flag.opensMessage);
+  }
+
+  get isRedriven(): boolean {
+    return this.entries.has(this.id, Flag.redriven);
+  }
+
+  /** It was redriven as a record that could not be decoded, and has been decoded anew. */
+  get wasUnreadable(): boolean {
+    return this.entries.has(this.id, Flag.reread);
+  }
+
+  get origin(): Origin {
+    return readOrigin(this.store.body(this.id));
+  }
+
+  // Where and when the source made it.
+
+  get isSnapshot(): boolean {
+    return this.entries.has(this.id, Flag.snapshot);
+  }
+
+  get hasPosition(): boolean {
+    return this.entries.has(this.id, Flag.positioned);
+  }
+
+  get position(): Position | undefined {
+    return this.hasPosition ? this.entries.position(this.id) : undefined;
+  }
+
+  get hasTso(): boolean {
+    return this.entries.has(this.id, Flag.tso);
+  }
+
+  /** Its position is its own, and not just its statement's or its transaction's. */
+  get isNumbered(): boolean {
+    return this.hasPosition && this.entries.step(this.id) >= 0;
+  }
+
+  /** TiDB sends each row's net change in no usable order; a binlog sends every step as it was executed. */
+  get isNet(): boolean {
+    return this.hasTso && !this.isNumbered;
+  }
+
+  get transaction(): number | undefined {
+    const transaction = this.entries.transaction(this.id);
+    return Number.isNaN(transaction) ? undefined : transaction;
+  }
+
+  /** 0 where unknown, like `serverId`. */
+  get commitMs(): number {
+    return this.entries.commitMs(this.id);
+  }
+
+  get serverId(): number {
+    return this.entries.serverId(this.id);
+  }
+
+  // These three are for changes that have a position.
+
+  compare(other: LoggedChange): number {
+    return this.compareEvents(other) || this.entries.step(this.id) - other.entries.step(other.id);
+  }
+
+  /** Leaves steps aside, so that the rows of one binlog event, or of one TSO, are equal. */
+  compareEvents({ entries, id }: LoggedChange): number {
+    return this.entries.high(this.id) - entries.high(id) || this.entries.low(this.id) - entries.low(id);
+  }
+
+  compareWith({ high, low, step }: Position): number {
+    const { entries, id } = this;
+    return entries.high(id) - high || entries.low(id) - low || entries.step(id) - step;
+  }
+
+  // What it says.
+
+  /** For a row or a definition. */
+  get shape(): Shape {
+    return this.store.shape(this.id);
+  }
+
+  /** For a row. */
+  images(): Images {
+    return readImages(this.store.body(this.id));
+  }
+
+  ddl(): DdlChange {
+    return { kind: "ddl", ...readDdl(this.store.body(this.id)), ...this.provenance() };
+  }
+
+  unreadable(): Unreadable {
+    return readUnreadable(this.store.body(this.id));
+  }
+
+  /** As it was handed to the log. */
+  decoded(): Change | Unreadable | undefined {
+    const { kind } = this;
+    switch (kind) {
+      case "empty":
+        return undefined;
+      case "unreadable":
+        return this.unreadable();
+      case "ddl":
+        return this.ddl();
+      case "definition":
+        return { kind, shape: this.shape, ...this.provenance() };
+      case "watermark":
+        return { kind, ...this.provenance(), position: this.position as Position };
+      default:
+        return { kind, shape: this.shape, ...this.images(), ...this.provenance() };
+    }
+  }
+
+  /** Of its images, or of its statement. */
+  hashContent(seed: number): number {
+    const { before, after } = readImages(this.store.body(this.id));
+    const hash = before ? hashBytes(before.bytes, before.start, before.end, seed) : seed;
+    return after ? hashBytes(after.bytes, after.start, after.end, hash) : hash;
+  }
+
+  hasSameContent(other: LoggedChange): boolean {
+    const [own, others] = [readImages(this.store.body(this.id)), readImages(other.store.body(other.id))];
+    return sameRun(own.before, others.before) && sameRun(own.after, others.after);
+  }
+
+  private provenance(): Provenance {
+    const { position, hasTso: tso, transaction, commitMs, serverId, isSnapshot: snapshot } = this;
+    return { position, tso, transaction, commitMs, serverId, snapshot };
+  }
+}
+
+function sameRun(a: Row | undefined, b: Row | undefined): boolean {
+  return a && b ? sameRow(a, b) : a === b;
+}

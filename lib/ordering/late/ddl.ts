@@ -1,0 +1,41 @@
+/**
+ * DDL and rows that have passed each other. A late row is superseded by a newer statement that emptied its table.
+ * A late statement that empties a table must not run once newer rows of that table have been delivered.
+ */
+import type { LoggedChange } from "../../log/logged-change.ts";
+import type { Shape } from "../../model/change.ts";
+import { type DdlReach, reachOf } from "../../schema/ddl/reach.ts";
+import type { Verdict } from "./verdict.ts";
+
+export interface LateWipe {
+  readonly verdict: Verdict;
+  readonly reach: DdlReach;
+}
+
+export async function wipesAmong(verdicts: Iterable<Verdict>): Promise<LateWipe[]> {
+  const wipes: LateWipe[] = [];
+  for (const verdict of verdicts) {
+    const reach = verdict.change.kind === "ddl" ? await reachOf(verdict.change.ddl()) : undefined;
+    if (reach?.wipes) wipes.push({ verdict, reach });
+  }
+  return wipes;
+}
+
+export function judgeWipes(wipes: readonly LateWipe[], row: LoggedChange): void {
+  for (const { verdict, reach } of wipes) {
+    if (reach.empties(row.shape) && verdict.isOlderThan("before", row, "after")) verdict.wipesNewerRows = true;
+  }
+}
+
+export async function judgeRowsByDdl(rowsByShape: ReadonlyMap<Shape, Verdict[]>, ddl: LoggedChange): Promise<void> {
+  if (rowsByShape.size === 0) return;
+  const reach = await reachOf(ddl.ddl());
+  for (const [shape, rows] of rowsByShape) {
+    if (!reach.touches(shape)) continue;
+    for (const verdict of rows) {
+      if (!verdict.isOlderThan("after", ddl, "before")) continue;
+      verdict.altered = true;
+      if (reach.empties(shape)) Object.assign(verdict.superseded, { before: true, after: true });
+    }
+  }
+}

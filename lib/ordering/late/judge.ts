@@ -1,0 +1,63 @@
+/**
+ * Judges the changes that cannot simply take their place in order: late ones, snapshot rows and redriven ones.
+ * It is shown what earlier rounds read, and puts each piece of that to the rules in this folder.
+ */
+import type { ChangeBatch, ChangeId } from "../../log/logged-change.ts";
+import type { Shape } from "../../model/change.ts";
+import type { Catalog } from "../../schema/catalog.ts";
+import type { Epoch } from "../epoch.ts";
+import { judgeRowsByDdl, judgeWipes, type LateWipe, wipesAmong } from "./ddl.ts";
+import { Duplicates } from "./duplicates.ts";
+import { Scope } from "./scope.ts";
+import { Supersession } from "./supersession.ts";
+import { Verdict } from "./verdict.ts";
+
+export type Verdicts = ReadonlyMap<ChangeId, Verdict>;
+
+export class LateJudge {
+  readonly verdicts: Verdicts;
+  readonly scope: Scope;
+  private readonly rowsByShape = new Map<Shape, Verdict[]>();
+  private readonly wipes: readonly LateWipe[];
+  private readonly duplicates: Duplicates;
+  private readonly supersession: Supersession;
+
+  static async of(changes: ChangeBatch, ids: readonly ChangeId[], catalog: Catalog, epoch: Epoch): Promise<LateJudge> {
+    const verdicts = new Map(ids.map((id) => [id, new Verdict(changes.at(id))]));
+    return new LateJudge(changes, verdicts, await wipesAmong(verdicts.values()), catalog, epoch);
+  }
+
+  private constructor(changes: ChangeBatch, verdicts: Verdicts, wipes: LateWipe[], catalog: Catalog, epoch: Epoch) {
+    const rows = [...verdicts.values()].filter(({ change }) => change.isRow);
+    for (const row of rows) {
+      const others = this.rowsByShape.get(row.change.shape);
+      if (others) others.push(row);
+      else this.rowsByShape.set(row.change.shape, [row]);
+    }
+    this.verdicts = verdicts;
+    this.wipes = wipes;
+    this.duplicates = new Duplicates(changes, verdicts, catalog);
+    this.supersession = new Supersession(rows, catalog);
+    this.scope = new Scope(epoch, wipes.length > 0 ? "any" : [...this.rowsByShape.keys()]);
+    for (const { change } of verdicts.values()) this.scope.add(change);
+  }
+
+  /** Takes account of a run of changes that earlier rounds read. */
+  async consider(batch: ChangeBatch, from: ChangeId, to: ChangeId): Promise<void> {
+    for (let id = from; id < to; id++) {
+      const earlier = batch.at(id);
+      if (!this.scope.includes(earlier) || !this.duplicates.consider(earlier) || earlier.isSnapshot) continue;
+      if (earlier.isRow) {
+        judgeWipes(this.wipes, earlier);
+        this.supersession.consider(earlier);
+      } else {
+        await judgeRowsByDdl(this.rowsByShape, earlier);
+      }
+    }
+  }
+
+  /** Takes account of the log having been swept up to an arrival time. */
+  sweptThrough(arrivalMs: number): void {
+    for (const verdict of this.verdicts.values()) verdict.tooOld = this.scope.newerSinceMs(verdict.change) <= arrivalMs;
+  }
+}

@@ -1,0 +1,60 @@
+/** What is found out about a change that could not simply take its place in order, and what follows from that. */
+import type { LoggedChange } from "../../log/logged-change.ts";
+import type { Image } from "../../model/change.ts";
+import type { Catalog } from "../../schema/catalog.ts";
+
+export const TOO_OLD = "It is older than the retained log, so a newer change to the same row cannot be ruled out.";
+export const SUPERSEDED = "It was superseded: a newer change to the same key had already been delivered.";
+const OUTGROWN = "It arrived after its table was altered, and has a column that the table no longer has.";
+
+export class Verdict {
+  readonly change: LoggedChange;
+  duplicate = false;
+  /** A newer change, already delivered, has made it wrong to remove the old image, or to write the new one. */
+  readonly superseded: Record<Image, boolean> = { before: false, after: false };
+  /** Its table was altered after it. */
+  altered = false;
+  /** Part of what came after it has been swept, so nothing can be ruled out. */
+  tooOld = false;
+  /** A DDL that empties a table whose newer rows have been delivered. */
+  wipesNewerRows = false;
+
+  constructor(change: LoggedChange) {
+    this.change = change;
+  }
+
+  /** Whether an image of a delivered change came after one of this. At one position, old images come first. */
+  isOlderThan(own: Image, delivered: LoggedChange, image: Image): boolean {
+    const { change } = this;
+    if (!delivered.hasPosition) {
+      return change.isRedriven && !change.hasPosition && delivered.firstArrivalMs > change.firstArrivalMs;
+    }
+    if (!change.hasPosition) return change.isSnapshot;
+    const order = delivered.compare(change);
+    return order > 0 || (order === 0 && image === "after" && own === "before");
+  }
+}
+
+export interface Obstacle {
+  readonly reason: string;
+  /** Set where it stands in the way of just one image of an update. */
+  readonly image?: Image;
+}
+
+export function obstacleTo(verdict: Verdict, catalog: Catalog): Obstacle | undefined {
+  if (verdict.tooOld) return { reason: TOO_OLD };
+  const { before, after } = verdict.change.images();
+  const deletes = before !== undefined && !verdict.superseded.before;
+  const writes = after !== undefined && !verdict.superseded.after;
+  if (!deletes && !writes) return { reason: SUPERSEDED };
+  if (verdict.altered && hasUnknownColumns(verdict.change, catalog)) return { reason: OUTGROWN };
+  if (before && !deletes) return { reason: SUPERSEDED, image: "before" };
+  if (after && !writes) return { reason: SUPERSEDED, image: "after" };
+  return undefined;
+}
+
+function hasUnknownColumns({ shape }: LoggedChange, catalog: Catalog): boolean {
+  const table = catalog.get(shape.database, shape.table);
+  const known = new Set(table?.columns.map(({ name }) => name.toLowerCase()));
+  return table !== undefined && shape.columns.some(({ name }) => !known.has(name.toLowerCase()));
+}

@@ -1,0 +1,20 @@
+import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
+
+/** Whether `next`, which follows `change` in delivery order, belongs to its transaction. */
+export function continuesTransaction(change: LoggedChange, next: LoggedChange): boolean {
+  if (!change.isRow || !next.isRow || change.isSnapshot || next.isSnapshot) return false;
+  const { transaction } = next;
+  if (transaction !== undefined && !next.hasTso) return transaction === change.transaction;
+  return next.hasPosition ? change.compareEvents(next) === 0 : !next.opensMessage;
+}
+
+/** The index after the transaction that starts at `start`. */
+export function transactionEnd(changes: ChangeBatch, list: readonly ChangeId[], start: number): number {
+  let end = start + 1;
+  for (let last = changes.at(list[start] as ChangeId); end < list.length; end++) {
+    const next = changes.at(list[end] as ChangeId);
+    if (!continuesTransaction(last, next)) break;
+    last = next;
+  }
+  return end;
+}
