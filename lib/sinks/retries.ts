@@ -1,3 +1,4 @@
+import pRetry from "p-retry";
 import { Stop } from "../base/errors.ts";
 import type { PublishResult, SinkEnvironment } from "./sink.ts";
 
@@ -10,15 +11,20 @@ export async function withRetries(
   reset: () => Promise<void>,
   { runtime, signal }: Pick<SinkEnvironment, "runtime" | "signal">,
 ): Promise<PublishResult> {
-  for (let failures = 0; ; failures++) {
-    try {
-      return await attempt();
-    } catch (error) {
-      await reset();
-      if (error instanceof Stop || signal?.aborted) throw error;
-      const pauseMs = PAUSES_MS[failures];
-      if (pauseMs === undefined) return { outcome: "unavailable", reason: (error as Error).message };
-      await runtime.sleep(pauseMs);
-    }
+  const isOutage = (error: unknown) => !(error instanceof Stop || signal?.aborted);
+  try {
+    return await pRetry(attempt, {
+      retries: PAUSES_MS.length,
+      // The pauses are taken on the runtime's clock, which a simulation replaces.
+      minTimeout: 0,
+      async onFailedAttempt({ error, retriesConsumed, retriesLeft }) {
+        await reset();
+        if (!isOutage(error)) throw error;
+        if (retriesLeft > 0) await runtime.sleep(PAUSES_MS[retriesConsumed] as number);
+      },
+    });
+  } catch (error) {
+    if (!isOutage(error)) throw error;
+    return { outcome: "unavailable", reason: (error as Error).message };
   }
 }
