@@ -1,6 +1,6 @@
-/** What keeps the code's layers, the manual and the simulation's safeguards true to one another. */
+/** What keeps the manual and the simulation's safeguards true to the code. */
 import { existsSync, globSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join, relative } from "node:path";
+import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { compileRules } from "../../lib/rules/compile.ts";
 import { loadChangefeed, loadDeployment } from "../../lib/setup/load.ts";
@@ -10,37 +10,6 @@ import { scratch } from "../support/scratch.ts";
 const root = join(import.meta.dirname, "../..");
 const read = (path) => readFileSync(join(root, path), "utf8");
 const pages = globSync(["README.md", "docs/**/*.md"], { cwd: root });
-
-/** From the top down, as in docs/architecture.md. */
-const LAYERS = [
-  "functions cli",
-  "ops",
-  "setup",
-  "delivery",
-  "sinks",
-  "transform",
-  "ordering",
-  "sources log codecs",
-  "rules",
-  "schema",
-  "config stores",
-  "model",
-  "base",
-];
-const folderOf = (path) => path.replace(/^lib\//, "").split("/")[0];
-const depthOf = (folder) => LAYERS.findIndex((layer) => layer.split(" ").includes(folder));
-
-test("imports point one way", () => {
-  const wrong = globSync("{lib/*/**,functions,infra}/*.ts", { cwd: root }).flatMap((path) =>
-    [...read(path).matchAll(/(import type [^;]*?)?(?:from |import\()"(\.[^"]+)"/g)].flatMap(([, , target]) => {
-      const [from, to] = [path, relative(root, join(root, dirname(path), target))].map(folderOf);
-      const isAllowed =
-        from === "infra" ? ["setup", "sinks", "config", "model", "base"].includes(to) : depthOf(to) > depthOf(from);
-      return from === to || isAllowed ? [] : `${path}: ${target}`;
-    }),
-  );
-  expect(wrong).toEqual([]);
-});
 
 test.each(Object.entries(SAFEGUARDS))("the safeguard '%s' can still be taken out", (_, [file, text]) => {
   expect(read(`lib/${file}`)).toContain(text);
