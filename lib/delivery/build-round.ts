@@ -3,9 +3,10 @@ import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
 import { CommitClock } from "../ordering/commit-clock.ts";
 import type { TableName } from "../schema/table.ts";
 import { addCounts, type Counts, noCounts } from "../transform/counts.ts";
-import { Output, splitRule } from "../transform/output.ts";
+import { Output } from "../transform/output.ts";
 import { Pipeline, type Tally } from "../transform/pipeline.ts";
 import { Rejections } from "../transform/rejections.ts";
+import { splitRule } from "../transform/split.ts";
 import { judgeAgainstLog } from "./history.ts";
 import type { RoundPlan } from "./plan-round.ts";
 import { storeRejections } from "./quarantine.ts";
@@ -43,7 +44,7 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
   const rejections = new Rejections(window, changefeed.onBadRecord === "stop");
   const output = new Output(
     { row: writer.row.bind(writer), ddl: writer.ddl.bind(writer), drain },
-    splitRule(changefeed, sink, BigInt(state.thresholdTs)),
+    splitRule(sink.splitPolicy, { ...changefeed, thresholdTs: BigInt(state.thresholdTs) }),
     rejections,
     window,
   );

@@ -5,13 +5,13 @@
 import type { Runtime } from "../base/runtime.ts";
 import type { DdlEvent, RowEvent } from "../schema/events.ts";
 import type { OpenObjectStore, ReadSecret } from "../stores/stores.ts";
+import type { SplitPolicy, WHEN_PUBLISHING } from "../transform/split.ts";
 
 /** `Plan` and `State` are plain JSON data, and each carries a format number. */
 export interface Sink<Plan = unknown, State = unknown> {
   /** Stored with each round: only a sink of the same family can publish it. */
   readonly family: string;
-  /** Updates are stored whole, and the sink splits them as it publishes. */
-  readonly splitsUpdates: boolean;
+  readonly splitPolicy: SplitPolicy | typeof WHEN_PUBLISHING;
   /** The format can tell an absent column from NULL. Otherwise a partial update is refused. */
   readonly takesPartialUpdates: boolean;
   /** Rounds go on being committed while earlier ones wait to be published. */

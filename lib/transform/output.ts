@@ -1,11 +1,10 @@
 /** The last step before a sink: splits updates, puts a transaction's rows in a safe order, and numbers them. */
 
-import type { ChangefeedConfig } from "../config/config.ts";
 import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
 import type { DdlEvent, RowEvent } from "../schema/events.ts";
 import { NetOrder } from "./net-order.ts";
 import type { Rejections } from "./rejections.ts";
-import { canSplit, changesKey, splitUpdate } from "./split.ts";
+import { type Split, type SplitRule, splitUpdate } from "./split.ts";
 
 /** The part of a sink that the pipeline sees. */
 export interface EventWriter {
@@ -14,26 +13,9 @@ export interface EventWriter {
   drain(): Promise<void>;
 }
 
-export type SplitRule = (update: RowEvent, keyless: boolean) => boolean;
-
 /** Work is handed over this often, so that output does not pile up in memory. */
 const DRAIN_ROWS = 4096;
 const DRAIN_BYTES = 4 << 20;
-
-export function splitRule(
-  changefeed: Pick<ChangefeedConfig, "safeMode" | "splitBeforeThreshold" | "outputRawChangeEvent">,
-  sink: { readonly splitsUpdates: boolean; readonly family: string },
-  thresholdTs: bigint,
-): SplitRule {
-  if (sink.splitsUpdates) return () => false;
-  if (changefeed.safeMode) return () => true;
-  if (changefeed.outputRawChangeEvent) return () => false;
-  return (update, keyless) =>
-    (changefeed.splitBeforeThreshold && update.transaction.commitTs < thresholdTs) ||
-    // A file may hold only an update's new row, which says nothing of which keyless row it replaces.
-    (keyless && sink.family === "files") ||
-    changesKey(update);
-}
 
 export class Output {
   /** Changes that the sink took whole. */
@@ -71,8 +53,10 @@ export class Output {
   }
 
   row(event: RowEvent, id: ChangeId, keyless: boolean): void {
-    if (!canSplit(event) || !this.splits(event, keyless)) this.add(event, id);
-    else for (const half of splitUpdate(event)) this.add(half, id);
+    const split = this.splits.of(event, keyless);
+    if (split === "split") for (const half of splitUpdate(event)) this.row(half, id, keyless);
+    else if (this.reorders && event.kind !== "delete") this.netOrder.hold(event, id);
+    else this.place(event, id, split);
   }
 
   ddl(event: DdlEvent): void {
@@ -82,7 +66,7 @@ export class Output {
   /** Ends a transaction that was begun as one that `reorders`. */
   async releaseHeld(): Promise<void> {
     for (const { event, note } of this.netOrder.release()) {
-      this.write(event, note);
+      this.place(event, note, this.splits.of(event, false));
       if (this.needsDrain) await this.drain();
     }
   }
@@ -91,9 +75,16 @@ export class Output {
     this.netOrder.close();
   }
 
-  private add(event: RowEvent, id: ChangeId): void {
-    if (this.reorders && event.kind !== "delete") this.netOrder.hold(event, id);
-    else this.write(event, id);
+  private place(event: RowEvent, id: ChangeId, split: Split): void {
+    if (split === "whole") {
+      this.write(event, id);
+      return;
+    }
+    const [removal, addition] = splitUpdate(event);
+    const { seq } = this;
+    this.write(removal, id);
+    if (split === "in-place-one-seq") this.seq = seq;
+    this.write(addition, id);
   }
 
   private write(event: RowEvent, id: ChangeId): void {

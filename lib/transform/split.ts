@@ -1,8 +1,76 @@
-/** Turning an update into a delete of the old row and an insert of the new one. */
+/**
+ * Which updates become a delete of the old row and an insert of the new one. The first line that fits decides.
+ *
+ * | The update                              | Where                    | Is             | Because                         |
+ * | --------------------------------------- | ------------------------ | -------------- | ------------------------------- |
+ * | lacks its old row, or part of its new   | everywhere               | whole          | a half would be missing         |
+ * | any                                     | safe-mode                | split          | halves are safe to repeat       |
+ * | is below the threshold, late or loaded  | `appliesRows`            | split          | the table may hold it already   |
+ * | any other                               | `appliesRows`            | whole          | SQL can change a key            |
+ * | is below the threshold                  | split-before-threshold * | split          | a consumer may have applied it  |
+ * | changes a primary or unique key         | everywhere *             | split          | the old key must be seen to go  |
+ * | is of a table that has no key           | `newRowOnly` *           | split          | only the old row names the row  |
+ * | is of a table whose key is not known    | `mergesByKey`            | split in place | only the old row names the row  |
+ * | takes its row to another partition      | `movesPartition`         | split in place | its changes could overtake      |
+ * | any other                               | everywhere               | whole          |                                 |
+ *
+ * `output-raw-change-event` turns off the lines with a star.
+ */
 import { ABSENT, Cells } from "../model/row.ts";
-import type { RowEvent } from "../schema/events.ts";
+import type { RowEvent, Transaction } from "../schema/events.ts";
 
-export { NetOrder } from "./net-order.ts";
+/** What a sink says of itself. With none of these, only key changes are split. */
+export interface SplitPolicy {
+  /** It applies rows to tables by itself. */
+  readonly appliesRows?: boolean;
+  /** It may write an update without the old row. */
+  readonly newRowOnly?: boolean;
+  /** Its readers keep the latest row of each key. Halves that are split in place for them share one `seq`. */
+  readonly mergesByKey?: boolean;
+  movesPartition?(update: RowEvent): boolean;
+}
+
+/** The policy of a sink that stores updates whole, and asks the rule itself as it publishes: the threshold can rise. */
+export const WHEN_PUBLISHING = "when-publishing";
+
+export interface SplitSettings {
+  readonly thresholdTs: bigint;
+  readonly safeMode: boolean;
+  readonly splitBeforeThreshold?: boolean;
+  readonly outputRawChangeEvent?: boolean;
+}
+
+/** Where a transaction's deletes go first, "split" halves part, and those "in place" stay side by side. */
+export type Split = "whole" | "split" | "in-place" | "in-place-one-seq";
+
+export interface SplitRule {
+  /** `keyless` says that the table is known to have no key. */
+  of(event: RowEvent, keyless: boolean): Split;
+  /** Whether every update of this transaction is split, if it can be. */
+  splitsAll(transaction: Transaction): boolean;
+}
+
+export function splitRule(policy: SplitPolicy | typeof WHEN_PUBLISHING, settings: SplitSettings): SplitRule {
+  if (policy === WHEN_PUBLISHING) return { of: () => "whole", splitsAll: () => false };
+  const { thresholdTs, safeMode, splitBeforeThreshold = false, outputRawChangeEvent: raw } = settings;
+
+  const splitsAll = ({ commitTs, late, snapshot }: Transaction): boolean => {
+    if (safeMode) return true;
+    if (policy.appliesRows) return commitTs < thresholdTs || late || snapshot;
+    return !raw && splitBeforeThreshold && commitTs < thresholdTs;
+  };
+
+  const of = (event: RowEvent, keyless: boolean): Split => {
+    if (!canSplit(event)) return "whole";
+    if (splitsAll(event.transaction)) return "split";
+    if (policy.appliesRows) return "whole";
+    if (!raw && (changesKey(event) || (keyless && policy.newRowOnly))) return "split";
+    if (policy.mergesByKey && event.table.keyCells.length === 0) return "in-place-one-seq";
+    return policy.movesPartition?.(event) ? "in-place" : "whole";
+  };
+
+  return { of, splitsAll };
+}
 
 const oldCells = new Cells();
 const newCells = new Cells();
@@ -13,7 +81,7 @@ export function canSplit(event: RowEvent): boolean {
 }
 
 /** Whether an update is seen to change a column of the primary key or of a unique index. */
-export function changesKey({ kind, table, before, after }: RowEvent): boolean {
+function changesKey({ kind, table, before, after }: RowEvent): boolean {
   if (kind !== "update" || !before || !after || table.uniqueCells.length === 0) return false;
   oldCells.load(before);
   newCells.load(after);

@@ -3,7 +3,6 @@ import { isDeepStrictEqual } from "node:util";
 import { type DdlEvent, DdlType } from "../../schema/events.ts";
 import type { Table, TableName } from "../../schema/table.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
-import { canSplit, splitUpdate } from "../../transform/split.ts";
 import { carriedOver, type Evolution, evolved, FORMAT, type LakeTable } from "../lake/history.ts";
 import { VIEW_SUFFIX } from "../lake/latest-sql.ts";
 import { hiveFolder, METADATA_KEY, parseMetadata } from "../lake/layout.ts";
@@ -11,7 +10,7 @@ import type { NewRound } from "../sink.ts";
 import { descriptionKey, loadDescriptions } from "./descriptions.ts";
 import { extensionOf, type FileFormat } from "./formats.ts";
 import type { FileSinkConfig } from "./options.ts";
-import type { FileBuilder, Layout } from "./plan.ts";
+import type { Layout } from "./plan.ts";
 import { conflict } from "./publish.ts";
 
 interface Stored {
@@ -100,9 +99,8 @@ export async function hiveLayout(
     series(table, firstTs) {
       const ts = String(firstTs);
       const lake = evolve(lakeTable(table.table, ts), table.table, { ts });
-      const open = format.builders(table, lake.fields);
       return {
-        open: table.keyCells.length > 0 ? open : () => splitting(open()),
+        open: format.builders(table, lake.fields),
         nextKey: (fileTs) => `${hiveFolder(lake)}/dt=${date}/${fileTs}-${++fileCount}.${extensionOf(config)}`,
       };
     },
@@ -114,13 +112,4 @@ export async function hiveLayout(
       return { schemas: [], descriptions, tables: { tables: [...tables.values()], glueDatabase } satisfies Stored };
     },
   };
-}
-
-/** Where no key is known, only the old row says which row an update replaces. */
-function splitting(file: FileBuilder): FileBuilder {
-  const write = file.row.bind(file);
-  file.row = (event, seq) => {
-    for (const half of canSplit(event) ? splitUpdate(event) : [event]) write(half, seq);
-  };
-  return file;
 }

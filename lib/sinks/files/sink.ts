@@ -37,7 +37,7 @@ export function openSink(config: FileSinkConfig, env: SinkEnvironment): Sink<Fil
 
   return {
     family: "files",
-    splitsUpdates: false,
+    splitPolicy: { newRowOnly: true, mergesByKey: layoutName === "hive" },
     takesPartialUpdates: layoutName === "ticdc" && (protocol === "canal-json" || protocol === "debezium"),
     buffersRounds: false,
 

@@ -1,3 +1,4 @@
+import { splitRule, WHEN_PUBLISHING } from "../../transform/split.ts";
 import type { Sink, SinkEnvironment } from "../sink.ts";
 import type { MysqlSinkConfig } from "./options.ts";
 import { archiveRound, feedName } from "./redo.ts";
@@ -9,7 +10,7 @@ export function openSink(config: MysqlSinkConfig, env: SinkEnvironment): Sink<My
   const redo = config.redoStorage && env.openStore(config.redoStorage);
   return {
     family: "mysql",
-    splitsUpdates: true,
+    splitPolicy: WHEN_PUBLISHING,
     takesPartialUpdates: true,
     buffersRounds: true,
     beginRound: async (round) => transactionWriter(round),
@@ -17,12 +18,12 @@ export function openSink(config: MysqlSinkConfig, env: SinkEnvironment): Sink<My
 
     async publish(round, thresholdTs) {
       if (round.plan.blocks.length === 0) return { outcome: "flushed" };
+      const { splitsAll } = splitRule({ appliesRows: true }, { safeMode: config.safeMode, thresholdTs });
       return replica.apply({
         name: feedName(round),
         cascades: true,
         steps: (marks) => stepsOf(round, BigInt(marks.get(APPLIED) ?? 0)),
-        mannerOf: ({ commitTs, snapshot, late }) =>
-          config.safeMode || snapshot || late || commitTs < thresholdTs ? "split" : "strict",
+        mannerOf: (transaction) => (splitsAll(transaction) ? "split" : "strict"),
       });
     },
     close: async () => replica.close(),

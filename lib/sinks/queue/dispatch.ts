@@ -21,7 +21,12 @@ export interface TableRoute {
   moves(event: RowEvent): boolean;
 }
 
-export function dispatching({ dispatchers, defaultTopic, caseSensitive }: QueueSinkConfig) {
+export interface Dispatching {
+  topicOf(table: TableName): string;
+  routeOf(version: TableVersion): TableRoute;
+}
+
+export function dispatching({ dispatchers, defaultTopic, caseSensitive }: QueueSinkConfig): Dispatching {
   const rules = dispatchers.map((dispatcher, at) => ({
     dispatcher,
     matches: within(`sink.dispatchers, entry ${at + 1}`, () => tableMatcher(dispatcher.matcher, caseSensitive)),
@@ -36,7 +41,7 @@ export function dispatching({ dispatchers, defaultTopic, caseSensitive }: QueueS
     return /^\.\.?$/.test(topic) ? "_".repeat(topic.length) : topic.slice(0, MAX_TOPIC_LENGTH);
   }
 
-  function routeOf(version: TableVersion): TableRoute {
+  function newRoute(version: TableVersion): TableRoute {
     const { table } = version;
     const rule = ruleFor(table);
     const topic = topicOf(table);
@@ -54,6 +59,12 @@ export function dispatching({ dispatchers, defaultTopic, caseSensitive }: QueueS
       moves: ({ before, after }) =>
         rule?.partition === "columns" && !!before && !!after && hashOf(before) !== hashOf(after),
     };
+  }
+
+  const routes = new WeakMap<TableVersion, TableRoute>();
+  function routeOf(version: TableVersion): TableRoute {
+    if (!routes.has(version)) routes.set(version, newRoute(version));
+    return routes.get(version) as TableRoute;
   }
 
   return { topicOf, routeOf };

@@ -5,6 +5,7 @@ import { withRetries } from "../retries.ts";
 import type { Sink, SinkEnvironment, StoredRound } from "../sink.ts";
 import type { Broker, OutgoingMessage } from "./broker.ts";
 import type { QueueSinkConfig } from "./config.ts";
+import { dispatching } from "./dispatch.ts";
 import { openBroker } from "./open-broker.ts";
 import { type Batch, FORMAT, type QueuePlan, readMessages } from "./stored.ts";
 import { type QueueState, queueWriter } from "./writer.ts";
@@ -14,6 +15,7 @@ export function openSink(
   env: SinkEnvironment,
   connect: () => Promise<Broker> = () => openBroker(config.broker, env),
 ): Sink<QueuePlan, QueueState> {
+  const dispatch = dispatching(config);
   let broker: Broker | undefined;
   const partitionCounts = new Map<string, number>();
   /** How far this process has come with a round, so that an outage does not make it start again. */
@@ -43,10 +45,10 @@ export function openSink(
 
   return {
     family: "queue",
-    splitsUpdates: false,
+    splitPolicy: { movesPartition: (update) => dispatch.routeOf(update.table).moves(update) },
     takesPartialUpdates: true,
     buffersRounds: false,
-    beginRound: async (round) => queueWriter(config, await messageCodec(config, round.nowMs), round),
+    beginRound: async (round) => queueWriter(config, dispatch, await messageCodec(config, round.nowMs), round),
 
     async publish(round) {
       const { format, claims, batches } = round.plan;

@@ -5,10 +5,9 @@ import { requireFormat, Stop } from "../../base/errors.ts";
 import type { Message, MessageCodec, RowEncoder } from "../../codecs/codec.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import { qualifiedName, type TableName } from "../../schema/table.ts";
-import { canSplit, splitUpdate } from "../../transform/split.ts";
 import type { NewRound, RoundWriter } from "../sink.ts";
 import type { QueueSinkConfig } from "./config.ts";
-import { dispatching, type TableRoute } from "./dispatch.ts";
+import type { Dispatching, TableRoute } from "./dispatch.ts";
 import { type Batch, FORMAT, type QueuePlan, readMessages, type StoredMessage, writeMessage } from "./stored.ts";
 
 const BATCH_BYTES = 2 << 20;
@@ -22,19 +21,17 @@ export interface QueueState {
 
 export function queueWriter(
   config: QueueSinkConfig,
+  { topicOf, routeOf }: Dispatching,
   codec: MessageCodec,
   { state, addPart }: NewRound<QueueState>,
 ): RoundWriter<QueuePlan, QueueState> {
   if (state) requireFormat("The state of the queue sink", state.format, FORMAT);
   const { maxMessageBytes, claimCheckStorage, defaultTopic } = config;
-  const { topicOf, routeOf } = dispatching(config);
   const topics = new Map<string, number>();
   const tables = new Map<TableVersion, { route: TableRoute; encoder: RowEncoder; topic: number }>();
   const claims: QueuePlan["claims"][number][] = [];
   const batches: Batch[] = [];
   let out = new ByteWriter();
-  /** A split here makes two messages of one row, and moves the rest of its transaction up by one. */
-  let shift = { transaction: undefined as unknown, by: 0 };
 
   const placeOf = (topic: string) => topics.get(topic) ?? topics.set(topic, topics.size).size - 1;
 
@@ -50,22 +47,14 @@ export function queueWriter(
       table = { route, encoder: codec.forTable(event.table), topic: placeOf(route.topic) };
       tables.set(event.table, table);
     }
-    if (shift.transaction !== event.transaction) shift = { transaction: event.transaction, by: 0 };
-    if (canSplit(event) && table.route.moves(event)) {
-      const [removal, addition] = splitUpdate(event);
-      row(removal, seq);
-      shift.by++;
-      row(addition, seq);
-      return;
-    }
     const { route, encoder, topic } = table;
-    const [start, number, place] = [out.length, route.numberOf(event), seq + shift.by];
+    const [start, number] = [out.length, route.numberOf(event)];
     const key = encoder.key && (() => encoder.key?.(event, out));
-    let size = writeMessage(out, topic, number, key, () => encoder.value(event, place, out));
+    let size = writeMessage(out, topic, number, key, () => encoder.value(event, seq, out));
     if (size > maxMessageBytes && claimCheckStorage) {
       const location = claim(claimCheckStorage, readMessages(out.view().subarray(start))[0] as StoredMessage);
       out.length = start;
-      size = writeMessage(out, topic, number, key, () => encoder.claimCheck(event, place, location, out));
+      size = writeMessage(out, topic, number, key, () => encoder.claimCheck(event, seq, location, out));
     }
     if (size > maxMessageBytes) throw tooLarge("A row", event.table.table, size, config);
     if (out.length >= BATCH_BYTES) endBatch("dispatched", BATCH_BYTES + BATCH_BYTES / 16);
