@@ -49,11 +49,19 @@ export function totalBytes(paths: readonly string[]): number | undefined {
   return sizes.includes(0) ? undefined : sizes.reduce((sum, size) => sum + size, 0);
 }
 
+export function inputName(path: string): string {
+  return path === "-" ? "standard input" : path;
+}
+
+/** What has been taken from a pipe is gone. */
+export function canReread(path: string): boolean {
+  return path !== "-" && statSync(path, { throwIfNoEntry: false })?.isFile() === true;
+}
+
 function cannotRead(path: string, cause: unknown): Error {
   const { code = "", message } = cause as NodeJS.ErrnoException;
   const problem = FILE_PROBLEMS[code];
-  const name = path === "-" ? "standard input" : path;
-  return new (problem ? UsageError : Error)(`Cannot read ${name}: ${problem ?? message}.`, { cause });
+  return new (problem ? UsageError : Error)(`Cannot read ${inputName(path)}: ${problem ?? message}.`, { cause });
 }
 
 export async function* recordsOf(stream: AsyncIterable<Buffer>): AsyncIterable<SavedRecord[]> {

@@ -13,6 +13,8 @@ import {
 export interface SavedRecord {
   readonly data: Buffer;
   readonly line: number;
+  /** The input ends before this record does, and whoever is writing it may go on. */
+  readonly unfinished?: boolean;
 }
 
 const LF = 0x0a;
@@ -20,6 +22,8 @@ const CR = 0x0d;
 const BYTE_ORDER_MARK = "\xef\xbb\xbf";
 /** More text is needed to tell. */
 const UNFINISHED = -1;
+/** The start of a tombstone, a byte order mark, an array or a comment. */
+const OPENING = /^(?:n|nu|nul|\xef\xbb?|\[[ \t\r]*\n?[ \t]*|\/|\/\*.*)$/s;
 
 export class RecordSplitter {
   line = 1;
@@ -52,7 +56,9 @@ export class RecordSplitter {
       this.pass(at, end);
       at = end;
     }
-    return { records, rest: text.subarray(at) };
+    const rest = text.subarray(at);
+    if (isLast && rest.length > 0) records.push({ data: trimEnd(rest), line: this.line, unfinished: mayGoOn(rest) });
+    return { records, rest };
   }
 
   /** The usual case needs no scan: a line in braces, followed by another. */
@@ -78,7 +84,7 @@ export class RecordSplitter {
     }
     if (byte === OPEN_BRACKET && !this.inArray) {
       const next = text[skipSpace(text, start + 1)];
-      if (next === undefined && !this.isLast) return UNFINISHED;
+      if (next === undefined) return UNFINISHED;
       this.inArray = next === OPEN_BRACE || next === CLOSE_BRACKET || next === 0x6e;
       return this.inArray ? start + 1 : start;
     }
@@ -94,7 +100,7 @@ export class RecordSplitter {
     if (text[start] === OPEN_BRACE) return this.objectEnd(start);
     if (this.inArray && text.toString("latin1", start, start + 4) === "null") return start + 4;
     const end = text.indexOf(LF, start);
-    return end >= 0 ? end : this.textEnd();
+    return end >= 0 ? end : UNFINISHED;
   }
 
   /** A record that is cut short ends before the next line that opens one, so that it takes no neighbour with it. */
@@ -124,11 +130,7 @@ export class RecordSplitter {
         return at + 1;
       }
     }
-    return this.textEnd();
-  }
-
-  private textEnd(): number {
-    return this.isLast ? this.text.length : UNFINISHED;
+    return UNFINISHED;
   }
 
   private pass(start: number, end: number): void {
@@ -139,6 +141,14 @@ export class RecordSplitter {
       if (this.column === 0) this.line++;
     }
   }
+}
+
+/** A line that has ended is all there is of its record, unless that is indented. Then it takes a blank line. */
+function mayGoOn(rest: Buffer): boolean {
+  if (rest[0] !== OPEN_BRACE) return OPENING.test(rest.toString("latin1"));
+  const record = trimEnd(rest);
+  const lineEnds = rest.subarray(record.length).filter((byte) => byte === LF).length;
+  return lineEnds < (record.length === 1 || record.includes(LF) ? 2 : 1);
 }
 
 function skipSpace(text: Buffer, start: number): number {

@@ -7,9 +7,11 @@ import type { Storage } from "../../log/log.ts";
 import { resume } from "../../ops/control.ts";
 import { compileRules } from "../../rules/compile.ts";
 import { openSink } from "../../sinks/open.ts";
+import { createDecoder } from "../../sources/decode.ts";
 import type { Tally } from "../../transform/pipeline.ts";
 import { sinkEnvironment } from "../runtime.ts";
-import { type Dealing, Journal } from "./journal.ts";
+import { requireIntact } from "./intact.ts";
+import { type Dealing, type Intake, Journal } from "./journal.ts";
 
 /** Each try has its own retries, of a few seconds. */
 const TRIES_WHILE_UNAVAILABLE = 3;
@@ -32,12 +34,20 @@ export async function runJob(job: Job): Promise<JobResult> {
   const { storage, source, changefeed } = job;
   const environment = sinkEnvironment(changefeed.id, storage.runtime);
   const rules = await compileRules(changefeed.rules, { log: storage.runtime.log, readSecret: environment.readSecret });
+  await requireIntact(storage, changefeed.id);
   const sink = await openSink(changefeed, environment);
   await start(job);
   const journal = await Journal.open(storage, job);
   const ingester = new Ingester(storage, source);
   const tallies = new Map<string, Tally>();
   let [ended, rounds, unreadBytes, roundBytes] = [false, 0, 0, changefeed.maxRoundBytes];
+
+  const intake: Intake = {
+    async ingest(shard, batch, name) {
+      unreadBytes += (await ingester.ingest(shard, batch, name)).bytes;
+    },
+    holdsRows: rowDetector(source),
+  };
 
   const deliverer = new Deliverer({
     storage,
@@ -66,10 +76,7 @@ export async function runJob(job: Job): Promise<JobResult> {
 
   try {
     for (const path of job.paths) {
-      const chunks = journal.deal(path, async (shard, batch, name) => {
-        unreadBytes += (await ingester.ingest(shard, batch, name)).bytes;
-      });
-      for await (const _ of chunks) {
+      for await (const _ of journal.deal(path, intake)) {
         if (unreadBytes < roundBytes) continue;
         unreadBytes -= roundBytes;
         // One full round at a time: a second would take the small remainder, and make small files.
@@ -95,4 +102,16 @@ async function start({ storage, changefeed: { id }, thresholdTs }: Job): Promise
   else if (state === "stopped") await resume(storage, id, { thresholdTs });
   else if (thresholdTs !== undefined)
     await updateState(storage, id, (old) => ({ ...old, thresholdTs: String(thresholdTs) }));
+}
+
+/** What cannot be decoded, such as an aggregate, may hold rows. */
+function rowDetector(source: SourceConfig): (record: Buffer) => boolean {
+  const decode = createDecoder(source);
+  return (record) => {
+    try {
+      return decode(record).some(({ kind }) => kind === "insert" || kind === "update" || kind === "delete");
+    } catch {
+      return true;
+    }
+  };
 }
