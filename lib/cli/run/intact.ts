@@ -30,7 +30,7 @@ export async function requireIntact(storage: Storage, changefeed: string): Promi
     if (shard === redriveShard(state.incarnation)) redriven = segments;
     // A segment past the last item is an orphan only if its chunk was interrupted.
     const next = isSideShard(shard) ? undefined : stored.get(shard)?.get(segments.length + 1);
-    if (next && Number((await loadSegment(storage.objects, next)).origin(0).sequence) <= journal.body.dealt)
+    if (next && Number((await loadSegment(storage.objects, next)).at(0).origin.sequence) <= journal.body.dealt)
       throw lostSegment(shard, segments.length + 1);
   }
   await requireQuarantine(storage, changefeed, state, redriven);
