@@ -22,8 +22,8 @@ export async function bundles() {
     writeFileSync(join(folder, DEPLOYED_FILE), encodeDeployed(config));
     const files = readdirSync(folder, { recursive: true }).map((path) => statSync(join(folder, path)));
     const size = files.reduce((bytes, file) => bytes + (file.isFile() ? file.size : 0), 0);
-    const [{ stdout }] = await medians([() => measure(() => ["-e", LOAD, folder])]);
-    const { bytes, ms } = JSON.parse(stdout);
+    const [{ lastLine }] = await medians([() => measure(() => ["-e", LOAD, folder])]);
+    const { bytes, ms } = JSON.parse(lastLine);
     row(name, whole(size / 1000), whole(bytes / 1000), whole(ms));
   }
 }

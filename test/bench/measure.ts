@@ -9,25 +9,27 @@ export const root = join(import.meta.dirname, "../..");
 export const workFolder = mkdtempSync(join(tmpdir(), "tailrace-bench-"));
 process.on("exit", () => rmSync(workFolder, { recursive: true, force: true }));
 
-/** Runs a Node program, start-up included. CPU is user and system time on all threads. */
-export async function measure(argumentsFor) {
+/** Runs a Node program, start-up included. CPU is user and system time on all threads. `read` makes `output`. */
+export async function measure(argumentsFor, read = undefined) {
   const folder = mkdtempSync(join(workFolder, "out-"));
   const args = ["-r", join(import.meta.dirname, "usage.cjs"), ...argumentsFor(folder)];
   const started = performance.now();
   const child = spawn(process.execPath, args, { stdio: ["ignore", "pipe", "pipe", "pipe"] });
   const [[code], stdout, stderr, usage] = await Promise.all([once(child, "close"), ...child.stdio.slice(1).map(text)]);
   const seconds = (performance.now() - started) / 1000;
-  rmSync(folder, { recursive: true });
   if (code !== 0) throw new Error(`${args.join(" ")} exited with ${code}:\n${stderr}`);
-  return { ...JSON.parse(usage), seconds, stdout };
+  const lastLineAt = stdout.trimEnd().lastIndexOf("\n") + 1;
+  const output = await read?.(folder, stdout.slice(0, lastLineAt));
+  rmSync(folder, { recursive: true });
+  return { ...JSON.parse(usage), seconds, output, lastLine: stdout.slice(lastLineAt) };
 }
 
 /** `sink` is a whole URI, or the options of a file sink. */
-export async function measureRun(input, rows, sink, more = []) {
+export async function measureRun(input, rows, sink, more = [], { build = root, nodeFlags = [], read } = {}) {
   const uri = (folder) => (sink.includes("://") ? sink : `file://${folder}?${sink}`);
-  const cli = join(root, "dist/lib/cli/main.js");
-  const result = await measure((folder) => [cli, "run", input, "--sink-uri", uri(folder), "--json", ...more]);
-  const { delivered } = JSON.parse(result.stdout);
+  const command = [...nodeFlags, join(build, "dist/lib/cli/main.js"), "run", input];
+  const result = await measure((folder) => [...command, "--sink-uri", uri(folder), "--json", ...more], read);
+  const { delivered } = JSON.parse(result.lastLine);
   if (delivered !== rows) throw new Error(`${delivered} of ${rows} rows were delivered.`);
   return result;
 }

@@ -3,35 +3,25 @@ import { statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { drawChart } from "./chart.ts";
 import { createTable, writeInput } from "./inputs.ts";
+import { FORMATS, sinkOptions, THROUGHPUT } from "./jobs.ts";
 import { measure, measureRun, medians, ratio, root, table, whole, workFolder } from "./measure.ts";
 
 const ROWS = 500_000;
 const input = join(workFolder, "input.jsonl");
 const script = (name) => join(import.meta.dirname, name);
 
-const CASES = {
-  "canal-json to CSV": {},
-  "canal-json to canal-json": { protocol: "canal-json", options: "&enable-tidb-extension=true" },
-  "canal-json to Debezium": { protocol: "debezium", options: "&debezium-disable-schema=true" },
-  "Debezium with schemas to CSV": { form: "debezium" },
-  "Debezium without schemas to CSV": { form: "debezium-schemaless", needsTypes: true },
-  "Maxwell to CSV": { form: "maxwell", needsTypes: true },
-  "DMS to CSV": { form: "dms", needsTypes: true },
-  "100 columns to CSV": { columns: 100, rows: ROWS / 5 },
-  "1,000 tables to CSV": { tables: 1000 },
-};
-
 export async function throughput({ chart }) {
   const row = table("Rows per CPU second", ["Job", "Bytes a record", "Baseline", "Tailrace", "Ratio", "Peak MB"]);
   const schema = join(workFolder, "schema.sql");
   writeFileSync(schema, createTable("orders"));
   const ratios = {};
-  for (const [name, settings] of Object.entries(CASES)) {
-    const { form = "canal-json", protocol = "csv", options = "", rows = ROWS, needsTypes, ...shape } = settings;
-    writeInput(input, { form, rows, ...shape });
+  for (const [name, job] of Object.entries(THROUGHPUT)) {
+    const { form = "canal-json", protocol = "csv", shareOfRows = 1, needsTypes } = job;
+    const rows = ROWS * shareOfRows;
+    writeInput(input, { ...job, rows });
     const [baseline, own] = await medians([
       () => measure((folder) => [script("baseline.mjs"), input, form, protocol, folder]),
-      () => measureRun(input, rows, `protocol=${protocol}${options}`, needsTypes ? ["--schema", schema] : []),
+      () => measureRun(input, rows, sinkOptions(job), needsTypes ? ["--schema", schema] : []),
     ]);
     ratios[name] = baseline.cpuSeconds / own.cpuSeconds;
     const speeds = [baseline, own].map(({ cpuSeconds }) => whole(rows / cpuSeconds));
@@ -46,9 +36,12 @@ export async function formats() {
     Baseline: () => measure((folder) => [script("baseline.mjs"), input, "canal-json", "csv", folder]),
     "DuckDB, one thread": () => measure((folder) => [script("duckdb.mjs"), input, folder]),
     "Tailrace, CSV": () => measureRun(input, ROWS, "protocol=csv"),
-    "Tailrace, CSV with gzip": () => measureRun(input, ROWS, "protocol=csv&compression=gzip"),
-    "Tailrace, Parquet": () => measureRun(input, ROWS, "protocol=parquet"),
-    "Tailrace, Debezium with schemas": () => measureRun(input, ROWS, "protocol=debezium"),
+    ...Object.fromEntries(
+      Object.entries(FORMATS).map(([name, job]) => [
+        `Tailrace, ${name}`,
+        () => measureRun(input, ROWS, sinkOptions(job)),
+      ]),
+    ),
   };
   const results = await medians(Object.values(contenders));
   const row = table("The canal-json file", ["Writer", "Rows a second", "Rows a CPU second", "To baseline", "Peak MB"]);
