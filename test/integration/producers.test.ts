@@ -5,6 +5,7 @@ import { beforeAll, describe, expect, test } from "vitest";
 import { tailrace } from "../support/cli.ts";
 import { contentsOf, mysqlForTests } from "../support/databases.ts";
 import { captured, capturedSql } from "../support/fixtures.ts";
+import { rowVersions, without } from "../support/row-versions.ts";
 import { brief, CSV, csvRows, run } from "../support/run.ts";
 import { sample } from "../support/samples.ts";
 
@@ -17,9 +18,10 @@ const CAPTURES = {
   maxwell: { schema: `USE lab; ${LOADED};`, config: '[filter]\nrules = ["lab.*"]' },
 };
 let expected;
+let versions;
 
 beforeAll(async () => {
-  await source.sql.query(capturedSql("workload"));
+  versions = await rowVersions(source.sql, "lab", capturedSql("workload"));
   expected = await contentsOf(source.sql, "lab");
 });
 
@@ -38,12 +40,18 @@ describe.each(Object.keys(CAPTURES))("%s", (name) => {
     expect(await contentsOf(replica.sql, "lab")).toEqual(expected);
   });
 
-  test("gives the same CSV values as any other producer", async () => {
-    const rowsOf = async (producer) =>
-      csvRows((await run(captured(producer), CAPTURES[producer])).files)
-        .filter(({ table }) => table !== "loaded")
-        .map(({ ts, ...row }) => row);
-    expect(await rowsOf(name)).toEqual(await rowsOf("debezium"));
+  test("gives CSV that holds each version of each row, as MySQL showed it", async () => {
+    const { textOf, written, removed, present } = versions;
+    const rows = csvRows((await run(captured(name), CAPTURES[name])).files);
+    const texts = (ops) => rows.flatMap(({ op, ts, ...row }) => (ops.includes(op) ? textOf(row) : []));
+    // A producer loads a table as it then stands, so only the end of that table's story is certain.
+    const isLoaded = (text) => text.startsWith('{"table":"loaded"');
+    const streamed = (all) => all.filter((text) => !isLoaded(text)).sort();
+    expect(streamed(texts("IU"))).toEqual(streamed(written));
+    expect(without(texts("D"), removed)).toEqual([]);
+    expect(streamed(without(removed, texts("D")))).toHaveLength(streamed(texts("U")).length);
+    const latest = new Map(texts("IU").flatMap((text) => (isLoaded(text) ? [[JSON.parse(text).id, text]] : [])));
+    expect([...latest.values()].sort()).toEqual(present.filter(isLoaded).sort());
   });
 });
 
