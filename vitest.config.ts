@@ -2,11 +2,11 @@ import { defineConfig } from "vitest/config";
 
 /** These take minutes or need more tools, so each has a command of its own. */
 const APART = ["localstack", "brokers", "package"];
-const shared = { setupFiles: ["test/support/offline.ts"], testTimeout: 300_000, hookTimeout: 600_000 };
+const offline = { setupFiles: ["test/support/offline.ts"], testTimeout: 300_000, hookTimeout: 600_000 };
+const shared = { ...offline, globalSetup: ["test/support/tools.ts"] };
 
 export default defineConfig({
   test: {
-    globalSetup: ["test/support/tools.ts"],
     // Read here, since the tests' own environment has its endpoint replaced.
     provide: { givenEndpoint: process.env.AWS_ENDPOINT_URL },
     projects: [
@@ -18,6 +18,8 @@ export default defineConfig({
           exclude: APART.map((name) => `test/${name}/**`),
         },
       },
+      // The part of "main" that needs no server, for use while editing.
+      { test: { ...offline, name: "quick", include: ["test/{unit,simulation}/*.test.ts"], provide: { quick: true } } },
       { test: { ...shared, name: "mariadb", include: ["test/integration/mysql.test.ts"], provide: { mariadb: true } } },
       ...APART.map((name) => ({ test: { ...shared, name, include: [`test/${name}/*.test.ts`] } })),
     ],

@@ -39,4 +39,6 @@ async function checkSafeguards(names) {
   }
 }
 
-await (values.safeguards ? checkSafeguards(positionals.length > 0 ? positionals : Object.keys(SAFEGUARDS)) : runSeeds());
+await (values.safeguards
+  ? checkSafeguards(positionals.length > 0 ? positionals : Object.keys(SAFEGUARDS))
+  : runSeeds());

@@ -1,19 +1,14 @@
-/** What keeps the manual and the simulation's safeguards true to the code. */
+/** What keeps the manual true to the code. */
 import { existsSync, globSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { compileRules } from "../../lib/rules/compile.ts";
 import { loadChangefeed, loadDeployment } from "../../lib/setup/load.ts";
-import { SAFEGUARDS } from "../simulation/safeguards.ts";
 import { scratch } from "../support/scratch.ts";
 
 const root = join(import.meta.dirname, "../..");
 const read = (path) => readFileSync(join(root, path), "utf8");
 const pages = globSync(["README.md", "docs/**/*.md"], { cwd: root });
-
-test.each(Object.entries(SAFEGUARDS))("the safeguard '%s' can still be taken out", (_, [file, text]) => {
-  expect(read(`lib/${file}`)).toContain(text);
-});
 
 test("every link in the manual leads somewhere", () => {
   const anchorsIn = (path) =>

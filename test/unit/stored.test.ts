@@ -1,5 +1,5 @@
 import * as fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, inject, test } from "vitest";
 import { seal, unseal } from "../../lib/log/envelope.ts";
 import { Segment } from "../../lib/log/segment.ts";
 import { SegmentWriter } from "../../lib/log/segment-writer.ts";
@@ -75,7 +75,7 @@ test.each([
   ),
 );
 
-test("items stay small at 10,000 tables and 500 shards", async () => {
+test.skipIf(inject("quick"))("items stay small at 10,000 tables and 500 shards", async () => {
   const world = await engine({ shards: 500, tables: 10_000 });
   for (const ingest of world.arrive(40_000, 6000)) await ingest();
   world.nowMs += 60_000;
