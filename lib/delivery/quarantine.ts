@@ -11,7 +11,8 @@ import { SegmentWriter } from "../log/segment-writer.ts";
 import type { Window } from "../log/window.ts";
 import type { Change, Image, Unreadable } from "../model/change.ts";
 import { type Row, unpackRow } from "../model/row.ts";
-import type { Item } from "../stores/stores.ts";
+
+import type { Item, ItemRange } from "../stores/stores.ts";
 import type { Rejections } from "../transform/rejections.ts";
 import { ROUNDS_PREFIX, type Round, type RoundDraft } from "./rounds.ts";
 
@@ -86,17 +87,26 @@ export async function storeRejections(
 
 /** Never overwrites, so a stale invocation cannot bring back what has been redriven. */
 export async function indexQuarantine({ items, runtime }: Storage, round: Round): Promise<void> {
-  const { changefeed, incarnation, number } = round;
+  const { changefeed, incarnation } = round;
   for (const [index, batch] of round.manifest.quarantine.entries()) {
     const body: ListedBatch = { format: FORMAT, incarnation, listedMs: runtime.nowMs(), ...batch };
-    const sort = `${incarnation}#${sortKey(number)}#${sortKey(index)}`;
+    const sort = batchesPrefix(round) + sortKey(index);
     await items.put({ partition: partitionOf(changefeed), sort, revision: runtime.uniqueId(), body }, undefined);
   }
 }
 
+/** Begins the sort keys of a round's batches. */
+export function batchesPrefix({ incarnation, number }: Pick<Round, "incarnation" | "number">): string {
+  return `${incarnation}#${sortKey(number)}#`;
+}
+
 /** Also those that have been redriven and not yet swept. */
-export async function quarantineBatches({ items }: Storage, changefeed: string): Promise<Item<ListedBatch>[]> {
-  const batches = await items.query<ListedBatch>(partitionOf(changefeed));
+export async function quarantineBatches(
+  { items }: Storage,
+  changefeed: string,
+  range?: ItemRange,
+): Promise<Item<ListedBatch>[]> {
+  const batches = await items.query<ListedBatch>(partitionOf(changefeed), range);
   for (const { body } of batches) requireFormat(`The item of ${body.key}`, body.format, FORMAT);
   return batches;
 }

@@ -1,18 +1,20 @@
-/** Removes what no changefeed needs any more. Any step can be interrupted, repeated, or run twice at once. */
-
+/**
+ * Removes what no changefeed needs any more. Its work follows what it removes, and not what is kept.
+ * Any step can be interrupted, repeated, or run twice at once.
+ */
 import { type Cursors, cursorsIn, isSideShard, reads } from "../delivery/cursors.ts";
 import { waitingSinceMs } from "../delivery/lag.ts";
-import { QUARANTINE_PREFIX, quarantineBatches } from "../delivery/quarantine.ts";
-import { indexKey, loadRound, ROUNDS_PREFIX } from "../delivery/rounds.ts";
-import { type ChangefeedState, loadState } from "../delivery/state.ts";
+import { loadRound } from "../delivery/rounds.ts";
+import { loadState } from "../delivery/state.ts";
 import { ChangeLog, type LoggedShard, prefixOf, type SegmentInfo, type Storage, sortKey } from "../log/log.ts";
-import type { ObjectStore } from "../stores/stores.ts";
+import { type Owner, sweepQuarantine, sweepRounds } from "./sweep-rounds.ts";
 
 const LAST_SWEEP = { partition: "source", sort: "swept" };
 const SWEEP_EVERY_MS = 10 * 60_000;
 /** Longer than any invocation lives, so nothing is taken from under a writer that is about to commit it. */
 const MIN_AGE_MS = 60 * 60_000;
-const DELETE_BATCH = 1000;
+/** Of one shard in one sweep. */
+const MAX_SEGMENTS = 20_000;
 
 export interface SweepOptions {
   /** Every configured changefeed. One that is paused, stopped or yet to start holds the log too. */
@@ -23,11 +25,8 @@ export interface SweepOptions {
   readonly hasTime?: () => boolean;
 }
 
-interface Reader {
-  readonly id: string;
-  readonly state: ChangefeedState | undefined;
+interface Reader extends Owner {
   readonly cursors: Cursors | undefined;
-  readonly tablesKey: string | undefined;
 }
 
 /** True for one caller every few minutes, who should then `collectOversized` and `sweep`. */
@@ -86,11 +85,14 @@ async function sweepShard(storage: Storage, shard: LoggedShard, passed: number, 
   const spent: SegmentInfo[] = [];
   const to = Number.isFinite(passed) ? passed : undefined;
   for await (const info of log.walk(shard.id, { to })) {
-    if (info.writtenMs >= beforeMs || spent.length === 20 * DELETE_BATCH) break;
+    if (info.writtenMs >= beforeMs || spent.length === MAX_SEGMENTS) break;
     spent.push(info);
   }
   const last = spent.at(-1);
-  if (!head || !last || !(await log.markSwept(shard.id, last))) return 0;
+  if (!head || !last) return 0;
+  // An idle shard has only its checkpoint left, and asking for one object costs a twelfth of a listing.
+  const isIdle = spent.length === 1 && shard.sweptThrough === head.number && !expired;
+  if ((isIdle && !(await storage.objects.get(head.key))) || !(await log.markSwept(shard.id, last))) return 0;
 
   // Going by name takes the orphans of lost races along with the segments.
   const end = `${prefixOf(shard.id)}${sortKey(last.number + 1)}`;
@@ -99,7 +101,7 @@ async function sweepShard(storage: Storage, shard: LoggedShard, passed: number, 
     if (key >= end) break;
     keys.push(key);
   }
-  await remove(storage.objects, keys);
+  await storage.objects.delete(keys);
   // The newest item stays, since it is the shard's checkpoint.
   await log.forget(
     shard.id,
@@ -107,53 +109,4 @@ async function sweepShard(storage: Storage, shard: LoggedShard, passed: number, 
   );
   if (expired && last.number === head.number) await log.forgetShard(shard.id, head);
   return keys.length;
-}
-
-/** Objects are named `<prefix><changefeed>/<incarnation>/<round number>-<attempt>`. */
-function roundOf(key: string): { incarnation: string; number: number } {
-  const [incarnation = "", name = ""] = key.split("/").slice(-2);
-  return { incarnation, number: Number.parseInt(name, 10) };
-}
-
-async function sweepRounds({ objects, items }: Storage, { id, state, tablesKey }: Reader, beforeMs: number) {
-  if (!state) return 0;
-  const keys: string[] = [];
-  for await (const { key, modifiedMs } of objects.list(`${ROUNDS_PREFIX}${id}/`)) {
-    const { incarnation, number } = roundOf(key);
-    const needed = incarnation === state.incarnation && (number > state.flushed || number >= state.enqueued);
-    if (modifiedMs < beforeMs && !needed && key !== tablesKey) keys.push(key);
-    if (keys.length === 20 * DELETE_BATCH) break;
-  }
-  const swept = new Map(keys.map(roundOf).map(({ incarnation, number }) => [incarnation, number]));
-  for (const [incarnation, number] of swept) {
-    const { partition, sort } = indexKey(incarnation, number);
-    await items.delete(await items.query(partition, { to: sort }));
-  }
-  await remove(objects, keys);
-  return keys.length;
-}
-
-/** Only batches that have been redriven, and those of rounds that were never committed. */
-async function sweepQuarantine(storage: Storage, { id, state }: Reader, beforeMs: number): Promise<number> {
-  if (!state) return 0;
-  const batches = await quarantineBatches(storage, id);
-  const spent = new Set(batches.filter(({ body }) => body.redrivenMs !== undefined && body.redrivenMs < beforeMs));
-  const listed = new Set(batches.filter((batch) => !spent.has(batch)).map(({ body }) => body.key));
-  const keys: string[] = [];
-  for await (const { key, modifiedMs } of storage.objects.list(`${QUARANTINE_PREFIX}${id}/`)) {
-    const { incarnation, number } = roundOf(key);
-    const mayYetBeListed = incarnation === state.incarnation && number > state.flushed;
-    if (modifiedMs < beforeMs && !listed.has(key) && !mayYetBeListed) keys.push(key);
-  }
-  await remove(storage.objects, keys);
-  // Until its round is flushed, a batch without an item would be listed anew.
-  const isFlushed = (key: string) =>
-    roundOf(key).incarnation !== state.incarnation || roundOf(key).number <= state.flushed;
-  await storage.items.delete([...spent].filter(({ body }) => isFlushed(body.key)));
-  return keys.length;
-}
-
-async function remove(objects: ObjectStore, keys: readonly string[]): Promise<void> {
-  for (let start = 0; start < keys.length; start += DELETE_BATCH)
-    await objects.delete(keys.slice(start, start + DELETE_BATCH));
 }
