@@ -30,7 +30,10 @@ export const handler = lambdaHandler<unknown>(async (signal) => {
     readSecret,
     signal,
   });
-  const findFrontier = streamFrontier(storage, stream, { shared: changefeeds.length > 1 });
+  const findFrontier = streamFrontier(storage, stream, {
+    name: variable("sourceStream"),
+    shared: changefeeds.length > 1,
+  });
   const deliverer = new Deliverer({ storage, source, changefeed, rules, findFrontier });
 
   return async (_notices, context) => {
@@ -51,6 +54,8 @@ export const handler = lambdaHandler<unknown>(async (signal) => {
 
     let collected = 0;
     if (await claimSweep(storage)) {
+      // Keeps up with quiet shards while no changefeed does, so that a resume has no days of them to search.
+      if (outcome !== "idle" && outcome !== "waiting") await findFrontier();
       collected = await collectOversized(storage);
       const ids = changefeeds.map(({ id }) => id);
       await sweep(storage, {

@@ -2,15 +2,21 @@
 import pMap from "p-map";
 import { ChangeLog, OVERLAP, type Storage } from "../log/log.ts";
 import type { Shard, SourceStream } from "../stores/stores.ts";
+import { ShardSearch } from "./shard-search.ts";
 
-const FORMAT = 1;
-const SHARED = { partition: "source", sort: "complete" };
+const FORMAT = 2;
+const LAST_LOOK = { partition: "source", sort: "complete" };
 const SHARED_FOR_MS = 1000;
+const STORE_EVERY_MS = 10_000;
+/** A shard allows five reads a second, and Lambda's own poller needs one. */
+const READ_EVERY_MS = 250;
+/** What is left after this is for the next look. */
+const MAX_LOOK_MS = 120_000;
 
 export interface Frontier {
   /** Every record that arrived before this is in the log. Infinity once there will be no more. */
   readonly completeMs: number;
-  /** The stream has records that `ingest` has not logged yet, the first of which arrived at `completeMs`. */
+  /** The stream may have records that `ingest` has not logged yet, from `completeMs` on. */
   readonly behind?: boolean;
   /** The stream's shards. Left out for files, whose records are dealt to shards with no regard to watermarks. */
   readonly shards?: readonly Shard[];
@@ -18,42 +24,76 @@ export interface Frontier {
 
 export type FindFrontier = () => Promise<Frontier>;
 
-type Answer = Pick<Frontier, "completeMs" | "behind">;
+/** What a look at the stream found. It is stored, so that not even a cold start searches a quiet stretch twice. */
+interface Look {
+  readonly format: number;
+  readonly stream: string;
+  /** Every shard is complete up to this time, also one that opens later, unless it is among `behind`. */
+  readonly notedMs: number;
+  readonly behind: Readonly<Record<string, number>>;
+  /** Closed, and logged to their end. */
+  readonly finished: readonly string[];
+}
 
-/** With `shared`, changefeeds use each other's answers, since a shard allows only five reads a second. */
-export function streamFrontier(storage: Storage, stream: SourceStream, { shared = false } = {}): FindFrontier {
+export interface FrontierOptions {
+  /** Tells this stream from one that the deployment read before. */
+  readonly name?: string;
+  /** Changefeeds use each other's looks, which saves the shards' reads. */
+  readonly shared?: boolean;
+}
+
+export function streamFrontier(storage: Storage, stream: SourceStream, options: FrontierOptions = {}): FindFrontier {
+  const { name = "", shared = false } = options;
   const { items, runtime } = storage;
   const log = new ChangeLog(storage);
 
-  async function completeMsOf(shard: string): Promise<number> {
-    const head = await log.head(shard);
-    const loggedMs = head?.lastArrivalMs ?? 0;
-    const peek = await stream.peek(shard, head?.lastSequence);
-    if (peek.next === "record") return Math.max(peek.arrivalMs, loggedMs);
-    return peek.next === "unknown" ? loggedMs : Number.POSITIVE_INFINITY;
+  async function lookAt(shards: readonly Shard[], notedMs: number, last: Look | undefined): Promise<Look> {
+    // A stream that is made anew uses the same ids again, for shards that are open.
+    const closed = new Set(shards.flatMap(({ parents }) => parents));
+    const finished = new Set(last?.finished.filter((id) => closed.has(id)));
+    const begin = async ({ id }: Shard) => {
+      const knownMs = Math.min(last?.behind[id] ?? last?.notedMs ?? 0, notedMs);
+      return new ShardSearch(stream, id, await log.head(id), knownMs);
+    };
+    const unfinished = shards.filter(({ id }) => !finished.has(id));
+    const searches = await pMap(unfinished, begin, { concurrency: OVERLAP });
+    await carryOut(searches, notedMs + MAX_LOOK_MS);
+
+    for (const { shard, outcome } of searches) if (outcome === "closed") finished.add(shard);
+    const behind = searches.filter(({ completeMs }) => completeMs < notedMs);
+    return {
+      format: FORMAT,
+      stream: name,
+      notedMs,
+      behind: Object.fromEntries(behind.map(({ shard, completeMs }) => [shard, completeMs])),
+      finished: shards.map(({ id }) => id).filter((id) => finished.has(id)),
+    };
   }
 
-  async function ask(shards: readonly Shard[], notedMs: number): Promise<Answer> {
-    const times = await pMap(shards, ({ id }) => completeMsOf(id), { concurrency: OVERLAP });
-    const completeMs = Math.min(notedMs, ...times);
-    return { completeMs, behind: completeMs < notedMs && completeMs > 0 };
+  async function carryOut(searches: readonly ShardSearch[], untilMs: number): Promise<void> {
+    for (let left = searches; ; await runtime.sleep(READ_EVERY_MS)) {
+      await pMap(left, (search) => search.read(runtime.nowMs()), { concurrency: OVERLAP });
+      left = left.filter(({ outcome }) => outcome === "further");
+      if (left.length === 0 || runtime.nowMs() >= untilMs) return;
+    }
   }
 
   return async () => {
     // The clock comes first: a shard that opens after the listing can only hold later records.
     const notedMs = runtime.nowMs();
-    const shards = await stream.listShards();
-    if (!shared) return { ...(await ask(shards, notedMs)), shards };
+    const [shards, item] = await Promise.all([stream.listShards(), items.get<Look>(LAST_LOOK)]);
+    const last = item?.body.format === FORMAT && item.body.stream === name ? item.body : undefined;
+    const isWithin = (ms: number) => last !== undefined && Math.abs(runtime.nowMs() - last.notedMs) < ms;
+    if (shared && last && isWithin(SHARED_FOR_MS)) return frontierOf(last, shards);
 
-    const last = await items.get<{ format: number; notedMs: number; answer: Answer }>(SHARED);
-    if (last?.body.format === FORMAT && Math.abs(notedMs - last.body.notedMs) < SHARED_FOR_MS) {
-      return { ...last.body.answer, shards };
-    }
-    const answer = await ask(shards, notedMs);
-    await items.put(
-      { ...SHARED, revision: runtime.uniqueId(), body: { format: FORMAT, notedMs, answer } },
-      last?.revision,
-    );
-    return { ...answer, shards };
+    const look = await lookAt(shards, notedMs, last);
+    if (shared || !isWithin(STORE_EVERY_MS))
+      await items.put({ ...LAST_LOOK, revision: runtime.uniqueId(), body: look }, item?.revision);
+    return frontierOf(look, shards);
   };
+}
+
+function frontierOf({ notedMs, behind }: Look, shards: readonly Shard[]): Frontier {
+  const completeMs = Math.min(notedMs, ...Object.values(behind));
+  return { completeMs, behind: completeMs < notedMs && completeMs > 0, shards };
 }

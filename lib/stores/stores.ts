@@ -88,14 +88,25 @@ export interface Shard {
 export interface SourceStream {
   /** Every shard within retention, closed ones too. */
   listShards(): Promise<Shard[]>;
-  /**
-   * Looks at what follows a sequence number (`undefined`: the shard's beginning), passing over records too large
-   * for Lambda, which go to the failure destination. "unknown" is a shard that is throttled or slow to answer.
-   */
-  peek(shard: string, after: string | undefined): Promise<Peek>;
+  /** One read, in search of the next record. It passes over those too large for Lambda, which `ingest` never gets. */
+  peek(shard: string, start: SearchStart): Promise<Peek>;
 }
 
-export type Peek = { next: "record"; arrivalMs: number } | { next: "none" | "closed" | "unknown" };
+export interface SearchStart {
+  /** The last sequence number that is not wanted. Without it, the search is from the shard's beginning. */
+  readonly after?: string | undefined;
+  /** Nothing that follows it arrived before this, so the search can skip ahead. */
+  readonly emptyUntilMs?: number | undefined;
+  /** Where the last read of this search ended. */
+  readonly iterator?: string | undefined;
+}
+
+export type Peek =
+  | { next: "record"; arrivalMs: number }
+  /** Nothing yet, and the read ended this long before the present. */
+  | { next: "further"; behindMs: number; iterator: string }
+  /** "unknown" is a shard that is throttled or slow to answer. */
+  | { next: "none" | "closed" | "unknown" };
 
 /** The flush stream. A notice carries no state; a lost one only delays. */
 export interface FlushStream {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { describeStream, kinesisFlushStream } from "../../lib/stores/aws/kinesis.ts";
 import { putInOrder } from "../../lib/stores/aws/kinesis-put.ts";
@@ -17,33 +18,43 @@ const record = (partitionKey, text) => ({ partitionKey, data: Buffer.from(text) 
 test("peek tells a waiting record from a quiet shard and from a closed one", async () => {
   const stream = await aws.createStream();
   const source = kinesisSource(stream);
-  expect(await source.peek(SHARD, undefined)).toEqual({ next: "none" });
+  expect(await source.peek(SHARD, {})).toEqual({ next: "none" });
 
   await putInOrder(stream, [record("k", "1"), record("k", "2")]);
   const [first, second] = await aws.readStream(stream);
-  expect(await source.peek(SHARD, undefined)).toEqual({ next: "record", arrivalMs: first.arrivalMs });
-  expect(await source.peek(SHARD, first.sequence)).toEqual({ next: "record", arrivalMs: second.arrivalMs });
-  expect(await source.peek(SHARD, second.sequence)).toEqual({ next: "none" });
+  expect(await source.peek(SHARD, {})).toEqual({ next: "record", arrivalMs: first.arrivalMs });
+  expect(await source.peek(SHARD, { after: first.sequence })).toEqual({ next: "record", arrivalMs: second.arrivalMs });
+  expect(await source.peek(SHARD, { after: second.sequence })).toEqual({ next: "none" });
+
+  const since = (emptyUntilMs, after = undefined) => source.peek(SHARD, { after, emptyUntilMs });
+  await sleep(20);
+  expect(await since(first.arrivalMs - 1)).toEqual({ next: "record", arrivalMs: first.arrivalMs });
+  expect(await since(second.arrivalMs + 10, second.sequence)).toEqual({ next: "none" });
 
   await aws.splitShard(stream, SHARD);
   expect((await source.listShards()).map(({ parents }) => parents)).toEqual([[], [SHARD], [SHARD]]);
-  expect(await source.peek(SHARD, first.sequence)).toMatchObject({ next: "record" });
-  expect(await source.peek(SHARD, second.sequence)).toEqual({ next: "closed" });
+  expect(await source.peek(SHARD, { after: first.sequence })).toMatchObject({ next: "record" });
+  expect(await source.peek(SHARD, { after: second.sequence })).toEqual({ next: "closed" });
+  expect(await since(second.arrivalMs + 10, second.sequence)).toEqual({ next: "closed" });
 });
 
-test("peek takes no empty page for the end, goes on where it stopped, and passes over what Lambda cannot take", async () => {
-  const stream = await aws.createStream();
-  const source = kinesisSource(stream);
-  const page = (Records, NextShardIterator) => ({ Records, NextShardIterator, MillisBehindLatest: 5000 });
-  const pages = new Map([
-    ["a", page([], "b")],
-    ["b", page([], "c")],
-    ["c", page([{ Data: Buffer.alloc(5 << 20), ApproximateArrivalTimestamp: new Date(1) }], "d")],
-    ["d", page([{ Data: Buffer.alloc(1), ApproximateArrivalTimestamp: new Date(2) }], "e")],
+test("peek takes no empty page for the end, and passes over what is logged and what Lambda cannot take", async () => {
+  const source = kinesisSource(await aws.createStream());
+  const stored = (SequenceNumber, ms, bytes) => [
+    { SequenceNumber, ApproximateArrivalTimestamp: new Date(ms), Data: Buffer.alloc(bytes) },
+  ];
+  // The last is from a stream that was made anew, so its number says nothing.
+  const pages = [[], stored("7", 50, 1), stored("8", 150, 5 << 20), stored("1", 200, 1)];
+  interceptKinesis("GetRecordsCommand", ({ ShardIterator }) => ({
+    Records: pages[ShardIterator],
+    NextShardIterator: `${Number(ShardIterator) + 1}`,
+    MillisBehindLatest: 5000,
+  }));
+  const peeks = ["0", "1", "2", "3"].map((iterator) => source.peek(SHARD, { after: "7", emptyUntilMs: 100, iterator }));
+  expect(await Promise.all(peeks)).toEqual([
+    ...["1", "2", "3"].map((iterator) => ({ next: "further", behindMs: 5000, iterator })),
+    { next: "record", arrivalMs: 200 },
   ]);
-  interceptKinesis("GetRecordsCommand", ({ ShardIterator }) => pages.get(ShardIterator) ?? page([], "a"));
-  expect(await source.peek(SHARD, undefined)).toEqual({ next: "unknown" });
-  expect(await source.peek(SHARD, undefined)).toEqual({ next: "record", arrivalMs: 2 });
 });
 
 test("a throttled shard is unknown, never quiet", async () => {
@@ -51,7 +62,7 @@ test("a throttled shard is unknown, never quiet", async () => {
   interceptKinesis("GetRecordsCommand", () => {
     throw Object.assign(new Error("Rate exceeded"), { name: "ProvisionedThroughputExceededException" });
   });
-  expect(await kinesisSource(stream).peek(SHARD, undefined)).toEqual({ next: "unknown" });
+  expect(await kinesisSource(stream).peek(SHARD, {})).toEqual({ next: "unknown" });
 });
 
 test("records of one key arrive once and in order, though requests are shuffled and partly refused", async () => {

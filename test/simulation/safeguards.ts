@@ -11,8 +11,15 @@ export const SAFEGUARDS = {
     "items.put(item, current?.revision)",
     "items.put(item, (await items.get(item))?.revision)",
   ],
-  "complete time": ["delivery/frontier.ts", "Math.min(notedMs, ...times)", "notedMs"],
-  "throttled shard is incomplete": ["delivery/frontier.ts", 'peek.next === "unknown" ? loggedMs', "false ? loggedMs"],
+  "complete time": ["delivery/frontier.ts", "Math.min(notedMs, ...Object.values(behind))", "notedMs"],
+  "throttled shard is incomplete": ["delivery/shard-search.ts", 'peek.next !== "unknown"', "true"],
+  "quiet stretches are remembered": ["delivery/shard-search.ts", "fromMs > this.loggedMs", "false"],
+  "closed shards are remembered": ["delivery/frontier.ts", 'outcome === "closed"', "false"],
+  "sweep passes over kept rounds": [
+    "ops/sweep-rounds.ts",
+    "roundsPrefix(id, roundOf(object.key).incarnation) + PAST_NUMBERS",
+    "object.key",
+  ],
   "bounded round": ["delivery/reading.ts", "Math.max(changefeed.maxRoundBytes, progress?.heldBytes ?? 0)", "1e9"],
   "short round is incomplete": [
     "delivery/plan-round.ts",

@@ -18,7 +18,8 @@ import { Fault, faulty, Invocation } from "./faults.ts";
 import { checkPromises } from "./promises.ts";
 import { watchedLake, watchedQueue } from "./readers.ts";
 import { SETTLE_MS, scenario } from "./scenario.ts";
-import { modelStream } from "./stream.ts";
+import { checkSilence } from "./silence.ts";
+import { EMPTY_READ_MS, modelStream } from "./stream.ts";
 
 const ID = "feed";
 const LAMBDA_LIFETIME_MS = 15 * 60_000;
@@ -54,8 +55,9 @@ export async function simulate(seed) {
   };
   const family = random.chance(0.7) ? "files" : "queue";
   const watched = family === "files" ? watchedLake(seeded(-seed)) : watchedQueue();
-  const stream = modelStream(random, habits.watermarks ? 2 : random.between(1, 3));
   let nowMs = START_MS;
+  const clock = { nowMs: () => nowMs, oldestMs: START_MS - 2 * EMPTY_READ_MS };
+  const stream = modelStream(random, habits.watermarks ? 2 : random.between(1, 3), clock);
   const [objects, items] = [memoryObjects(() => nowMs), memoryItems()];
   let faultRate = random.pick([0, 0.004, 0.015, 0.04]);
   let [processes, frozen, warm] = [0, [], undefined];
@@ -173,5 +175,9 @@ export async function simulate(seed) {
   }
   while (frozen.length > 0) await wake(0);
   checkPromises(story, watched, (await loadState({ items }, ID)).body);
+  await checkSilence({ stream, objects, sweepLog }, (ms) => {
+    [nowMs, warm] = [nowMs + ms, undefined];
+    return deliver();
+  });
   return watched.texts();
 }

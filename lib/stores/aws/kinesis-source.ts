@@ -3,10 +3,10 @@ import {
   GetRecordsCommand,
   GetShardIteratorCommand,
   type GetShardIteratorInput,
+  type KinesisClient,
 } from "@aws-sdk/client-kinesis";
-import { LRUCache } from "lru-cache";
 import pMap from "p-map";
-import type { Peek, SourceStream, StreamRecord } from "../stores.ts";
+import type { Peek, SearchStart, SourceStream, StreamRecord } from "../stores.ts";
 import { errorName, failure, whileTrying } from "./client.ts";
 import { kinesis, listKinesisShards, streamAddress } from "./kinesis.ts";
 
@@ -15,64 +15,51 @@ import { kinesis, listKinesisShards, streamAddress } from "./kinesis.ts";
  * is merely late, while waiting for one that never comes would stall every changefeed.
  */
 const MAX_LAMBDA_RECORD_BYTES = 4_500_000;
-/** A shard allows five reads a second, and Lambda's own poller needs one. */
-const READS_PER_PEEK = 3;
 const READS_PER_SAMPLE = 20;
 const TRY_LATER = ["ProvisionedThroughputExceededException", "KMSThrottlingException", "TimeoutError"];
 
 type Start = Pick<GetShardIteratorInput, "ShardIteratorType" | "StartingSequenceNumber" | "Timestamp">;
 const OLDEST: Start = { ShardIteratorType: "TRIM_HORIZON" };
 
-/**
- * How far each quiet shard has been searched. Crossing hours without records takes many empty reads, which would
- * otherwise be repeated by every peek. An iterator expires after five minutes.
- */
-const searched = new LRUCache<string, { after: string | undefined; iterator: string }>({ max: 10_000, ttl: 240_000 });
+const atTime = (ms: number): Start => ({ ShardIteratorType: "AT_TIMESTAMP", Timestamp: new Date(ms) });
 
-export function kinesisSource(stream: string, signal?: AbortSignal): SourceStream {
-  async function iteratorAfter(shard: string, after: string | undefined): Promise<string | undefined> {
-    if (after === undefined) return openIterator(stream, shard, OLDEST, signal);
-    const start: Start = { ShardIteratorType: "AFTER_SEQUENCE_NUMBER", StartingSequenceNumber: after };
-    return openIterator(stream, shard, start, signal).catch((error) => {
-      // The number is from an earlier stream of the same name, so everything in this one follows it.
-      if (errorName(error) === "InvalidArgumentException") return openIterator(stream, shard, OLDEST, signal);
+export function kinesisSource(stream: string, signal?: AbortSignal, client = kinesis()): SourceStream {
+  const { openIterator, read } = shardReader(client, stream, signal);
+
+  function iteratorAt(shard: string, { after, emptyUntilMs }: SearchStart): Promise<string | undefined> {
+    const byNumber: Start = after
+      ? { ShardIteratorType: "AFTER_SEQUENCE_NUMBER", StartingSequenceNumber: after }
+      : OLDEST;
+    return openIterator(shard, emptyUntilMs === undefined ? byNumber : atTime(emptyUntilMs)).catch((error) => {
+      // The number is from an earlier stream of the same name, or the time is one that Kinesis has yet to reach.
+      if (errorName(error) === "InvalidArgumentException") return openIterator(shard, OLDEST);
       throw error;
     });
   }
 
-  async function search(shard: string, after: string | undefined): Promise<Peek> {
-    const key = `${stream} ${shard}`;
-    const known = searched.get(key);
-    searched.delete(key);
-    let iterator = known && known.after === after ? known.iterator : await iteratorAfter(shard, after);
-    for (let reads = 0; iterator; reads++) {
-      if (reads === READS_PER_PEEK) {
-        searched.set(key, { after, iterator });
-        return { next: "unknown" };
-      }
-      const { Records: [record] = [], NextShardIterator, MillisBehindLatest } = await read(stream, iterator, 1, signal);
-      if (record && (record.Data?.length ?? 0) < MAX_LAMBDA_RECORD_BYTES) {
-        return { next: "record", arrivalMs: Number(record.ApproximateArrivalTimestamp) };
-      }
-      iterator = NextShardIterator;
-      if (iterator && !record && MillisBehindLatest === 0) {
-        searched.set(key, { after, iterator });
-        return { next: "none" };
-      }
-    }
-    return { next: "closed" };
+  async function search(shard: string, start: SearchStart): Promise<Peek> {
+    const from = start.iterator ?? (await iteratorAt(shard, start));
+    if (!from) return { next: "closed" };
+    const { Records: [record] = [], NextShardIterator: iterator, MillisBehindLatest: behindMs } = await read(from, 1);
+    if (record && isAwaited(record, start))
+      return { next: "record", arrivalMs: Number(record.ApproximateArrivalTimestamp) };
+    if (!iterator) return { next: "closed" };
+    if (!record && behindMs === 0) return { next: "none" };
+    return { next: "further", behindMs: behindMs ?? Number.POSITIVE_INFINITY, iterator };
   }
 
   return {
     async listShards() {
-      return (await listKinesisShards(stream, signal)).map(({ ShardId, ParentShardId, AdjacentParentShardId }) => ({
-        id: ShardId as string,
-        parents: [ParentShardId, AdjacentParentShardId].filter((id) => id !== undefined),
-      }));
+      return (await listKinesisShards(stream, signal, client)).map(
+        ({ ShardId, ParentShardId, AdjacentParentShardId }) => ({
+          id: ShardId as string,
+          parents: [ParentShardId, AdjacentParentShardId].filter((id) => id !== undefined),
+        }),
+      );
     },
-    async peek(shard, after) {
+    async peek(shard, start) {
       try {
-        return await search(shard, after);
+        return await search(shard, start);
       } catch (error) {
         // A shard that has just aged out is simply absent from the next listing.
         const passing = [...TRY_LATER, "ExpiredIteratorException", "ResourceNotFoundException"];
@@ -81,6 +68,13 @@ export function kinesisSource(stream: string, signal?: AbortSignal): SourceStrea
       }
     },
   };
+}
+
+/** A search by time may begin at a record that is logged already: on a closed shard, at its last. */
+function isAwaited(record: _Record, { after = "0", emptyUntilMs = 0 }: SearchStart): boolean {
+  const isLogged =
+    Number(record.ApproximateArrivalTimestamp) < emptyUntilMs && BigInt(record.SequenceNumber ?? 0) <= BigInt(after);
+  return !isLogged && (record.Data?.length ?? 0) < MAX_LAMBDA_RECORD_BYTES;
 }
 
 export interface SampledRecord extends StreamRecord {
@@ -93,14 +87,14 @@ export async function sampleStream(
   stream: string,
   { perShard, sinceMs, signal }: { perShard: number; sinceMs?: number; signal?: AbortSignal },
 ): Promise<SampledRecord[]> {
-  const start: Start =
-    sinceMs === undefined ? OLDEST : { ShardIteratorType: "AT_TIMESTAMP", Timestamp: new Date(sinceMs) };
+  const { openIterator, read } = shardReader(kinesis(), stream, signal);
+  const start = sinceMs === undefined ? OLDEST : atTime(sinceMs);
 
   async function sampleShard(shard: string): Promise<SampledRecord[]> {
     const records: _Record[] = [];
-    let iterator = await openIterator(stream, shard, start, signal);
+    let iterator = await openIterator(shard, start);
     for (let emptyReads = 0; iterator && records.length < perShard && emptyReads < READS_PER_SAMPLE; ) {
-      const page = await read(stream, iterator, Math.min(perShard - records.length, 10_000), signal);
+      const page = await read(iterator, Math.min(perShard - records.length, 10_000));
       records.push(...(page.Records ?? []));
       if (!page.Records?.length) {
         if (page.MillisBehindLatest === 0) break;
@@ -121,14 +115,15 @@ export async function sampleStream(
   return (await pMap(shards, sampleShard, { concurrency: 8 }).catch(whileTrying(`read stream ${stream}`))).flat();
 }
 
-async function openIterator(stream: string, shard: string, start: Start, signal: AbortSignal | undefined) {
-  const command = new GetShardIteratorCommand({ ...streamAddress(stream), ShardId: shard, ...start });
-  return (await kinesis().send(command, { abortSignal: signal })).ShardIterator;
-}
-
-function read(stream: string, iterator: string, limit: number, signal: AbortSignal | undefined) {
+function shardReader(client: KinesisClient, stream: string, abortSignal: AbortSignal | undefined) {
   // Another account's stream is reachable only by ARN.
   const { StreamARN } = { StreamARN: undefined, ...streamAddress(stream) };
-  const command = new GetRecordsCommand({ StreamARN, ShardIterator: iterator, Limit: limit });
-  return kinesis().send(command, { abortSignal: signal });
+  return {
+    async openIterator(ShardId: string, start: Start) {
+      const command = new GetShardIteratorCommand({ ...streamAddress(stream), ShardId, ...start });
+      return (await client.send(command, { abortSignal })).ShardIterator;
+    },
+    read: (ShardIterator: string, Limit: number) =>
+      client.send(new GetRecordsCommand({ StreamARN, ShardIterator, Limit }), { abortSignal }),
+  };
 }

@@ -20,11 +20,15 @@ export function streamAddress(stream: string): { StreamARN: string } | { StreamN
 }
 
 /** Closed shards too. */
-export async function listKinesisShards(stream: string, signal?: AbortSignal): Promise<KinesisShard[]> {
+export async function listKinesisShards(
+  stream: string,
+  signal?: AbortSignal,
+  client = kinesis(),
+): Promise<KinesisShard[]> {
   const shards: KinesisShard[] = [];
   // A request that carries a token must not name the stream.
   for (let input: ListShardsCommandInput = streamAddress(stream); ; ) {
-    const { Shards = [], NextToken } = await kinesis()
+    const { Shards = [], NextToken } = await client
       .send(new ListShardsCommand(input), { abortSignal: signal })
       .catch(whileTrying(`list the shards of ${stream}`));
     shards.push(...Shards);
