@@ -1,4 +1,5 @@
 /** Takes a round's changes through the pipeline and the sink's encoder, into a draft that is ready to be stored. */
+
 import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
 import { CommitClock } from "../ordering/commit-clock.ts";
 import type { TableName } from "../schema/table.ts";
@@ -8,6 +9,7 @@ import { Pipeline, type Tally } from "../transform/pipeline.ts";
 import { Rejections } from "../transform/rejections.ts";
 import { splitRule } from "../transform/split.ts";
 import { judgeAgainstLog } from "./history.ts";
+import { clearAccepted, settleMarks } from "./marking.ts";
 import type { RoundPlan } from "./plan-round.ts";
 import { storeRejections } from "./quarantine.ts";
 import type { Reading } from "./reading.ts";
@@ -17,6 +19,8 @@ import { type Round, RoundDraft } from "./rounds.ts";
 export interface Outcomes {
   readonly counts: Counts;
   readonly tallies: readonly (Tally & { readonly table: TableName })[];
+  readonly staleTables: number;
+  readonly warning: string | undefined;
 }
 
 export interface Built extends Outcomes {
@@ -40,8 +44,10 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
     await draft.drain();
   };
 
+  clearAccepted(start);
   const counts = countArrivals(window, plan.fresh);
-  const rejections = new Rejections(window, changefeed.onBadRecord === "stop");
+  const rejections = new Rejections(window, working.tables.stale, changefeed.onBadRecord === "stop");
+  for (const id of plan.fresh) if (window.at(id).isRedriven) rejections.redriven(window.at(id));
   const output = new Output(
     { row: writer.row.bind(writer), ddl: writer.ddl.bind(writer), drain },
     splitRule(sink.splitPolicy, { ...changefeed, thresholdTs: BigInt(state.thresholdTs) }),
@@ -74,6 +80,8 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
     output.close();
   }
 
+  const marks = settleMarks(start);
+  if (marks) writer.stale?.(marks);
   const { plan: sinkPlan, state: sinkState } = await writer.finish(clock.last);
   const quarantine = await storeRejections(draft, window, rejections, state.epoch);
   const quarantined = quarantine.reduce((sum, batch) => sum + batch.counted, 0);
@@ -81,6 +89,8 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
   return {
     counts: addCounts(counts, { delivered: output.delivered, quarantined, cut: Number(plan.cut) }),
     tallies: [...pipeline.tallies].map(([{ version }, tally]) => ({ table: version.table, ...tally })),
+    staleTables: tables.stale.tableCount,
+    warning: pipeline.beforeImages.warningAfter(state.warning),
     store: () =>
       draft.finish({
         ...name,

@@ -25,7 +25,7 @@ export interface FeedOptions {
   readonly rules: Rules;
   readonly roundMemoryBytes?: number;
   /** Told of each round once it is committed. */
-  readonly onEnqueued?: (committed: Outcomes & { readonly round: Round }) => void;
+  readonly onEnqueued?: (committed: Pick<Outcomes, "counts" | "tallies"> & { readonly round: Round }) => void;
 }
 
 /** What a process keeps between invocations, to spare reading it again. */
@@ -69,10 +69,11 @@ export class Feed {
     this.remembered.working = { after: round ?? incarnation, tables: working };
   }
 
-  async commit(round: Round, { counts, tallies }: Outcomes): Promise<void> {
+  async commit(round: Round, outcomes: Outcomes): Promise<void> {
+    const { counts, tallies } = outcomes;
     const waiting = this.item.isFlushed ? undefined : await this.lastRound();
     if (waiting) await indexRound(this.options.storage, waiting);
-    await this.item.commit(round, counts);
+    await this.item.commit(round, outcomes);
     this.remembered.round = round;
     this.counts = addCounts(this.counts, counts);
     this.options.onEnqueued?.({ round, counts, tallies });

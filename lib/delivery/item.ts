@@ -1,7 +1,9 @@
 /** One invocation's hold on a changefeed's item. Each step is a conditional write, so a stale one changes nothing. */
+
 import { Stop } from "../base/errors.ts";
 import type { Storage } from "../log/log.ts";
-import { addCounts, type Counts } from "../transform/counts.ts";
+import { addCounts } from "../transform/counts.ts";
+import type { Outcomes } from "./build-round.ts";
 import type { Round } from "./rounds.ts";
 import { type ChangefeedState, loadState, raisedThreshold, type StateItem, saveState, updateState } from "./state.ts";
 
@@ -31,7 +33,7 @@ export class ChangefeedItem {
     return this.state.flushed === this.state.enqueued;
   }
 
-  async commit({ number, key, manifest }: Round, counts: Counts): Promise<void> {
+  async commit({ number, key, manifest }: Round, { counts, staleTables, warning }: Outcomes): Promise<void> {
     const { state } = this;
     await this.save({
       ...state,
@@ -41,6 +43,9 @@ export class ChangefeedItem {
       counts: addCounts(state.counts, counts),
       epoch: state.newEpoch ? state.epoch + 1 : state.epoch,
       newEpoch: undefined,
+      staleTables,
+      accepted: undefined,
+      warning,
     });
   }
 

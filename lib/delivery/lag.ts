@@ -58,7 +58,7 @@ export async function shardProgress(storage: Storage, state: ChangefeedState): P
 }
 
 /** A changefeed that stopped on a damaged round must still be able to say so. */
-async function manifestAt(storage: Storage, key: string | undefined) {
+export async function manifestAt(storage: Storage, key: string | undefined) {
   try {
     return key === undefined ? undefined : (await loadRound(storage, key)).manifest;
   } catch (error) {

@@ -12,7 +12,7 @@ import { messageStart, type Reading } from "./reading.ts";
 import type { RoundStart } from "./round-start.ts";
 
 export interface RoundPlan {
-  /** There is something to read or to release. */
+  /** There is something to read or to release, or an operator's request. */
   readonly hasWork: boolean;
   /** The new changes that the round takes. */
   readonly fresh: readonly ChangeId[];
@@ -67,7 +67,7 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
   const last = released.at(-1);
   const nextEpoch = { released: last === undefined ? epoch.released : window.at(last).position, peak, periods };
   return {
-    hasWork: fresh.length > 0 || released.length > 0 || endsEpoch,
+    hasWork: fresh.length > 0 || released.length > 0 || endsEpoch || start.state.accepted !== undefined,
     fresh,
     arrivals,
     released,

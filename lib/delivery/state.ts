@@ -29,6 +29,12 @@ export interface ChangefeedState {
   readonly flushed: number;
   readonly flushedTs: string;
   readonly counts: Counts;
+  /** How many tables are marked. The marks are stored with the catalog. */
+  readonly staleTables?: number | undefined;
+  /** Lists of table patterns, whose marks the next round clears. */
+  readonly accepted?: readonly (readonly string[])[] | undefined;
+  /** What is wrong with the stream as a whole. */
+  readonly warning?: string | undefined;
 }
 
 export type StateItem = Item<ChangefeedState>;

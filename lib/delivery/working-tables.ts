@@ -20,24 +20,22 @@ export class WorkingTables {
     this.tables = tables;
     this.routes = new Routes(tables, rules, source);
     this.stored = { tablesKey: stored?.tablesKey, dumpDigest: stored?.dumpDigest };
-    this.storedRevision = tables.revision;
+    this.storedRevision = tables.storedRevision;
   }
 
   static async load(storage: Storage, rules: Rules, source: SourceConfig, stored: Stored | undefined) {
-    const json =
-      stored?.tablesKey && (await loadEnvelope<ReturnType<Tables["toJSON"]>>(storage.objects, stored.tablesKey));
-    const working = new WorkingTables(json ? Tables.restore(json.head) : Tables.empty(), rules, source, stored);
+    const working = new WorkingTables(await loadTables(storage, stored?.tablesKey), rules, source, stored);
     if (source.schemaSql !== undefined) await working.adopt(source.schemaSql, storage);
     return working;
   }
 
   /** Stores the catalog with a round if it has changed, and says where it is. */
   store(draft: RoundDraft): Stored {
-    if (this.tables.revision !== this.storedRevision) {
+    if (this.tables.storedRevision !== this.storedRevision) {
       const tablesKey = `${draft.key}.tables`;
       draft.upload(tablesKey, seal(this.tables));
       this.stored = { ...this.stored, tablesKey };
-      this.storedRevision = this.tables.revision;
+      this.storedRevision = this.tables.storedRevision;
     }
     return this.stored;
   }
@@ -50,4 +48,9 @@ export class WorkingTables {
     this.tables.catalog.adopt(await loadSchemaDump(sql, runtime.log));
     this.stored = { ...this.stored, dumpDigest };
   }
+}
+
+export async function loadTables({ objects }: Storage, key: string | undefined): Promise<Tables> {
+  if (key === undefined) return Tables.empty();
+  return Tables.restore((await loadEnvelope<ReturnType<Tables["toJSON"]>>(objects, key)).head);
 }

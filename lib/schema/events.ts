@@ -42,6 +42,21 @@ export interface RowEvent {
   readonly split: boolean;
 }
 
+/**
+ * A load's rows come between its beginning and its end. At the end, a sink removes the table's rows that nothing has
+ * written since `beginTs`; until then readers keep them. A load that is followed by another beginning, or by a
+ * statement that empties or renames its table, has no end.
+ */
+export interface LoadEvent {
+  readonly phase: "begin" | "end";
+  readonly table: TableName;
+  readonly commitTs: bigint;
+  /** The commit-ts of its beginning. */
+  readonly beginTs: bigint;
+  /** The changefeed had delivered no row of the table before it began. */
+  readonly first: boolean;
+}
+
 /** TiCDC's numbers for the kinds of DDL, as they appear in schema files. */
 export const DdlType = {
   other: 0,

@@ -2,8 +2,10 @@
  * A sink works in two steps. It first encodes a round, with no effect outside. Once the engine has stored and
  * committed that round, it publishes it: any number of times, from any process, with any later code or configuration.
  */
+
 import type { Runtime } from "../base/runtime.ts";
-import type { DdlEvent, RowEvent } from "../schema/events.ts";
+import type { StaleMark } from "../model/stale.ts";
+import type { DdlEvent, LoadEvent, RowEvent } from "../schema/events.ts";
 import type { OpenObjectStore, ReadSecret } from "../stores/stores.ts";
 import type { SplitPolicy, WHEN_PUBLISHING } from "../transform/split.ts";
 
@@ -14,6 +16,8 @@ export interface Sink<Plan = unknown, State = unknown> {
   readonly splitPolicy: SplitPolicy | typeof WHEN_PUBLISHING;
   /** The format can tell an absent column from NULL. Otherwise a partial update is refused. */
   readonly takesPartialUpdates: boolean;
+  /** It runs DDL and foreign keys, and so repeats what those do to rows without a record. */
+  readonly runsDdl?: boolean;
   /** Rounds go on being committed while earlier ones wait to be published. */
   readonly buffersRounds: boolean;
 
@@ -51,6 +55,9 @@ export interface RoundWriter<Plan, State> {
   /** `seq` is the row's place in its transaction, from 0. */
   row(event: RowEvent, seq: number): void;
   ddl(event: DdlEvent): void;
+  load?(event: LoadEvent): void;
+  /** Called before `finish`, with all of the changefeed's marks, in a round that has changed them. */
+  stale?(marks: readonly StaleMark[]): void;
   /** Awaited every few thousand rows, also inside a transaction, for work that cannot be done synchronously. */
   drain?(): Promise<void>;
   /** `checkpointTs` is the last commit-ts assigned, in this round or before; 0 if there has been none. */

@@ -13,6 +13,8 @@ export interface Producer {
   valueReader(reading: Reading): ValueReader;
   semantics(dialect: Shape["dialect"]): Semantics;
   readonly advice: Advice;
+  /** Where a record may name its database and its table, as paths of members. */
+  readonly names: readonly (readonly [database: string, table: string])[];
 }
 
 export interface Decoding {

@@ -1,4 +1,5 @@
 import type { InputFormat, Shape } from "../model/change.ts";
+import type { TableName } from "../schema/table.ts";
 import { canal } from "./canal/producer.ts";
 import { debezium } from "./debezium/producer.ts";
 import { dms } from "./dms/producer.ts";
@@ -16,4 +17,20 @@ export function producerOf(format: InputFormat): Producer {
 
 export function semanticsOf({ format, dialect }: Pick<Shape, "format" | "dialect">): Semantics {
   return producerOf(format).semantics(dialect);
+}
+
+/** The table of a record that could not be decoded, if it is JSON and names one. */
+export function tableNamedIn(message: Buffer): TableName | undefined {
+  let record: unknown;
+  try {
+    record = JSON.parse(message.toString());
+  } catch {
+    return undefined;
+  }
+  const at = (path: string) => path.split(".").reduce((value, member) => Object(value)[member], record);
+  for (const paths of PRODUCERS.flatMap(({ names }) => names)) {
+    const [database, name] = paths.map(at);
+    if (typeof database === "string" && typeof name === "string" && name !== "") return { database, name };
+  }
+  return undefined;
 }

@@ -15,6 +15,7 @@ import type { Rules } from "../rules/rules.ts";
 import type { RowEvent, Transaction } from "../schema/events.ts";
 import { qualifiedName } from "../schema/table.ts";
 import { semanticsOf } from "../sources/producers.ts";
+import { BeforeImages } from "./before-images.ts";
 import type { Counts } from "./counts.ts";
 import { applyDdl } from "./ddl/apply.ts";
 import { isInNetOrder } from "./net-order.ts";
@@ -32,7 +33,7 @@ export interface PipelineParts {
   readonly clock: CommitClock;
   readonly output: Output;
   readonly rejections: Rejections;
-  readonly sink: { readonly takesPartialUpdates: boolean };
+  readonly sink: { readonly takesPartialUpdates: boolean; readonly runsDdl?: boolean };
   /** Added to as changes are dealt with. */
   readonly counts: Counts;
   readonly log: Log;
@@ -43,6 +44,7 @@ export type Tally = Record<Operation, number>;
 export class Pipeline {
   /** Rows that reached the sink, before splitting. */
   readonly tallies = new Map<Route, Tally>();
+  readonly beforeImages = new BeforeImages();
   private readonly parts: PipelineParts;
 
   constructor(parts: PipelineParts) {
@@ -120,7 +122,7 @@ export class Pipeline {
 
     const obstacle = verdict && obstacleTo(verdict, tables.catalog);
     if (obstacle && !obstacle.image) {
-      rejections.setAside(id, obstacle.reason);
+      rejections.setAside(id, obstacle);
       return;
     }
     const route = routes.route(shape, transaction.commitTs) as Route;
@@ -138,9 +140,9 @@ export class Pipeline {
       this.tally(route)[event.kind]++;
       output.row(isSplit ? { ...event, split: true } : event, id, route.keyless);
     } else if (event.partial && obstacle.image === "before") {
-      rejections.setAside(id, obstacle.reason);
+      rejections.setAside(id, { reason: obstacle.reason });
     } else {
-      rejections.setAside(id, obstacle.reason, obstacle.image);
+      rejections.setAside(id, obstacle);
       output.row(splitUpdate(event)[obstacle.image === "after" ? 0 : 1], id, route.keyless);
     }
   }
@@ -152,6 +154,7 @@ export class Pipeline {
     const { projection, version: table } = route;
     if (route.ignores[kind] || route.isFiltered?.(kind, oldRow, newRow)) return undefined;
 
+    if (kind === "update") this.beforeImages.update(change.shape, oldRow !== undefined);
     const before = oldRow && projection.apply(oldRow);
     const after = newRow && projection.apply(newRow);
     const partial = kind === "update" && projection.lackedColumns;
@@ -176,7 +179,7 @@ export class Pipeline {
       counts.unreadable++;
       rejections.refuse(change.id, new Refusal(change.unreadable().reason));
     } else if (verdict?.tooOld) {
-      rejections.setAside(change.id, TOO_OLD);
+      rejections.setAside(change.id, { reason: TOO_OLD });
     } else if (change.kind === "definition") {
       if (routes.includes(change.shape)) tables.catalog.define(change.shape);
     } else {

@@ -1,4 +1,5 @@
-/** The catalog, and the version under which each table is being published. Both move in source order. */
+/** The catalog, the version under which each table is being published, and its stale marks. All move in source order. */
+
 import { createHash } from "node:crypto";
 import { requireFormat } from "../base/errors.ts";
 import type { Shape } from "../model/change.ts";
@@ -6,6 +7,7 @@ import type { Selection } from "../rules/rules.ts";
 import { Catalog } from "../schema/catalog.ts";
 import { type DdlEvent, DdlType, type TableVersion, tableVersion } from "../schema/events.ts";
 import { type Table, tableId } from "../schema/table.ts";
+import { StaleMarks, type StoredMark } from "./stale-marks.ts";
 
 const FORMAT = 1;
 
@@ -14,11 +16,13 @@ type Published = readonly [version: string, digest: string];
 
 export class Tables {
   readonly catalog: Catalog;
+  readonly stale: StaleMarks;
   private readonly published: Map<string, Published>;
   private readonly versions = new Map<string, { visible: Table; version: TableVersion }>();
   private versionChanges = 0;
 
-  private constructor(catalog: Catalog, published: Iterable<readonly [string, Published]>) {
+  private constructor(catalog: Catalog, published: Iterable<readonly [string, Published]>, stale?: StoredMark[]) {
+    this.stale = new StaleMarks(stale);
     this.catalog = catalog;
     this.published = new Map(published);
   }
@@ -29,14 +33,24 @@ export class Tables {
 
   static restore(stored: ReturnType<Tables["toJSON"]>): Tables {
     requireFormat("The stored catalog", stored.format, FORMAT);
-    return new Tables(Catalog.restore(stored.catalog), stored.published);
+    return new Tables(Catalog.restore(stored.catalog), stored.published, stored.stale);
   }
 
   toJSON() {
-    return { format: FORMAT, catalog: this.catalog.toJSON(), published: [...this.published] };
+    return {
+      format: FORMAT,
+      catalog: this.catalog.toJSON(),
+      published: [...this.published],
+      stale: this.stale.toJSON(),
+    };
   }
 
   /** Rises whenever there is something new to store. */
+  get storedRevision(): number {
+    return this.revision + this.stale.revision;
+  }
+
+  /** Rises whenever a table's rows may have to be routed anew. */
   get revision(): number {
     return this.catalog.revision + this.versionChanges;
   }
@@ -56,7 +70,9 @@ export class Tables {
   }
 
   /** A version is never reopened: after a DDL, rows go to the DDL's version or to a later one. */
-  follow({ type, subject, after, renamedFrom, commitTs }: DdlEvent): void {
+  follow(event: DdlEvent): void {
+    const { type, subject, after, renamedFrom, commitTs } = event;
+    this.stale.follow(event);
     const id = tableId(subject.database, subject.name);
     if (renamedFrom) this.publish(tableId(renamedFrom.database, renamedFrom.name), undefined);
     if (subject.name !== "") this.publish(id, after && [String(commitTs), digestOf(after)]);

@@ -1,6 +1,7 @@
 import { type Command, Option } from "commander";
 import { refuse } from "../../config/refuse.ts";
 import { pause, resume } from "../../ops/control.ts";
+import { accept } from "../../ops/stale.ts";
 import { type DeploymentFlags, findDeployment, withDeploymentOptions } from "../deployment.ts";
 import { tso } from "../options.ts";
 import { say } from "../runtime.ts";
@@ -25,5 +26,18 @@ export function register(program: Command): void {
         say(`${id}: running, with threshold ${thresholdTs}`);
       }
       say(await wake());
+    });
+
+  withDeploymentOptions(program.command("accept").description("clear stale marks, leaving the tables as they are"))
+    .argument("<matcher...>", "such as shop.orders or 'shop.*'")
+    .action(async (patterns: string[], flags: DeploymentFlags) => {
+      const { storage, changefeeds, wake } = await findDeployment(flags);
+      let cleared = false;
+      for (const id of changefeeds) {
+        const tables = await accept(storage, id, patterns);
+        say(tables.length > 0 ? `${id}: accepted ${tables.join(", ")}` : `${id}: no stale table matches`);
+        cleared ||= tables.length > 0;
+      }
+      if (cleared) say(`The sink is told in the next round. ${await wake()}`);
     });
 }

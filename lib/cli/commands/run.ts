@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { listQuarantine } from "../../delivery/quarantine.ts";
 import type { Storage } from "../../log/log.ts";
+import { staleTablesOf } from "../../ops/stale.ts";
 import { memoryItems } from "../../stores/memory.ts";
 import { totalBytes } from "../input.ts";
 import { localStorage } from "../local-state.ts";
@@ -9,6 +10,7 @@ import { progressBar } from "../progress.ts";
 import { type JobResult, runJob } from "../run/job.ts";
 import { say } from "../runtime.ts";
 import { scratchFolder } from "../scratch.ts";
+import { describeDoubts, STALE_EXIT_CODE } from "../stale.ts";
 import { counted, figure, textTable } from "../tables.ts";
 
 const SHOWN_TABLES = 30;
@@ -21,6 +23,7 @@ interface Flags extends SourceFlags {
   readonly batchSize: number;
   readonly thresholdTs?: bigint;
   readonly json?: boolean;
+  readonly failOnStale?: boolean;
 }
 
 export function register(program: Command): void {
@@ -37,6 +40,7 @@ export function register(program: Command): void {
     .option("--batch-size <records>", "the most records in one batch of a shard", wholeNumber, 10_000)
     .option("--threshold-ts <tso>", "the threshold for splitting updates (default: now)", tso)
     .option("--json", "end with a line of counts on standard output")
+    .option("--fail-on-stale", "exit with 4 if a table may differ from its source")
     .action(run);
 }
 
@@ -61,12 +65,15 @@ async function run(paths: string[], flags: Flags): Promise<void> {
   const { outcome, reason, state } = result.delivery;
   summarise(result);
   if (state.counts.quarantined > 0) await showQuarantine(storage, changefeed.id, flags.state);
-  if (flags.json) console.log(JSON.stringify(state.counts));
+  const stale = await staleTablesOf(storage, state);
+  for (const line of describeDoubts(state, stale)) say(line);
+  if (flags.json) console.log(JSON.stringify({ ...state.counts, stale, warning: state.warning }));
   if (outcome === "stopped") throw new Error(`Stopped (${state.stop?.code}): ${reason}`);
   if (outcome === "paused")
     throw new Error(`The changefeed is paused. Run \`tailrace resume --state ${flags.state}\` first.`);
   if (outcome === "unavailable") throw new Error(`The sink is unavailable. ${reason}`);
   if (state.counts.quarantined > 0) process.exitCode = 3;
+  if (flags.failOnStale && stale.length > 0) process.exitCode = STALE_EXIT_CODE;
 }
 
 function summarise({ tallies, delivery }: JobResult): void {

@@ -2,15 +2,17 @@ import type { Command } from "commander";
 import { tsoMs } from "../../model/position.ts";
 import { type ChangefeedStatus, statusOf } from "../../ops/status.ts";
 import { type DeploymentFlags, findDeployment, withDeploymentOptions } from "../deployment.ts";
+import { describeDoubts, STALE_EXIT_CODE } from "../stale.ts";
 import { figure, textTable } from "../tables.ts";
 
 export function register(program: Command): void {
   withDeploymentOptions(program.command("status").description("show each changefeed's state, lag and counts"))
     .option("--json", "print it as JSON")
+    .option("--fail-on-stale", "exit with 4 if a table is stale")
     .action(status);
 }
 
-async function status(flags: DeploymentFlags & { json?: boolean }): Promise<void> {
+async function status(flags: DeploymentFlags & { json?: boolean; failOnStale?: boolean }): Promise<void> {
   const { storage, changefeeds } = await findDeployment(flags);
   const known = await statusOf(storage);
   const all = changefeeds.map(
@@ -23,22 +25,14 @@ async function status(flags: DeploymentFlags & { json?: boolean }): Promise<void
       : described.join("\n\n"),
   );
   if (all.some(({ state }) => state === "stopped")) process.exitCode = 1;
+  else if (flags.failOnStale && all.some((one) => "stale" in one && one.stale.length > 0))
+    process.exitCode = STALE_EXIT_CODE;
 }
 
-function forPrograms({
-  id,
-  state,
-  stop,
-  checkpointTs,
-  flushedTs,
-  thresholdTs,
-  lagMs,
-  enqueued,
-  flushed,
-  counts,
-  shards,
-}: ChangefeedStatus) {
-  return { id, state, stop, checkpointTs, flushedTs, thresholdTs, lagMs, enqueued, flushed, counts, shards };
+function forPrograms(status: ChangefeedStatus) {
+  const { id, state, stop, checkpointTs, flushedTs, thresholdTs, lagMs, enqueued, flushed, counts, shards } = status;
+  const progress = { checkpointTs, flushedTs, thresholdTs, lagMs, enqueued, flushed, counts, shards };
+  return { id, state, stop, ...progress, stale: status.stale, warning: status.warning };
 }
 
 function describe(status: ChangefeedStatus): string {
@@ -70,6 +64,7 @@ function describe(status: ChangefeedStatus): string {
   return [
     `${id}: ${state}`,
     ...facts.map(([name = "", value]) => `  ${name.padEnd(12)}${value}`),
+    ...describeDoubts(status, status.stale).map((line) => `  ${line}`),
     "",
     table.replace(/^/gm, "  "),
   ].join("\n");

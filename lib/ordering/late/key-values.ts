@@ -42,6 +42,17 @@ export class KeyValues {
     });
   }
 
+  /** Whether this change leaves its row right, whatever older changes are missing. */
+  settlesRow(change: LoggedChange): boolean {
+    if (keysOf(this.catalog, change.shape).state !== "known") return false;
+    const { after } = change.images();
+    if (!after) return true;
+    this.cells.load(after);
+    const columns = this.catalog.get(change.shape.database, change.shape.table)?.columns ?? change.shape.columns;
+    const stored = columns.filter((column) => !("generated" in column));
+    return change.shape.columns.filter((_, cell) => this.cells.tag(cell) !== ABSENT).length >= stored.length;
+  }
+
   private valueOf(key: Key): string | undefined {
     let value = key.label;
     for (const cell of key.cells) {

@@ -27,7 +27,11 @@ export class Supersession {
       const images = this.byKeyValue.get(value);
       const outdated = images?.filter((late) => late.verdict.isOlderThan(late.image, delivered, image));
       if (!images || !outdated?.length) continue;
-      for (const late of outdated) late.verdict.superseded[late.image] = true;
+      const doubtful = !this.keyValues.settlesRow(delivered);
+      for (const late of outdated) {
+        late.verdict.superseded[late.image] = true;
+        late.verdict.doubtful ||= doubtful;
+      }
       // What is settled is dropped, so that a busy key is not gone through again for each newer change.
       const open = images.filter((late) => !late.verdict.superseded[late.image]);
       this.byKeyValue.set(value, open);

@@ -12,6 +12,8 @@ export class Verdict {
   duplicate = false;
   /** A newer change, already delivered, has made it wrong to remove the old image, or to write the new one. */
   readonly superseded: Record<Image, boolean> = { before: false, after: false };
+  /** What superseded it may have been another row, or has left out columns that it changed. */
+  doubtful = false;
   /** Its table was altered after it. */
   altered = false;
   /** Part of what came after it has been swept, so nothing can be ruled out. */
@@ -38,7 +40,9 @@ export class Verdict {
 export interface Obstacle {
   readonly reason: string;
   /** Set where it stands in the way of just one image of an update. */
-  readonly image?: Image;
+  readonly image?: Image | undefined;
+  /** The table is right without it. */
+  readonly isHarmless?: boolean;
 }
 
 export function obstacleTo(verdict: Verdict, catalog: Catalog): Obstacle | undefined {
@@ -46,10 +50,11 @@ export function obstacleTo(verdict: Verdict, catalog: Catalog): Obstacle | undef
   const { before, after } = verdict.change.images();
   const deletes = before !== undefined && !verdict.superseded.before;
   const writes = after !== undefined && !verdict.superseded.after;
-  if (!deletes && !writes) return { reason: SUPERSEDED };
+  const superseded = { reason: SUPERSEDED, isHarmless: !verdict.doubtful };
+  if (!deletes && !writes) return superseded;
   if (verdict.altered && hasUnknownColumns(verdict.change, catalog)) return { reason: OUTGROWN };
-  if (before && !deletes) return { reason: SUPERSEDED, image: "before" };
-  if (after && !writes) return { reason: SUPERSEDED, image: "after" };
+  if (before && !deletes) return { ...superseded, image: "before" };
+  if (after && !writes) return { ...superseded, image: "after" };
   return undefined;
 }
 

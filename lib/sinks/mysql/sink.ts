@@ -12,6 +12,7 @@ export function openSink(config: MysqlSinkConfig, env: SinkEnvironment): Sink<My
     family: "mysql",
     splitPolicy: WHEN_PUBLISHING,
     takesPartialUpdates: true,
+    runsDdl: true,
     buffersRounds: true,
     beginRound: async (round) => transactionWriter(round),
     ...(redo && { archive: (round) => archiveRound(redo, round) }),

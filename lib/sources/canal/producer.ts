@@ -12,6 +12,7 @@ export const canal: Producer = {
   decoding,
   valueReader: canalReader,
   semantics: () => SEMANTICS,
+  names: [["database", "table"]],
   advice: {
     name: "Canal",
     settings: {

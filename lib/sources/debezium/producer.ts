@@ -12,6 +12,10 @@ export const debezium: Producer = {
   decoding,
   valueReader: debeziumReader,
   semantics: (dialect) => (dialect ? DIALECT : CONNECTOR),
+  names: [
+    ["source.db", "source.table"],
+    ["payload.source.db", "payload.source.table"],
+  ],
   advice: {
     name: "Debezium",
     settings: {

@@ -17,6 +17,7 @@ export const dms: Producer = {
   decoding,
   valueReader: dmsReader,
   semantics: () => SEMANTICS,
+  names: [["metadata.schema-name", "metadata.table-name"]],
   advice: {
     name: "AWS DMS",
     settings: {

@@ -10,6 +10,7 @@ export const maxwell: Producer = {
   decoding,
   valueReader: maxwellReader,
   semantics: () => SEMANTICS,
+  names: [["database", "table"]],
   advice: {
     name: "Maxwell",
     settings: {

@@ -1,0 +1,18 @@
+/** What an operator's requests and the changefeed's filter do to its stale marks, as a round starts and ends. */
+import type { StaleMark } from "../model/stale.ts";
+import { tableMatcher } from "../rules/matcher.ts";
+import type { RoundStart } from "./round-start.ts";
+
+const NEW_EPOCH = "The source's positions started again, so changes may have been lost or repeated there.";
+
+export function clearAccepted({ state, working }: RoundStart): void {
+  for (const patterns of state.accepted ?? []) working.tables.stale.clear(tableMatcher(patterns, true));
+}
+
+/** Returns all marks if the sink must be told of them anew. */
+export function settleMarks({ state, working, rules, storage }: RoundStart): StaleMark[] | undefined {
+  const { stale, catalog } = working.tables;
+  if (state.newEpoch) for (const table of catalog.tables()) if (!table.view) stale.mark(table, "epoch", NEW_EPOCH);
+  stale.clear((table) => !rules.includes(table));
+  return stale.endRound(storage.runtime.nowMs());
+}

@@ -1,0 +1,30 @@
+/** A changefeed's word that its sink's table may differ from the source's. Marks are stored, so causes are never renamed. */
+export type StaleCause =
+  /** A foreign key changed its rows. */
+  | "cascade"
+  /** A partition was dropped, truncated or exchanged. */
+  | "partition"
+  /** A statement changed or removed rows, or gave them values, with no record of which. */
+  | "ddl"
+  | "quarantine"
+  /** Changes never came, or came in an order that cannot be told. */
+  | "gap"
+  | "epoch"
+  /** A load is under way, or could not be applied whole. */
+  | "load"
+  /** Its rows were written under settings that no longer hold. */
+  | "settings";
+
+export interface StaleMark {
+  readonly table: { readonly database: string; readonly name: string };
+  readonly cause: StaleCause;
+  /** In whole sentences, with no row values. It reaches sinks, so it names no hidden column either. */
+  readonly reason: string;
+  readonly sinceMs: number;
+}
+
+const LOAD = "Load the table again, or clear the mark with `tailrace accept`.";
+
+export function cureFor({ cause }: Pick<StaleMark, "cause">): string {
+  return cause === "quarantine" ? `Mend the cause and run \`tailrace quarantine redrive\`. Or: ${LOAD}` : LOAD;
+}
