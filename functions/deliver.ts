@@ -12,6 +12,8 @@ import { config, lambdaHandler, logger, report, storageUntil, variable } from ".
 
 /** No round is begun after this, so that metrics appear in each period of the alarms, also during a backlog. */
 const WORKING_MS = 3 * 60_000;
+/** After this, a round that is still being published is left to the next invocation. */
+const PUBLISHING_MS = 4 * 60_000;
 const LAST_ROUND_MARGIN_MS = 30_000;
 
 export const handler = lambdaHandler<unknown>(async (signal) => {
@@ -37,9 +39,11 @@ export const handler = lambdaHandler<unknown>(async (signal) => {
   const deliverer = new Deliverer({ storage, source, changefeed, rules, findFrontier });
 
   return async (_notices, context) => {
-    const untilMs = Date.now() + Math.min(WORKING_MS, context.getRemainingTimeInMillis() - LAST_ROUND_MARGIN_MS);
-    const hasTime = () => Date.now() < untilMs;
-    const { outcome, reason, counts, lagMs } = await deliverer.deliver(sink, hasTime);
+    const until = (ms: number) => {
+      const endMs = Date.now() + Math.min(ms, context.getRemainingTimeInMillis() - LAST_ROUND_MARGIN_MS);
+      return () => Date.now() < endMs;
+    };
+    const { outcome, reason, counts, lagMs } = await deliverer.deliver(sink, until(WORKING_MS), until(PUBLISHING_MS));
     report({
       LagSeconds: lagMs / 1000,
       Stopped: Number(outcome === "stopped"),

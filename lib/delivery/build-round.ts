@@ -86,6 +86,7 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
   const quarantine = await storeRejections(draft, window, rejections, state.epoch);
   const quarantined = quarantine.reduce((sum, batch) => sum + batch.counted, 0);
   const { cursors, epoch, heldBytes } = plan;
+  const freshBytes = plan.fresh.reduce((bytes, id) => bytes + window.at(id).storedBytes, 0);
   return {
     counts: addCounts(counts, { delivered: output.delivered, quarantined, cut: Number(plan.cut) }),
     tallies: [...pipeline.tallies].map(([{ version }, tally]) => ({ table: version.table, ...tally })),
@@ -96,6 +97,7 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
         ...name,
         checkpointTs: String(clock.last),
         sinceMs: reading.firstArrivalMs || storage.runtime.nowMs(),
+        logBytes: Math.max(0, (progress?.heldBytes ?? 0) + freshBytes - heldBytes),
         plan: sinkPlan,
         quarantine,
         progress: { cursors, epoch, heldBytes, family: sink.family, sinkState, ...working.store(draft) },

@@ -8,7 +8,7 @@ import type { FindFrontier, Frontier } from "./frontier.ts";
 import { ChangefeedItem, Overtaken } from "./item.ts";
 import { waitingSinceMs } from "./lag.ts";
 import type { Remainder } from "./plan-round.ts";
-import { enqueueRound, flushRounds } from "./protocol.ts";
+import { enqueueRound, flushRounds, type Time } from "./protocol.ts";
 import type { ChangefeedState } from "./state.ts";
 
 export interface DelivererOptions extends FeedOptions {
@@ -42,13 +42,14 @@ export class Deliverer {
     this.remembered = { log: new ChangeLog(options.storage) };
   }
 
-  /** Delivers what had arrived when it was called. `hasTime` is asked between rounds. */
-  async deliver(sink: Sink, hasTime: () => boolean = () => true): Promise<Delivery> {
+  /** Delivers what had arrived when it was called. `hasTime` is asked between rounds, and `mayGoOn` inside them. */
+  async deliver(sink: Sink, hasTime = () => true, mayGoOn = () => true): Promise<Delivery> {
+    const time = { forAnotherRound: () => hasTime() && mayGoOn(), toGoOn: mayGoOn };
     const { storage, changefeed } = this.options;
     for (let counts = noCounts(); ; ) {
       const item = await ChangefeedItem.load(storage, changefeed.id);
       const feed = new Feed(this.options, this.remembered, item, sink);
-      const ending = await this.run(feed, hasTime).catch(async (error) => {
+      const ending = await this.run(feed, time).catch(async (error) => {
         if (error instanceof Stop) await item.stop(error);
         else if (!(error instanceof Overtaken)) throw error;
       });
@@ -59,7 +60,7 @@ export class Deliverer {
     }
   }
 
-  private async run(feed: Feed, hasTime: () => boolean): Promise<Ending> {
+  private async run(feed: Feed, time: Time): Promise<Ending> {
     const { storage, findFrontier } = this.options;
     const { item, sink } = feed;
     const { state, stop } = item.state;
@@ -68,14 +69,14 @@ export class Deliverer {
     }
 
     await feed.completeCommit();
-    let outage = await flushRounds(feed, hasTime);
+    let outage = await flushRounds(feed, time);
     let frontier: Frontier | undefined;
     let remainder: Remainder = { cutShort: true, waitingSinceMs: Number.POSITIVE_INFINITY };
-    while (remainder.cutShort && hasTime() && (sink.buffersRounds || item.isFlushed)) {
+    while (remainder.cutShort && time.forAnotherRound() && (sink.buffersRounds || item.isFlushed)) {
       // One look at the stream serves a whole backlog.
       frontier ??= await findFrontier();
       remainder = await enqueueRound(feed, frontier);
-      outage ??= await flushRounds(feed, hasTime);
+      outage ??= await flushRounds(feed, time);
     }
 
     const isBehind = remainder.cutShort || !item.isFlushed;

@@ -5,12 +5,14 @@ import type { ChangefeedConfig, SourceConfig } from "../config/config.ts";
 import type { ChangeLog, Storage } from "../log/log.ts";
 import { NEW_EPOCH } from "../ordering/epoch.ts";
 import type { Rules } from "../rules/rules.ts";
-import type { Sink } from "../sinks/sink.ts";
+import type { PublishResult, Sink } from "../sinks/sink.ts";
 import { addCounts, noCounts } from "../transform/counts.ts";
+import { RoundBookmark } from "./bookmark.ts";
 import type { Outcomes } from "./build-round.ts";
 import type { Frontier } from "./frontier.ts";
-import type { ChangefeedItem } from "./item.ts";
+import { type ChangefeedItem, Overtaken } from "./item.ts";
 import { indexQuarantine } from "./quarantine.ts";
+import { nextRoundBytes } from "./round-size.ts";
 import type { RoundStart } from "./round-start.ts";
 import { indexedRoundKey, indexRound, loadRound, type Round } from "./rounds.ts";
 import { WorkingTables } from "./working-tables.ts";
@@ -98,9 +100,25 @@ export class Feed {
     return round;
   }
 
-  async markFlushed(round: Round): Promise<void> {
+  /** Goes on from the round's bookmark, and leaves it where the sink stopped. */
+  async publish(round: Round, hasTime: () => boolean): Promise<PublishResult & { spentMs: number }> {
+    const bookmark = new RoundBookmark(this.item, round, this.options.storage.runtime, hasTime);
+    const result = await this.sink.publish(round, BigInt(this.item.state.thresholdTs), bookmark);
+    if (result.outcome === "flushed") return { ...result, spentMs: bookmark.spentMs };
+    await bookmark.save();
+    if (bookmark.isOvertaken) throw new Overtaken();
+    return { ...result, spentMs: bookmark.spentMs };
+  }
+
+  async markFlushed(round: Round, spentMs: number): Promise<void> {
+    const { changefeed, storage } = this.options;
+    const limit = this.item.state.roundBytes;
+    const bytes = round.manifest.logBytes;
+    const next = bytes ? nextRoundBytes(limit, changefeed.maxRoundBytes, { bytes, spentMs }) : limit;
+    if (next !== undefined && limit === undefined)
+      storage.runtime.log.warn("The sink is slow, so rounds are made smaller.", { changefeed: changefeed.id, spentMs });
     round.forgetParts();
-    await this.item.markFlushed(round);
+    await this.item.markFlushed(round, next);
   }
 
   async restart(failedTs: bigint): Promise<void> {

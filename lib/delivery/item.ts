@@ -49,13 +49,14 @@ export class ChangefeedItem {
     });
   }
 
-  /** Conditional on the round's number alone, so that a pause in between does not make it be sent again. */
-  async markFlushed({ incarnation, number, manifest }: Round): Promise<void> {
-    const isNext = (state: ChangefeedState) => state.incarnation === incarnation && state.flushed === number - 1;
-    const flushed = (state: ChangefeedState) => ({ ...state, flushed: number, flushedTs: manifest.checkpointTs });
-    if (await this.trySave(flushed(this.state))) return;
-    await updateState(this.storage, this.item.sort, (state) => (isNext(state) ? flushed(state) : state));
-    throw new Overtaken();
+  /** Says whether this view of the item is still good. */
+  keepPlace(round: Round, mark: unknown, spentMs: number): Promise<boolean> {
+    return this.whileNext(round, (state) => ({ ...state, bookmark: { round: round.number, mark, spentMs } }));
+  }
+
+  async markFlushed(round: Round, roundBytes: number | undefined): Promise<void> {
+    const flushed = { flushed: round.number, flushedTs: round.manifest.checkpointTs, bookmark: undefined, roundBytes };
+    if (!(await this.whileNext(round, (state) => ({ ...state, ...flushed })))) throw new Overtaken();
   }
 
   /** Moves the threshold above a transaction that met a duplicate key. */
@@ -80,6 +81,15 @@ export class ChangefeedItem {
   /** A stale invocation's reason may be stale too, so it is kept only if nothing has been written since. */
   async stop({ code, message }: Stop): Promise<void> {
     await this.trySave({ ...this.state, state: "stopped", stop: { code, message } });
+  }
+
+  /** Conditional on the round's number alone, so that a pause in between does not make anything be sent again. */
+  private async whileNext(round: Round, change: (state: ChangefeedState) => ChangefeedState): Promise<boolean> {
+    const isNext = (state: ChangefeedState) =>
+      state.incarnation === round.incarnation && state.flushed === round.number - 1;
+    if (isNext(this.state) && (await this.trySave(change(this.state)))) return true;
+    await updateState(this.storage, this.item.sort, (state) => (isNext(state) ? change(state) : state));
+    return false;
   }
 
   private async save(state: ChangefeedState): Promise<void> {

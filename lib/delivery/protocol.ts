@@ -6,6 +6,12 @@ import { orderRound } from "./order-round.ts";
 import type { Remainder } from "./plan-round.ts";
 import { readRound } from "./reading.ts";
 
+/** Whether the invocation has time left. */
+export interface Time {
+  forAnotherRound(): boolean;
+  toGoOn(): boolean;
+}
+
 /** Until the commit, nothing here has an effect that anyone can see. */
 export async function enqueueRound(feed: Feed, frontier: Frontier): Promise<Remainder> {
   const start = await feed.startRound(frontier);
@@ -25,15 +31,15 @@ export async function enqueueRound(feed: Feed, frontier: Frontier): Promise<Rema
 }
 
 /** Publishing only copies what was stored, so any invocation can repeat it. Returns the reason if the sink is down. */
-export async function flushRounds(feed: Feed, hasTime: () => boolean): Promise<string | undefined> {
-  const { item, sink } = feed;
-  while (!item.isFlushed) {
+export async function flushRounds(feed: Feed, time: Time): Promise<string | undefined> {
+  while (!feed.item.isFlushed) {
     const round = await feed.nextToFlush();
-    const result = await sink.publish(round, BigInt(item.state.thresholdTs));
+    const result = await feed.publish(round, time.toGoOn);
+    if (result.outcome === "unfinished") break;
     if (result.outcome === "unavailable") return result.reason;
     if (result.outcome === "restart") await feed.restart(result.failedTs);
-    else await feed.markFlushed(round);
-    if (!hasTime()) break;
+    else await feed.markFlushed(round, result.spentMs);
+    if (!time.forAnotherRound()) break;
   }
   return undefined;
 }

@@ -43,8 +43,9 @@ export async function readRound(start: RoundStart): Promise<Reading> {
       requireRetained(shard, cursors);
       return { id: shard.id, cursors };
     });
+  const limit = Math.min(changefeed.maxRoundBytes, state.roundBytes ?? changefeed.maxRoundBytes);
   // What is held is read again by each round. Reading as much again that is new keeps a huge transaction linear.
-  const roundBytes = Math.max(changefeed.maxRoundBytes, progress?.heldBytes ?? 0);
+  const roundBytes = Math.max(limit, progress?.heldBytes ?? 0);
   return read(start, await planRead(log, shards, frontier.completeMs, roundBytes), roundBytes);
 }
 

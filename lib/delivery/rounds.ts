@@ -45,6 +45,8 @@ export interface Manifest extends RoundName {
   readonly checkpointTs: string;
   /** When the oldest record that it delivers arrived. */
   readonly sinceMs: number;
+  /** How much of the log it delivers. Rounds of release 0.1 do not say. */
+  readonly logBytes?: number;
   readonly plan: unknown;
   /** How many objects hold parts. Any part numbered beyond them follows the manifest itself. */
   readonly objects: number;

@@ -28,6 +28,10 @@ export interface ChangefeedState {
   /** The number of the last round that the sink has acknowledged, and its checkpoint. */
   readonly flushed: number;
   readonly flushedTs: string;
+  /** How far the sink has come with the next round, and the time that took. */
+  readonly bookmark?: { readonly round: number; readonly mark: unknown; readonly spentMs: number } | undefined;
+  /** A lower `max-round-bytes`, while the sink is too slow for the configured one. */
+  readonly roundBytes?: number | undefined;
   readonly counts: Counts;
   /** How many tables are marked. The marks are stored with the catalog. */
   readonly staleTables?: number | undefined;

@@ -25,16 +25,29 @@ export interface Sink<Plan = unknown, State = unknown> {
   /** Called, at least once and in order, for each committed round before the next is committed or it is published. */
   archive?(round: StoredRound<Plan>): Promise<void>;
   /** Resolves as "flushed" only when all of the round is acknowledged. Throws `Stop` for what cannot succeed. */
-  publish(round: StoredRound<Plan>, thresholdTs: bigint): Promise<PublishResult>;
+  publish(round: StoredRound<Plan>, thresholdTs: bigint, bookmark: Bookmark): Promise<PublishResult>;
   close(): Promise<void>;
 }
 
 export type PublishResult =
   | { outcome: "flushed" }
+  /** Gave way when the bookmark said so. */
+  | { outcome: "unfinished" }
   /** Asks for a new threshold above this transaction, and then for the round again. */
   | { outcome: "restart"; failedTs: bigint }
   /** Down for now, after the sink's own retries. */
   | { outcome: "unavailable"; reason: string };
+
+/** How far a round has been published. It outlives the process, so a round too large for one invocation still ends. */
+export interface Bookmark<Mark = unknown> {
+  /** One that was given to `advance` for this round: the latest, or after a crash an earlier one. */
+  readonly mark: Mark | undefined;
+  /** Call it often, with plain JSON data that says what is acknowledged. `false` asks the sink to give way. */
+  advance(mark: Mark): Promise<boolean>;
+}
+
+/** For publishing a round in one go, outside a changefeed. */
+export const NO_BOOKMARK: Bookmark = { mark: undefined, advance: async () => true };
 
 export interface NewRound<State> {
   /** What the previous round's `finish` returned; `undefined` in a changefeed's first round, or after a replay. */

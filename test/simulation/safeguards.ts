@@ -20,7 +20,7 @@ export const SAFEGUARDS = {
     "roundsPrefix(id, roundOf(object.key).incarnation) + PAST_NUMBERS",
     "object.key",
   ],
-  "bounded round": ["delivery/reading.ts", "Math.max(changefeed.maxRoundBytes, progress?.heldBytes ?? 0)", "1e9"],
+  "bounded round": ["delivery/reading.ts", "Math.max(limit, progress?.heldBytes ?? 0)", "1e9"],
   "short round is incomplete": [
     "delivery/plan-round.ts",
     "Math.min(frontier.completeMs, unreadMs)",

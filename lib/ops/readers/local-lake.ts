@@ -5,7 +5,7 @@ import type { Transaction } from "../../schema/events.ts";
 import { changefeedFromOptions } from "../../setup/changefeed.ts";
 import type { Step } from "../../sinks/mysql/replica.ts";
 import { openSink } from "../../sinks/open.ts";
-import type { Part } from "../../sinks/sink.ts";
+import { NO_BOOKMARK, type Part } from "../../sinks/sink.ts";
 import { objectStoreOpener, secretReader } from "../../stores/open.ts";
 
 /** Writes steps into a hive lake in a folder, in one round, so that they can be queried like any other. */
@@ -59,7 +59,11 @@ export async function writeLocalLake(
     }
     const { plan } = await writer.finish(lastTs);
     const read = async ([, offset, length]: Part) => parts.read(offset, length);
-    await sink.publish({ changefeed: "local", incarnation: "local", number: 1, checkpointTs: lastTs, plan, read }, 0n);
+    await sink.publish(
+      { changefeed: "local", incarnation: "local", number: 1, checkpointTs: lastTs, plan, read },
+      0n,
+      NO_BOOKMARK,
+    );
   } finally {
     parts.close();
   }

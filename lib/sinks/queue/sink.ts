@@ -2,12 +2,13 @@
 import { requireFormat, Stop } from "../../base/errors.ts";
 import { messageCodec } from "../../codecs/open.ts";
 import { withRetries } from "../retries.ts";
-import type { Sink, SinkEnvironment, StoredRound } from "../sink.ts";
-import type { Broker, OutgoingMessage } from "./broker.ts";
+import type { Bookmark, Sink, SinkEnvironment, StoredRound } from "../sink.ts";
+import type { Broker } from "./broker.ts";
 import type { QueueSinkConfig } from "./config.ts";
 import { dispatching } from "./dispatch.ts";
 import { openBroker } from "./open-broker.ts";
-import { type Batch, FORMAT, type QueuePlan, readMessages } from "./stored.ts";
+import { Sender } from "./sender.ts";
+import { type Claim, FORMAT, type QueueMark, type QueuePlan } from "./stored.ts";
 import { type QueueState, queueWriter } from "./writer.ts";
 
 export function openSink(
@@ -16,31 +17,16 @@ export function openSink(
   connect: () => Promise<Broker> = () => openBroker(config.broker, env),
 ): Sink<QueuePlan, QueueState> {
   const dispatch = dispatching(config);
-  let broker: Broker | undefined;
-  const partitionCounts = new Map<string, number>();
-  /** How far this process has come with a round, so that an outage does not make it start again. */
-  let sent = { round: "", batches: 0 };
+  const sender = new Sender(connect, env.runtime);
+  const close = () => sender.close();
 
-  async function close(): Promise<void> {
-    const closing = broker;
-    broker = undefined;
-    partitionCounts.clear();
-    await closing?.close();
-  }
-
-  async function send(round: StoredRound<QueuePlan>, { to, part }: Batch): Promise<void> {
-    broker ??= await connect();
-    const messages: OutgoingMessage[] = [];
-    for (const { topic: place, number, key, value } of readMessages(await round.read(part))) {
-      const topic = round.plan.topics[place] as string;
-      const count = partitionCounts.get(topic) ?? (await broker.partitionsOf(topic));
-      partitionCounts.set(topic, count);
-      const first = Number(number % BigInt(count));
-      for (let partition = first; partition < (to === "all-partitions" ? count : first + 1); partition++) {
-        messages.push({ topic, partition, key, value, orderingKey: String(number) });
-      }
-    }
-    await broker.send(messages);
+  async function storeClaim(round: StoredRound<QueuePlan>, { storage, key, part }: Claim): Promise<void> {
+    if ((await env.openStore(storage).create(key, await round.read(part))) === "created") return;
+    throw new Stop(
+      "sink-conflict",
+      `${storage}/${key} holds something else than its message.`,
+      "Remove it, and resume.",
+    );
   }
 
   return {
@@ -50,24 +36,14 @@ export function openSink(
     buffersRounds: false,
     beginRound: async (round) => queueWriter(config, dispatch, await messageCodec(config, round.nowMs), round),
 
-    async publish(round) {
-      const { format, claims, batches } = round.plan;
+    async publish(round, _thresholdTs, bookmark: Bookmark<QueueMark>) {
+      const { format, claims } = round.plan;
       requireFormat(`Round ${round.number}`, format, FORMAT);
-      for (const { storage, key, part } of claims) {
-        if ((await env.openStore(storage).create(key, await round.read(part))) === "created") continue;
-        throw new Stop(
-          "sink-conflict",
-          `${storage}/${key} holds something else than its message.`,
-          "Remove it, and resume.",
-        );
+      for (let claim = bookmark.mark?.claim ?? 0; claim < claims.length; ) {
+        await storeClaim(round, claims[claim] as Claim);
+        if (!(await bookmark.advance({ claim: ++claim, batch: 0, message: 0 }))) return { outcome: "unfinished" };
       }
-      const id = `${round.incarnation}/${round.number}`;
-      if (sent.round !== id) sent = { round: id, batches: 0 };
-      const attempt = async () => {
-        for (; sent.batches < batches.length; sent.batches++) await send(round, batches[sent.batches] as Batch);
-        return { outcome: "flushed" } as const;
-      };
-      return withRetries(attempt, close, env);
+      return withRetries(() => sender.send(round, bookmark), close, env);
     },
     close,
   };

@@ -13,9 +13,22 @@ export interface QueuePlan {
   readonly format: number;
   readonly topics: readonly string[];
   /** Oversized messages, to be in their storage before anything points at them. */
-  readonly claims: readonly { readonly storage: string; readonly key: string; readonly part: Part }[];
+  readonly claims: readonly Claim[];
   /** Each is acknowledged whole before the next is sent. */
   readonly batches: readonly Batch[];
+}
+
+/** The first of a plan's claims, batches and messages in that batch that is not acknowledged. */
+export interface QueueMark {
+  readonly claim: number;
+  readonly batch: number;
+  readonly message: number;
+}
+
+export interface Claim {
+  readonly storage: string;
+  readonly key: string;
+  readonly part: Part;
 }
 
 export interface Batch {

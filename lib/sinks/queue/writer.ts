@@ -8,7 +8,15 @@ import { qualifiedName, type TableName } from "../../schema/table.ts";
 import type { NewRound, RoundWriter } from "../sink.ts";
 import type { QueueSinkConfig } from "./config.ts";
 import type { Dispatching, TableRoute } from "./dispatch.ts";
-import { type Batch, FORMAT, type QueuePlan, readMessages, type StoredMessage, writeMessage } from "./stored.ts";
+import {
+  type Batch,
+  type Claim,
+  FORMAT,
+  type QueuePlan,
+  readMessages,
+  type StoredMessage,
+  writeMessage,
+} from "./stored.ts";
 
 const BATCH_BYTES = 2 << 20;
 
@@ -29,7 +37,7 @@ export function queueWriter(
   const { maxMessageBytes, claimCheckStorage, defaultTopic } = config;
   const topics = new Map<string, number>();
   const tables = new Map<TableVersion, { route: TableRoute; encoder: RowEncoder; topic: number }>();
-  const claims: QueuePlan["claims"][number][] = [];
+  const claims: Claim[] = [];
   const batches: Batch[] = [];
   let out = new ByteWriter();
 
