@@ -4,10 +4,12 @@ import { lines } from "../support/workload.ts";
 
 const labelOf = ({ op, table, row }) => `${op} ${table} ${lines([row], ["secret"])}`;
 
-export function checkPromises({ habits, timeline, changes, state }, sink, { counts, enqueued, flushed }) {
-  const events = sink.events();
-  const rows = events.filter(({ op }) => op);
-
+export async function checkPromises(
+  { habits, timeline, changes, state, tables },
+  sink,
+  { counts, enqueued, flushed, stop },
+) {
+  assert(!stop, `stopped: ${stop?.message}`);
   assert.equal(flushed, enqueued, "a round was never flushed");
   assert.equal(counts.records, timeline.length, "records were lost or read twice");
   assert.equal(counts.rows + counts.control, timeline.length, "a record has no outcome");
@@ -18,6 +20,18 @@ export function checkPromises({ habits, timeline, changes, state }, sink, { coun
     "resends were miscounted",
   );
   assert(!sink.texts().some((text) => /hush|secret/.test(text)), "the hidden column reached the sink");
+  if (sink.tables) {
+    const found = await sink.tables();
+    for (const { name, rows } of tables)
+      assert.deepEqual(
+        lines(found.get(name) ?? []),
+        lines([...rows.values()], ["secret"]),
+        "the view differs from the source",
+      );
+    return;
+  }
+  const events = sink.events();
+  const rows = events.filter(({ op }) => op);
   assert.equal(new Set(rows.map(labelOf)).size, rows.length, "a change took effect twice");
   assert.deepEqual(replayed(events, Object.keys(state)), state, "the sink does not replay to the source's state");
   if (habits.wild) return;

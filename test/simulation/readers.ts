@@ -7,15 +7,27 @@ import { Fault } from "./faults.ts";
 const DIALECT = { delimiter: ",", quote: '"', nullMarker: "\\N", terminator: "\r\n" };
 const numberIn = (text) => BigInt(/\d+/.exec(text)[0]);
 
+/** Tells `onWritten` what a key holds after each write to it. */
+export function watchedStore(onWritten) {
+  const store = memoryObjects();
+  const watched =
+    (write) =>
+    async (key, ...rest) => {
+      const outcome = await write(key, ...rest);
+      onWritten(key, await store.get(key));
+      return outcome;
+    };
+  return { ...store, create: watched(store.create), replace: watched(store.replace) };
+}
+
 /** A lake that is read as TiCDC's storage consumer does, and that can be read between any two writes. */
 export function watchedLake(random) {
-  const store = memoryObjects();
   const texts = new Map();
   const events = [];
   const [readUpTo, lastDdl, highestTs] = [new Map(), new Map(), new Map()];
 
-  async function written(key) {
-    const [before, after] = [texts.get(key), (await store.get(key)).toString()];
+  function written(key, body) {
+    const [before, after] = [texts.get(key), body.toString()];
     if (key === "metadata" || key.endsWith(".index"))
       assert(!before || numberIn(after) >= numberIn(before), `${key} moved backwards`);
     else assert(before === undefined || before === after, `${key} changed`);
@@ -75,15 +87,8 @@ export function watchedLake(random) {
     }
   }
 
-  const watched =
-    (write) =>
-    async (key, ...rest) => {
-      const outcome = await write(key, ...rest);
-      await written(key);
-      return outcome;
-    };
   return {
-    store: { ...store, create: watched(store.create), replace: watched(store.replace) },
+    store: watchedStore(written),
     texts: () => [...texts].flat(),
     events() {
       poll();

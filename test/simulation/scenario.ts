@@ -2,7 +2,6 @@
 import { canalWatermark, debeziumRow, PRODUCERS, START_MS } from "../support/records.ts";
 import { netChanges, stateOf, workload } from "../support/workload.ts";
 
-export const SETTLE_MS = 5000;
 const LONG_GAP_MS = 2 * 3_600_000;
 
 export function scenario(random) {
@@ -70,6 +69,7 @@ export function scenario(random) {
   return {
     habits,
     schemaSql,
+    tables,
     timeline: timeline.sort((a, b) => a.ms - b.ms),
     changes: changesOf(entries, producer),
     state: stateOf(tables, unchecked(tables)),

@@ -3,8 +3,9 @@ import assert from "node:assert/strict";
 
 const HOUR_MS = 3_600_000;
 
-/** `coldStartAfter(ms)` moves the clock, and delivers in a new process. */
-export async function checkSilence({ stream, objects, sweepLog }, coldStartAfter) {
+export async function checkSilence(world) {
+  const { stream, objects } = world;
+  const coldStartAfter = (ms) => Object.assign(world, { nowMs: world.nowMs + ms, warm: undefined }).deliver();
   const roundKeys = async () => (await Array.fromAsync(objects.list("rounds/"))).map(({ key }) => key);
   async function checkSweep() {
     const [{ list }, before] = [objects, await roundKeys()];
@@ -15,7 +16,7 @@ export async function checkSilence({ stream, objects, sweepLog }, coldStartAfter
         yield object;
       }
     };
-    await sweepLog();
+    await world.sweep();
     objects.list = list;
     const kept = await roundKeys();
     // It may also meet the catalog, and the first round that stays.

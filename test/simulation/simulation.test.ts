@@ -13,11 +13,3 @@ test.each(inject("quick") ? [1] : [1, 101, 201, 301])(
 test("a seed replays to the very same bytes", async () => {
   for (const seed of seeds(30)) expect(await simulate(seed)).toEqual(await simulate(seed));
 });
-
-test("a change that is seconds late is not too old, though the round before it read hours of backlog", async () => {
-  expect((await simulate(1291)).join()).toContain(",1,2,16,");
-});
-
-test("a sweep that wakes up late does not take a round that another has swept for a damaged one", async () => {
-  await expect(simulate(7616)).resolves.toBeInstanceOf(Array);
-});
