@@ -3,6 +3,7 @@ import { Duration } from "aws-cdk-lib";
 import {
   Alarm,
   AlarmStatusWidget,
+  type CfnAlarm,
   ComparisonOperator,
   Dashboard,
   GraphWidget,
@@ -30,12 +31,15 @@ interface Watch {
   /** How many periods in a row. */
   readonly periods?: number;
   readonly missing?: TreatMissingData;
+  /** A function that starts with no metrics, and perhaps with the stream's backlog. The alarm gives it time. */
+  readonly warmsUpWith?: IFunction;
   readonly meaning: string;
 }
 
 const period = Duration.minutes(5);
 /** A stream keeps its records for 24 hours at the least. */
 const MAX_ITERATOR_AGE = Duration.hours(1);
+const WARM_UP = Duration.minutes(30);
 const OUTCOMES = ["Delivered", "Filtered", "Duplicates", "Quarantined", "Late"] as const;
 
 export class Monitoring extends Construct {
@@ -59,6 +63,7 @@ export class Monitoring extends Construct {
     this.watch("IteratorAge", {
       metric: age,
       atLeast: MAX_ITERATOR_AGE.toMilliseconds(),
+      warmsUpWith: ingest,
       meaning: "Records have waited an hour on the stream. They are lost once its retention ends.",
     });
     this.watch("IngestErrors", {
@@ -90,6 +95,7 @@ export class Monitoring extends Construct {
       periods: 3,
       // The function reports at least once in each period, so silence means that it is not running.
       missing: TreatMissingData.BREACHING,
+      warmsUpWith: handler,
       meaning: "The sink is far behind, or the function has gone silent.",
     });
     watch("Stopped", {
@@ -115,7 +121,8 @@ export class Monitoring extends Construct {
     ];
   }
 
-  private watch(name: string, { metric, atLeast, periods = 1, missing, meaning }: Watch, changefeed?: string): void {
+  private watch(name: string, details: Watch, changefeed?: string): void {
+    const { metric, atLeast, periods = 1, missing, warmsUpWith, meaning } = details;
     const subject = changefeed ? `changefeed ${changefeed} of ${this.props.deployment}` : this.props.deployment;
     const alarm = new Alarm(this, changefeed ? `${changefeed}.${name}` : name, {
       metric,
@@ -125,6 +132,7 @@ export class Monitoring extends Construct {
       treatMissingData: missing ?? TreatMissingData.NOT_BREACHING,
       alarmDescription: `${name} (${subject}): ${meaning} See "${name}" in Tailrace's docs/runbook.md.`,
     });
+    if (warmsUpWith) warmUp(alarm, warmsUpWith);
     if (this.props.topic) {
       alarm.addAlarmAction(new SnsAction(this.props.topic));
       alarm.addOkAction(new SnsAction(this.props.topic));
@@ -136,6 +144,15 @@ export class Monitoring extends Construct {
     const dimensionsMap = { service: this.props.deployment, ...(changefeed && { changefeed }) };
     return new Metric({ namespace: METRICS_NAMESPACE, metricName, dimensionsMap, statistic, period });
   }
+}
+
+/** The time counts from the alarm's creation, so that waits for the function and its event source mapping. */
+function warmUp(alarm: Alarm, handler: IFunction): void {
+  alarm.node.addDependency(handler);
+  (alarm.node.defaultChild as CfnAlarm).warmUpConfiguration = {
+    warmUpPeriodDurationInMinutes: WARM_UP.toMinutes(),
+    onlyStartEvaluatingAfterWarmUpPeriodEnds: true,
+  };
 }
 
 function graph(title: string, left: IMetric[]): GraphWidget {

@@ -13,11 +13,11 @@ export interface TailraceProps {
   readonly source?: SourceSettings;
   /** The stream that the producer writes to. @default a new one, kept when the stack is destroyed */
   readonly stream?: IStream;
-  /** For a new stream. @default on-demand capacity */
-  readonly shards?: number;
+  /** For a new stream. On-demand capacity costs several times as much. @default on-demand, with a warning */
+  readonly shards?: number | "on-demand";
   /** For a new stream. @default 24 hours */
   readonly streamRetention?: Duration;
-  /** Reads the stream through a consumer of its own, leaving the shared throughput to other readers. @default false */
+  /** Reads the stream through a consumer of its own, leaving the shared throughput to other readers. Not for KPL aggregates. @default false */
   readonly enhancedFanOut?: boolean;
   /** Encrypts the log, the state table, and a new stream and lake bucket. @default keys managed by AWS */
   readonly encryptionKey?: IKey;

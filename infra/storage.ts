@@ -38,11 +38,13 @@ export function stateTable(scope: Construct, id: string, key: IKey | undefined):
 export function sourceStream(
   scope: Construct,
   id: string,
-  { shards, retention, key }: { shards?: number; retention?: Duration; key?: IKey },
+  { shards, retention, key }: { shards?: number | "on-demand"; retention?: Duration; key?: IKey },
 ): Stream {
+  // A default of one shard would shrink a stream that is deployed already, and its producer would be throttled.
+  const shardCount = shards === "on-demand" ? undefined : shards;
   const stream = new Stream(scope, id, {
-    streamMode: shards ? StreamMode.PROVISIONED : StreamMode.ON_DEMAND,
-    shardCount: shards,
+    streamMode: shardCount ? StreamMode.PROVISIONED : StreamMode.ON_DEMAND,
+    shardCount,
     retentionPeriod: retention,
     ...(key ? { encryptionKey: key } : { encryption: StreamEncryption.MANAGED }),
     removalPolicy: KEEP,

@@ -19,11 +19,14 @@ import { functionCode, preflight } from "./package.ts";
 import type { ChangefeedProps, TailraceProps } from "./props.ts";
 import { allowSink } from "./sink-access.ts";
 import { flushStream, privateBucket, sourceStream, stateTable } from "./storage.ts";
+import { warnOfSurprises } from "./surprises.ts";
 import { Worker } from "./worker.ts";
 
 const MAX_BATCH_RECORDS = 10_000;
 /** Each polls about once a second, and a shard allows five reads a second. */
 const MAX_POLLING_CHANGEFEEDS = 3;
+/** The most consumers that the flush stream can have. */
+const MAX_CHANGEFEEDS = 20;
 const DEFAULT_MAX_LAG = Duration.minutes(15);
 
 /** One source stream, its log, and a function for each changefeed, with a dashboard and alarms. */
@@ -56,6 +59,7 @@ export class Tailrace extends Construct {
       return this.lake.bucketName;
     });
     const config = this.checkedConfig();
+    warnOfSurprises(this, props, config.source);
 
     const stack = Stack.of(this);
     this.deployment = `${stack.stackName}${this.node.path.slice(stack.node.path.length)}`;
@@ -96,6 +100,10 @@ export class Tailrace extends Construct {
       return within(`changefeeds.${id}`, () => changefeedFromOptions(id, sinkUri, settings, log));
     });
     if (changefeeds.length === 0) refuse("Tailrace needs at least one changefeed.");
+    if (changefeeds.length > MAX_CHANGEFEEDS)
+      refuse(
+        `Kinesis lets at most ${MAX_CHANGEFEEDS} changefeeds read one flush stream. Deploy a second Tailrace for the others.`,
+      );
     const config = { source: within("source", () => sourceFromOptions(this.props.source ?? {})), changefeeds };
     preflight(config).forEach(warn);
     return config;

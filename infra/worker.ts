@@ -1,5 +1,5 @@
 /** What the two kinds of function share: a role that starts empty, a log group, and a way to read a stream. */
-import { Names, RemovalPolicy, Validations } from "aws-cdk-lib";
+import { Names, RemovalPolicy, Stack, Validations } from "aws-cdk-lib";
 import { ManagedPolicy, PolicyStatement, Role, ServicePrincipal } from "aws-cdk-lib/aws-iam";
 import { type IStream, StreamConsumer } from "aws-cdk-lib/aws-kinesis";
 import type { IKey } from "aws-cdk-lib/aws-kms";
@@ -15,6 +15,9 @@ import { Construct } from "constructs";
 export interface WorkerProps extends Omit<FunctionProps, "runtime" | "handler" | "logRetention"> {
   readonly keepLogs: RetentionDays | undefined;
 }
+
+/** Kinesis refuses a sixth consumer while five are being created, so each in a stack waits for the one before. */
+const lastConsumers = new WeakMap<Stack, StreamConsumer>();
 
 export class Worker extends Construct {
   readonly handler: LambdaFunction;
@@ -66,9 +69,16 @@ export class Worker extends Construct {
       this.handler.addEventSource(new KinesisEventSource(stream, props));
       return;
     }
+    this.handler.addEventSource(new KinesisConsumerEventSource(this.addConsumer(stream), props));
+  }
+
+  private addConsumer(stream: IStream): StreamConsumer {
     const streamConsumerName = Names.uniqueResourceName(this, { maxLength: 128 });
     const consumer = new StreamConsumer(this, "Consumer", { stream, streamConsumerName });
-    this.handler.addEventSource(new KinesisConsumerEventSource(consumer, props));
+    const before = lastConsumers.get(Stack.of(this));
+    if (before) consumer.node.addDependency(before);
+    lastConsumers.set(Stack.of(this), consumer);
+    return consumer;
   }
 
   private allowNetworkInterfaces(): void {

@@ -32,7 +32,9 @@ const streamOptions = z.object({
       error: "expected whole hours, from 24h to 365d",
     })
     .optional(),
-  shards: z.int().positive().optional(),
+  shards: z
+    .union([z.int().positive(), z.literal("on-demand")], { error: 'expected a number above 0, or "on-demand"' })
+    .optional(),
   "enhanced-fan-out": flag.default(false),
 });
 

@@ -1,0 +1,28 @@
+/** Warnings at synth time, of settings that work but may cost far more than expected, or lose records. */
+import { Annotations } from "aws-cdk-lib";
+import type { Construct } from "constructs";
+import type { SourceConfig } from "../lib/config/config.ts";
+import type { TailraceProps } from "./props.ts";
+
+/** These write to Kinesis themselves, and not through the Kinesis Producer Library. */
+const NEVER_AGGREGATED: SourceConfig["format"][] = ["dms", "debezium"];
+
+export function warnOfSurprises(scope: Construct, props: TailraceProps, { format }: SourceConfig): void {
+  const annotations = Annotations.of(scope);
+  if (!props.stream && !props.shards) {
+    annotations.addWarningV2(
+      "tailrace:on-demand-stream",
+      "`shards` is not set, so the source stream is on-demand: about $29 a month when idle, and $285 at 1,000 rows a " +
+        "second. A shard costs $11 a month, and takes 1,000 records or 1 MB a second. Set `shards` to a number that " +
+        'covers the peak, or to "on-demand" to keep the stream as it is. See Tailrace\'s docs/cost.md.',
+    );
+  }
+  if (props.enhancedFanOut && !NEVER_AGGREGATED.includes(format)) {
+    annotations.addWarningV2(
+      "tailrace:fan-out-aggregates",
+      "Under enhanced fan-out, Lambda unpacks KPL aggregates itself and silently drops the records whose partition key " +
+        "differs from the aggregate's. Maxwell writes such aggregates, and so may any relay that uses the Kinesis " +
+        "Producer Library. Turn enhanced fan-out off, or make sure that the producer has AggregationEnabled=false.",
+    );
+  }
+}
