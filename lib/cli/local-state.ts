@@ -8,10 +8,10 @@ import { cliRuntime } from "./runtime.ts";
 export const LOCAL_CHANGEFEED = "default";
 
 /** A folder in place of the log bucket and the table. */
-export function localStorage(folder: string): Storage {
+export function localStorage(folder: string, options = { durable: true }): Storage {
   return {
-    objects: directoryObjects(join(folder, "objects")),
-    items: directoryItems(join(folder, "items")),
+    objects: directoryObjects(join(folder, "objects"), options),
+    items: directoryItems(join(folder, "items"), options),
     runtime: cliRuntime(),
   };
 }

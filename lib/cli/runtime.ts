@@ -20,8 +20,8 @@ export function cliRuntime(): Runtime {
   };
 }
 
-export function sinkEnvironment(changefeed: string, runtime: Runtime): SinkEnvironment {
-  return { changefeed, runtime, openStore: objectStoreOpener(), readSecret: secretReader() };
+export function sinkEnvironment(changefeed: string, runtime: Runtime, { durable = false } = {}): SinkEnvironment {
+  return { changefeed, runtime, openStore: objectStoreOpener(undefined, { durable }), readSecret: secretReader() };
 }
 
 /** For compiling rules that will mask nothing, and so need no real key. */

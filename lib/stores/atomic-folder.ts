@@ -1,6 +1,6 @@
 /**
- * Whole-file writes that stay atomic between processes, whenever one of them is killed. Nothing is synced to disk,
- * so a power cut is not covered.
+ * Whole-file writes that stay atomic between processes, whenever one of them is killed. In a durable folder they
+ * also outlast a power cut: a file is on the disk before it gets its name, and the name before the write returns.
  *
  * A file is created by hard-linking a finished draft, which fails if the name is taken. A file is swapped under a
  * lock, which is a folder holding the writer's drafts: renaming a folder onto another succeeds only if that is empty,
@@ -12,6 +12,8 @@ import * as fs from "node:fs";
 import { readFile } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { setImmediate as immediately, setTimeout as sleep } from "node:timers/promises";
+import { DiskSync } from "./disk-sync.ts";
+import { codeOf, expect, succeeds, unless } from "./error-codes.ts";
 
 /** Begins the names of drafts and of the lock. Lake readers pass over names that start with a dot. */
 const SCRATCH = ".tailrace-";
@@ -32,14 +34,20 @@ interface Gathering {
   readonly done: Promise<void>;
 }
 
+export interface FolderOptions {
+  readonly durable?: boolean;
+}
+
 /** Paths are relative to the folder. */
 export class AtomicFolder {
   private readonly root: string;
   private readonly lock: string;
+  private readonly disk: DiskSync | undefined;
   private tidied = false;
   private gathering: Gathering | undefined;
 
-  constructor(root: string) {
+  constructor(root: string, { durable }: FolderOptions = {}) {
+    this.disk = durable ? new DiskSync() : undefined;
     this.root = resolve(root);
     this.lock = join(this.root, `${SCRATCH}lock`);
   }
@@ -67,17 +75,11 @@ export class AtomicFolder {
     const draft = join(this.root, this.draftName());
     try {
       writePieces(draft, pieces);
-      for (;;) {
-        try {
-          fs.linkSync(draft, target);
-          return true;
-        } catch (error) {
-          if (codeOf(error) === "EEXIST") return false;
-          if (codeOf(error) !== "ENOENT" || !fs.existsSync(draft)) throw error;
-          // `remove` may take the empty folder away again, hence the loop.
-          unless(["ENOENT"], () => fs.mkdirSync(dirname(target), { recursive: true }));
-        }
-      }
+      await this.disk?.contents(draft);
+      const created = this.link(draft, target);
+      // Also if it is taken: its writer may have been killed before it could sync.
+      await this.disk?.name(target);
+      return created;
     } finally {
       unless(MISSING, () => fs.unlinkSync(draft));
     }
@@ -94,7 +96,9 @@ export class AtomicFolder {
           return "swapped";
         });
       });
-      if (outcome) return outcome === "swapped";
+      if (!outcome) continue;
+      await this.disk?.name(join(this.root, path));
+      return outcome === "swapped";
     }
   }
 
@@ -104,6 +108,22 @@ export class AtomicFolder {
       await this.locked("", () => unless(MISSING, () => fs.unlinkSync(join(this.root, path))));
       let folder = dirname(path);
       while (folder !== "." && removeIfEmpty(join(this.root, folder))) folder = dirname(folder);
+      await this.disk?.contents(join(this.root, folder));
+    }
+  }
+
+  private link(draft: string, target: string): boolean {
+    for (;;) {
+      try {
+        fs.linkSync(draft, target);
+        return true;
+      } catch (error) {
+        if (codeOf(error) === "EEXIST") return false;
+        if (codeOf(error) !== "ENOENT" || !fs.existsSync(draft)) throw error;
+        // `remove` may take the empty folder away again, hence the loop.
+        unless(["ENOENT"], () => fs.mkdirSync(dirname(target), { recursive: true }));
+        this.disk?.madeFolders(dirname(target));
+      }
     }
   }
 
@@ -137,6 +157,7 @@ export class AtomicFolder {
     const claim = join(this.root, this.draftName());
     fs.mkdirSync(claim);
     for (const { name, body } of turns) fs.writeFileSync(join(claim, name), body);
+    await Promise.all(turns.map(({ name, body }) => body.length > 0 && this.disk?.contents(join(claim, name))));
     for (let waitedMs = 0; !tryRename(claim, this.lock); waitedMs += LOCK_POLL_MS) {
       if (waitedMs >= LOCK_PATIENCE_MS) removeDrafts(this.lock, () => true);
       await sleep(LOCK_POLL_MS);
@@ -184,24 +205,4 @@ const removeIfEmpty = (folder: string) => succeeds([...OCCUPIED, ...MISSING], ()
 function isRunning(pid: number): boolean {
   // EPERM is another user's process.
   return succeeds(["ESRCH"], () => unless(["EPERM"], () => process.kill(pid, 0)));
-}
-
-function succeeds(codes: readonly string[], action: () => unknown): boolean {
-  return unless(codes, () => [action()]) !== undefined;
-}
-
-function unless<T>(codes: readonly string[], action: () => T): T | undefined {
-  try {
-    return action();
-  } catch (error) {
-    return expect(error, codes);
-  }
-}
-
-function expect(error: unknown, codes: readonly string[]): undefined {
-  if (!codes.includes(codeOf(error))) throw error;
-}
-
-function codeOf(error: unknown): string {
-  return (error as NodeJS.ErrnoException).code ?? "";
 }

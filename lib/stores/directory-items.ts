@@ -3,7 +3,7 @@
  * are folders too, so that finding the newest of many numbered items does not list them all.
  */
 import { damaged, requireFormat } from "../base/errors.ts";
-import { AtomicFolder } from "./atomic-folder.ts";
+import { AtomicFolder, type FolderOptions } from "./atomic-folder.ts";
 import { bodyText, compareKeys } from "./keys.ts";
 import type { Item, ItemKey, ItemRange, ItemStore } from "./stores.ts";
 
@@ -13,8 +13,8 @@ const PIECE = /.{1,10}/gsu;
 const ENTRY = /^[a-z0-9_%-]+(\.json)?$/;
 const EXTENSION = ".json";
 
-export function directoryItems(directory: string): ItemStore {
-  const folder = new AtomicFolder(directory);
+export function directoryItems(directory: string, options?: FolderOptions): ItemStore {
+  const folder = new AtomicFolder(directory, options);
 
   function parse<Body>(key: ItemKey, bytes: Buffer): Item<Body> {
     const file = `${directory}/${pathOf(key)}`;

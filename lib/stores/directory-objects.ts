@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
-import { AtomicFolder } from "./atomic-folder.ts";
+import { AtomicFolder, type FolderOptions } from "./atomic-folder.ts";
 import { checkedKey, compareKeys } from "./keys.ts";
 import { joined, type ObjectInfo, type ObjectStore } from "./stores.ts";
 
 /** Each object is a plain file at its key, so that any other tool can read it. */
-export function directoryObjects(directory: string): ObjectStore {
-  const folder = new AtomicFolder(directory);
+export function directoryObjects(directory: string, options?: FolderOptions): ObjectStore {
+  const folder = new AtomicFolder(directory, options);
 
   function* walk(path: string, prefix: string, after: string): Generator<ObjectInfo> {
     // With its slash, a folder sorts where its keys do.

@@ -1,13 +1,14 @@
 /** Picks the store for a location. The AWS SDK is loaded only once something needs it. */
 import { fileURLToPath } from "node:url";
 import { UsageError } from "../base/errors.ts";
+import type { FolderOptions } from "./atomic-folder.ts";
 import { directoryObjects } from "./directory-objects.ts";
 import type { ObjectStore, OpenObjectStore, ReadSecret } from "./stores.ts";
 
-export function objectStoreOpener(signal?: AbortSignal): OpenObjectStore {
+export function objectStoreOpener(signal?: AbortSignal, folders?: FolderOptions): OpenObjectStore {
   return (location) => {
     const url = URL.canParse(location) ? new URL(location) : undefined;
-    if (url?.protocol === "file:") return directoryObjects(fileURLToPath(url));
+    if (url?.protocol === "file:") return directoryObjects(fileURLToPath(url), folders);
     if (url?.protocol !== "s3:" || !url.hostname) {
       throw new UsageError("A storage location must be s3://bucket/prefix or file:///directory.");
     }

@@ -47,7 +47,9 @@ export function register(program: Command): void {
 async function run(paths: string[], flags: Flags): Promise<void> {
   const { source, changefeed } = configure(flags, flags.sinkUri);
   const bar = progressBar("Running", totalBytes(paths));
-  const storage = flags.state ? localStorage(flags.state) : { ...localStorage(scratchFolder()), items: memoryItems() };
+  const storage = flags.state
+    ? localStorage(flags.state)
+    : { ...localStorage(scratchFolder(), { durable: false }), items: memoryItems() };
   const { shards, batchSize, thresholdTs } = flags;
   const job = {
     paths,

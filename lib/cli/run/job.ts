@@ -32,7 +32,7 @@ export interface JobResult {
 
 export async function runJob(job: Job): Promise<JobResult> {
   const { storage, source, changefeed } = job;
-  const environment = sinkEnvironment(changefeed.id, storage.runtime);
+  const environment = sinkEnvironment(changefeed.id, storage.runtime, { durable: job.durable });
   const rules = await compileRules(changefeed.rules, { log: storage.runtime.log, readSecret: environment.readSecret });
   await requireIntact(storage, changefeed.id);
   const sink = await openSink(changefeed, environment);
