@@ -18,6 +18,7 @@ import { Tables } from "../../transform/tables.ts";
 
 export interface ProducerFindings {
   rows: number;
+  snapshotRows: number;
   dialect: Shape["dialect"];
   /** Left out where the sample does not tell; false if any record lacks it. */
   readonly traits: Partial<Record<Trait, boolean>>;
@@ -33,8 +34,14 @@ export interface Findings {
   readonly stops: Set<string>;
 }
 
+export interface Sample {
+  readonly records: AsyncIterable<Buffer> | Iterable<Buffer>;
+  /** How many to read besides those of a snapshot, which show little of how the producer sends changes. */
+  readonly limit: number;
+}
+
 export async function examine(
-  records: Iterable<Buffer>,
+  { records, limit }: Sample,
   source: SourceConfig,
   rules: Rules,
   log: Log,
@@ -67,7 +74,7 @@ export async function examine(
   }
 
   function note({ format, dialect }: Shape, traits: ProducerFindings["traits"]): ProducerFindings {
-    const producer = findings.producers.get(format) ?? { rows: 0, dialect, traits: {} };
+    const producer = findings.producers.get(format) ?? { rows: 0, snapshotRows: 0, dialect, traits: {} };
     findings.producers.set(format, producer);
     for (const [trait, holds] of Object.entries(traits) as [Trait, boolean][])
       producer.traits[trait] = holds && producer.traits[trait] !== false;
@@ -75,12 +82,10 @@ export async function examine(
   }
 
   function row({ kind, shape, before, after, position, transaction, tso, snapshot }: RowChange): void {
-    note(
-      shape,
-      snapshot
-        ? {}
-        : { positions: position !== undefined, transactions: tso || (!!position && transaction !== undefined) },
-    ).rows++;
+    const producer = note(shape, {});
+    producer.rows++;
+    if (snapshot) producer.snapshotRows++;
+    else note(shape, { positions: !!position, transactions: tso || (!!position && transaction !== undefined) });
     if (kind === "update") note(shape, { oldImages: before !== undefined });
     if (!routes.includes(shape)) return;
     shapes.add(shape);
@@ -88,7 +93,9 @@ export async function examine(
     routes.learn(shape);
     const id = tableId(shape.database, shape.table);
     const width = after && unpackRow(after).filter((value) => value !== undefined).length;
-    if (width) note(shape, { wholeRows: width >= (widths.get(id) ?? 0) });
+    const isWhole = (width ?? 0) >= (widths.get(id) ?? 0);
+    // A snapshot reads whole rows whatever the binlog holds.
+    if (width && !(snapshot && isWhole)) note(shape, { wholeRows: isWhole });
     widths.set(id, Math.max(width ?? 0, widths.get(id) ?? 0));
     const route = routes.route(shape, 1n);
     for (const image of [before, after]) if (image) route?.projection.apply(image);
@@ -103,12 +110,18 @@ export async function examine(
     else note(change.shape, {}) && catalog.define(change.shape);
   }
 
-  for (const record of records) {
+  let counted = 0;
+  for await (const record of records) {
     findings.records++;
+    let isSnapshot = false;
     await noting(async () => {
       for (const message of unpackAggregate(record) ?? [record])
-        for (const change of decode(message)) await noting(() => take(change));
+        for (const change of decode(message)) {
+          isSnapshot = change.snapshot;
+          await noting(() => take(change));
+        }
     });
+    if (!isSnapshot && ++counted === limit) break;
   }
   for (const shape of shapes) {
     const columns = catalog.get(shape.database, shape.table)?.columns;

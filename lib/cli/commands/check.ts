@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import { refuse } from "../../config/refuse.ts";
 import { compileRules } from "../../rules/compile.ts";
 import { adviceFor } from "../check/advice.ts";
-import { examine, type Findings } from "../check/findings.ts";
+import { examine, type Findings, type Sample } from "../check/findings.ts";
 import { withAwsOptions } from "../deployment.ts";
 import { readRecords } from "../input.ts";
 import { configOption, configure, fromOption, type SourceFlags, schemaOption, wholeNumber } from "../options.ts";
@@ -23,7 +23,12 @@ export function register(program: Command): void {
   )
     .argument("[file]", "a file of records, or - for standard input")
     .option("--stream <name>", "sample this stream instead, from its oldest records")
-    .option("--records <n>", "how many to read, of the file or of each shard", wholeNumber, 5000)
+    .option(
+      "--records <n>",
+      "how many to read of each shard, or of the file besides its snapshot rows",
+      wholeNumber,
+      5000,
+    )
     .addOption(fromOption())
     .addOption(configOption())
     .addOption(schemaOption())
@@ -42,25 +47,26 @@ async function check(path: string | undefined, flags: Flags): Promise<void> {
   if (findings.stops.size > 0 || findings.producers.size === 0) process.exitCode = 1;
 }
 
-async function sample(path: string | undefined, { stream = "", records: limit }: Flags): Promise<Buffer[]> {
-  if (!path) {
-    const { sampleStream } = await import("../../stores/aws/kinesis-source.ts");
-    return (await sampleStream(stream, { perShard: limit }))
-      .sort((a, b) => a.arrivalMs - b.arrivalMs)
-      .map(({ data }) => data);
-  }
-  const records: Buffer[] = [];
-  for await (const batch of readRecords(path)) {
-    for (const { data } of batch) if (records.push(data) === limit) return records;
-  }
-  return records;
+async function sample(path: string | undefined, { stream = "", records: limit }: Flags): Promise<Sample> {
+  if (path) return { records: recordsIn(path), limit };
+  const { sampleStream } = await import("../../stores/aws/kinesis-source.ts");
+  const oldest = (await sampleStream(stream, { perShard: limit })).sort((a, b) => a.arrivalMs - b.arrivalMs);
+  return { records: oldest.map(({ data }) => data), limit: oldest.length };
+}
+
+async function* recordsIn(path: string): AsyncIterable<Buffer> {
+  for await (const batch of readRecords(path)) for (const { data } of batch) yield data;
 }
 
 function reportOf({ records, producers, tables, refusals, stops }: Findings) {
   return {
     records,
     tables: [...tables].sort(),
-    producers: [...producers].map(([format, found]) => ({ ...adviceFor(format, found), rows: found.rows })),
+    producers: [...producers].map(([format, found]) => ({
+      ...adviceFor(format, found),
+      rows: found.rows,
+      snapshotRows: found.snapshotRows,
+    })),
     refusals: [...refusals].map(([reason, count]) => ({ reason, count })),
     stops: [...stops],
   };
@@ -69,8 +75,10 @@ function reportOf({ records, producers, tables, refusals, stops }: Findings) {
 function describe({ records, tables, producers, refusals, stops }: ReturnType<typeof reportOf>): string {
   const lines = [`Read ${counted(records, "record")}, of ${counted(tables.length, "table")}.`];
   if (producers.length === 0) lines.push("None of them holds a row, so the producer cannot be told.");
-  for (const { producer, format, rows, guarantees, also } of producers) {
+  for (const { producer, format, rows, snapshotRows, guarantees, also } of producers) {
     lines.push("", `Producer: ${producer} (${format}), ${counted(rows, "row")}`);
+    if (rows > 0 && snapshotRows === rows)
+      lines.push("  All are a snapshot's, and do not show how changes are sent. Check later records too.");
     for (const { guarantee, holds, otherwise, setting } of guarantees) {
       lines.push(
         `  ${(holds === null ? "not seen" : holds ? "yes" : "NO").padEnd(10)}${guarantee}${otherwise ? `: ${otherwise}` : ""}`,

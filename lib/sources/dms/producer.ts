@@ -32,6 +32,9 @@ export const dms: Producer = {
     always: [
       '"IncludeNullAndEmpty": true, or NULL and "" look alike',
       '"UseLargeIntegerValue": true, or integers lose digits past the 16th',
+      '"TargetMetadata": {"SupportLobs": true, "LimitedSizeLobMode": true, "LobMaxSize": <KB>} in the task, above your ' +
+        "longest TEXT, BLOB or JSON value, or DMS cuts it short and no record says so",
+      "a primary key on each table with such a column, since DMS leaves them out of before images",
     ],
   },
 };
