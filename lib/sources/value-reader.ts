@@ -7,6 +7,7 @@ import { type ColumnType, familyOf } from "../model/column-type.ts";
 import { type Column, qualifiedName, quoteName } from "../schema/table.ts";
 import { producerOf } from "./producers.ts";
 import type { ValueReader } from "./values/reader.ts";
+import { untypedKeyReader } from "./values/untyped-key.ts";
 
 export type { ValueReader };
 
@@ -18,7 +19,14 @@ export function valueReader(shape: Shape, sent: ShapeColumn, column: Column, sou
   const table = qualifiedName({ database: shape.database, name: shape.table });
   const refusal = (problem = `does not fit its type, ${typeName(type)}`, cure = CHECK_SCHEMA) =>
     new Refusal(`A value of column ${quoteName(column.name)} in ${table} ${problem}. ${cure}`);
-  return producerOf(shape.format).valueReader({ type, wire: sent.wire, dialect: shape.dialect, source, refusal });
+  const reader = producerOf(shape.format).valueReader({
+    type,
+    wire: sent.wire,
+    dialect: shape.dialect,
+    source,
+    refusal,
+  });
+  return type.name === "unknown" && shape.primaryKey?.includes(sent.name) ? untypedKeyReader(reader) : reader;
 }
 
 /** An index means what it meant when the record was written, so labels that came with it go first. */

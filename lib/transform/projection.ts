@@ -85,7 +85,7 @@ export class Projection {
     const text = cells.value(from) as string;
     const value = canonical ? text : reader.convert(text, tag === LITERAL);
     if (mask && value !== null) builder.value(mask(value));
-    else if (untyped && tag === LITERAL && value === text) builder.literal(text);
+    else if (untyped && tag === LITERAL) builder.literal(value);
     else builder.value(value);
   }
 }

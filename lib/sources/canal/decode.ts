@@ -4,6 +4,7 @@ import { Refusal } from "../../base/errors.ts";
 import type { Change, Operation, Provenance, Shape, ShapeColumn } from "../../model/change.ts";
 import { UNNUMBERED } from "../../model/position.ts";
 import { ddlChange, internShape, type Plan, rowChange } from "../decoding/changes.ts";
+import { commitMsIn } from "../decoding/commit-time.ts";
 import { declaredColumn } from "../decoding/declared-type.ts";
 import { fieldOf, isObject, meaningOf, namesOf, requiredField, requiredText, textOf } from "../decoding/envelope.ts";
 import { Pairings } from "../decoding/pairs.ts";
@@ -11,6 +12,7 @@ import { tsoPositionIn } from "../decoding/positions.ts";
 import type { Dictionary } from "../json/dictionaries.ts";
 import type { Envelope } from "../json/templates.ts";
 import type { Decoding } from "../producer.ts";
+import { holdsDdl, isStatementType } from "./statements.ts";
 
 /** `INIT` is a loaded row in the canal-json of Alibaba Cloud's DTS. */
 const OPERATIONS: Record<string, Operation> = { INSERT: "insert", UPDATE: "update", DELETE: "delete", INIT: "insert" };
@@ -32,12 +34,21 @@ export const decoding: Decoding = {
   plan(envelope) {
     const tidb = isObject(envelope._tidb) ? envelope._tidb : {};
     if (envelope.type === "TIDB_WATERMARK") return watermarkPlan(envelope, tidb);
-    if (envelope.isDdl !== true) return rowsPlan(envelope, tidb);
-    const provenance = provenanceReader(envelope, tidb, "commitTs");
-    const [database, table, sql] = [textOf(envelope, "database"), textOf(envelope, "table"), fieldOf(envelope, "sql")];
-    return () => [ddlChange(database, table, sql?.text(), provenance())];
+    const isStatement = envelope.isDdl === true || isStatementType(textOf(envelope, "type"));
+    return isStatement ? statementPlan(envelope, tidb) : rowsPlan(envelope, tidb);
   },
 };
+
+function statementPlan(envelope: Envelope, tidb: Envelope): Plan {
+  const provenance = provenanceReader(envelope, tidb, "commitTs");
+  const [type, database, table] = [textOf(envelope, "type"), textOf(envelope, "database"), textOf(envelope, "table")];
+  const statement = fieldOf(envelope, "sql");
+  return () => {
+    const sql = statement?.text();
+    const isDdl = envelope.isDdl === true || holdsDdl(type, database, sql ?? "");
+    return isDdl ? [ddlChange(database, table, sql, provenance())] : [];
+  };
+}
 
 function provenanceReader(envelope: Envelope, tidb: Envelope, tsoName: string): () => Provenance {
   const [tso, time, gtid] = [fieldOf(tidb, tsoName), fieldOf(envelope, "es"), fieldOf(envelope, "gtid")];
@@ -45,7 +56,7 @@ function provenanceReader(envelope: Envelope, tidb: Envelope, tsoName: string): 
   const snapshot = envelope.type === "INIT";
   return () => {
     const position = tsoPositionIn(tso, seq?.integer() ?? UNNUMBERED);
-    const commitMs = position?.high ?? time?.integer() ?? 0;
+    const commitMs = position?.high ?? commitMsIn(time);
     return { position, tso: position !== undefined, transaction: gtid?.hash(), commitMs, serverId: 0, snapshot };
   };
 }
@@ -66,7 +77,7 @@ function rowsPlan(envelope: Envelope, tidb: Envelope): Plan {
     fieldOf(envelope, "old"),
     fieldOf(envelope, "mysqlType"),
   ];
-  const claimCheck = fieldOf(tidb, "claimCheckLocation");
+  const [sql, claimCheck] = [fieldOf(envelope, "sql"), fieldOf(tidb, "claimCheckLocation")];
   const provenance = provenanceReader(envelope, tidb, "commitTs");
   const pairingsFor = pairingsByTypes(envelope);
   if (tidb.onlyHandleKey === true) throw keyOnly();
@@ -78,7 +89,7 @@ function rowsPlan(envelope: Envelope, tidb: Envelope): Plan {
     const from = provenance();
     const images = data.images();
     const oldImages = kind === "update" ? old?.images() : undefined;
-    if (images.length === 0) throw data.isNot("a list of rows");
+    if (images.length === 0) throw sql?.text() ? statementOnly() : data.isNot("a list of rows");
     if (oldImages?.length && oldImages.length !== images.length) {
       throw new Refusal('The record\'s "old" and "data" hold different numbers of rows, so they cannot be paired.');
     }
@@ -115,6 +126,13 @@ function pairingsByTypes(envelope: Envelope): (types: Dictionary | undefined) =>
     }
     return pairings;
   };
+}
+
+function statementOnly(): Refusal {
+  return new Refusal(
+    "The binlog holds a statement in place of the rows that it changed. " +
+      "Set binlog_format=ROW in MySQL, for every session, and load the table again.",
+  );
 }
 
 function keyOnly(): Refusal {

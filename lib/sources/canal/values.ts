@@ -9,7 +9,13 @@ export function canalReader(reading: Reading): ValueReader {
   const { name } = reading.type;
   if (name === "enum" || name === "set") return labelReader(reading);
   if (name === "timestamp") return datetimeReader(reading, timeZone(reading.source.timeZone));
-  return plainReader(reading);
+  return name === "json" ? documentReader(reading) : plainReader(reading);
+}
+
+/** A JSON NOT NULL column that was given no value is empty in the binlog, and MySQL reads it as JSON's `null`. */
+function documentReader(reading: Reading): ValueReader {
+  const plain = plainReader(reading);
+  return { isCanonical: never, convert: (text, literal) => plain.convert(text || "null", literal) };
 }
 
 /** An ENUM comes as its index and a SET as its bit mask. Some forks send labels, which are taken where they differ. */

@@ -4,7 +4,10 @@ import { type ColumnType, familyOf } from "../../model/column-type.ts";
 import { parseTypeText } from "../../schema/type-text.ts";
 import { isObject, requiredText, textOf } from "../decoding/envelope.ts";
 import type { Envelope } from "../json/templates.ts";
+import { hasEscapes, SPELT_AS_SQL } from "./labels.ts";
 
+/** Where the connector read a row, or that another program wrote it. */
+type Origin = "binlog" | "snapshot" | "dialect";
 type Parameters = Readonly<Record<string, string>>;
 
 const WIRE_TYPES = new Map<string, ColumnType>([
@@ -35,19 +38,21 @@ const LOGICAL_TYPES: readonly (readonly [RegExp, ColumnType["name"]])[] = [
 ];
 
 /** The columns of an envelope's `after` or `before`, by name and in order. */
-export function connectColumns(schema: unknown): Map<string, ShapeColumn> {
+export function connectColumns(schema: unknown, origin: Origin): Map<string, ShapeColumn> {
   const row = fieldsOf(schema).find(({ field }) => field === "after" || field === "before");
-  return new Map(fieldsOf(row).map((field) => [requiredText(field, "field"), columnOf(field)]));
+  return new Map(fieldsOf(row).map((field) => [requiredText(field, "field"), columnOf(field, origin)]));
 }
 
 function fieldsOf(struct: unknown): Envelope[] {
   return isObject(struct) && Array.isArray(struct.fields) ? struct.fields.filter(isObject) : [];
 }
 
-function columnOf(field: Envelope): ShapeColumn {
+function columnOf(field: Envelope, origin: Origin): ShapeColumn {
   const [wireType, logicalName] = [textOf(field, "type"), textOf(field, "name")];
   const parameters = (isObject(field.parameters) ? field.parameters : {}) as Parameters;
-  const suggested = suggestedType(wireType, logicalName, parameters);
+  // Releases differ in how they escape such a list once more, so its labels are left to the DDL.
+  const isEscaped = origin !== "dialect" && hasEscapes(String(parameters.allowed ?? ""));
+  const suggested = suggestedType(wireType, logicalName, parameters, isEscaped ? undefined : parameters.allowed);
   const declared = declaredType(textOf(field, "tidb_type"), parameters, suggested);
   const type = declared ?? suggested;
   const scale = countOf(parameters.scale);
@@ -60,17 +65,23 @@ function columnOf(field: Envelope): ShapeColumn {
       type: wireType,
       ...(logicalName && { name: logicalName }),
       ...(scale !== undefined && { parameters: { scale: String(scale) } }),
+      ...(isEscaped && origin === "binlog" && { parameters: SPELT_AS_SQL }),
     },
   };
 }
 
-function suggestedType(wireType: string, logicalName: string, parameters: Parameters): ColumnType | undefined {
+function suggestedType(
+  wireType: string,
+  logicalName: string,
+  parameters: Parameters,
+  allowed: unknown,
+): ColumnType | undefined {
   const name = LOGICAL_TYPES.find(([pattern]) => pattern.test(logicalName))?.[1];
   if (!name) return WIRE_TYPES.get(wireType);
   if (name === "decimal") return sized({ name }, parameters["connect.decimal.precision"], parameters.scale);
   if (name === "bit") return sized({ name }, parameters.length, undefined);
-  if ((name !== "enum" && name !== "set") || typeof parameters.allowed !== "string") return { name };
-  return { name, labels: parameters.allowed.split(/(?<!\\),/).map((label) => label.replaceAll("\\,", ",")) };
+  if ((name !== "enum" && name !== "set") || typeof allowed !== "string") return { name };
+  return { name, labels: allowed.split(/(?<!\\),/).map((label) => label.replaceAll("\\,", ",")) };
 }
 
 /** From TiCDC's `tidb_type`, or Debezium's `column.propagate.source.type`. */

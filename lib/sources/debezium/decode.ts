@@ -5,6 +5,7 @@ import type { Operation, Provenance, Shape } from "../../model/change.ts";
 import { Position, UNNUMBERED } from "../../model/position.ts";
 import { qualifiedName } from "../../schema/table.ts";
 import { ddlChange, internShape, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
+import { commitMsIn } from "../decoding/commit-time.ts";
 import { fieldOf, isObject, meaningOf, requiredField, requiredText, serverIdOf, textOf } from "../decoding/envelope.ts";
 import { optionalImage, Pairings, requiredImage } from "../decoding/pairs.ts";
 import { binlogNumber, tsoPositionIn } from "../decoding/positions.ts";
@@ -83,6 +84,10 @@ function watermarkPlan(source: Envelope): Plan {
   };
 }
 
+function isSnapshot(payload: Envelope, source: Envelope): boolean {
+  return payload.op === "r" || String(source.snapshot ?? false) !== "false";
+}
+
 function dialectOf(source: Envelope): Shape["dialect"] {
   const connector = textOf(source, "connector");
   if (DIALECTS.has(connector) || MYSQL_CONNECTORS.has(connector)) return DIALECTS.get(connector);
@@ -93,12 +98,12 @@ function dialectOf(source: Envelope): Shape["dialect"] {
 function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () => Provenance {
   const dialect = dialectOf(source);
   const [time, offset, row] = [fieldOf(source, "ts_ms"), fieldOf(source, "pos"), fieldOf(source, "row")];
-  const snapshot = payload.op === "r" || String(source.snapshot ?? false) !== "false";
+  const snapshot = isSnapshot(payload, source);
   if (dialect) {
     const tso = fieldOf(source, "commit_ts");
     return () => {
       const position = tsoPositionIn(tso, (dialect === "tailrace" ? row?.integer() : undefined) ?? UNNUMBERED);
-      const commitMs = position?.high ?? time?.integer() ?? 0;
+      const commitMs = position?.high ?? commitMsIn(time);
       // Tailrace has given its snapshot rows a place in the order already.
       return { position, tso: true, transaction: undefined, commitMs, serverId: 0, snapshot: snapshot && !position };
     };
@@ -117,7 +122,7 @@ function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () 
         ? undefined
         : new Position(high, low, step === undefined ? UNNUMBERED : step * 2 + half);
     const transaction = gtid?.hash() ?? id?.hash();
-    return { position, tso: false, transaction, commitMs: time?.integer() ?? 0, serverId, snapshot };
+    return { position, tso: false, transaction, commitMs: commitMsIn(time), serverId, snapshot };
   };
 }
 
@@ -128,7 +133,7 @@ function rowPlan(payload: Envelope, source: Envelope, schema: unknown): Plan {
   const provenance = provenanceReader(payload, source, kind === "insert" ? 1 : 0);
   const dialect = dialectOf(source);
   const table = { database: requiredText(source, "db"), table: requiredText(source, "table") };
-  const described = connectColumns(schema);
+  const described = connectColumns(schema, dialect ? "dialect" : isSnapshot(payload, source) ? "snapshot" : "binlog");
   const pairings = Pairings.of((names) => {
     const sent = new Set(names);
     const columns = [

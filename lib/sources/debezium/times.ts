@@ -8,6 +8,7 @@ import {
   SECONDS_PER_DAY,
   secondsToDatetime,
 } from "../../model/temporal.ts";
+import { wholeDigits } from "../values/numbers.ts";
 import type { Reading, ValueReader } from "../values/reader.ts";
 import { scaledFraction } from "../values/times.ts";
 
@@ -72,7 +73,8 @@ export function epochReader(reading: Reading, textual: ValueReader): ValueReader
     isCanonical: (tag, bytes, start, end) => tag !== LITERAL && textual.isCanonical(tag, bytes, start, end),
     convert(text, literal) {
       if (!literal) return textual.convert(text, literal);
-      const value = COUNT.test(text) ? fromCount(text) : undefined;
+      const count = wholeDigits(text);
+      const value = COUNT.test(count) ? fromCount(count) : undefined;
       if (value !== undefined) return value;
       throw refusal("is out of range", "Set time-precision under [source.debezium] to the connector's mode.");
     },

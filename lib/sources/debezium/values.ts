@@ -9,7 +9,9 @@ import { binaryReader, fromBase64, fromHex, unsignedOf } from "../values/binary.
 import { decimalReader, decimalText, integerReader, isNumber } from "../values/numbers.ts";
 import { plainReader } from "../values/plain.ts";
 import { GIVE_SCHEMA, never, type Reading, type ValueReader } from "../values/reader.ts";
+import { labelReader } from "./labels.ts";
 import { epochReader } from "./times.ts";
+import { withZeroTimestamp, withZeroYear } from "./zeros.ts";
 
 /** Sent for a BLOB or TEXT that the binlog left out. */
 const UNAVAILABLE = "__debezium_unavailable_value";
@@ -28,10 +30,17 @@ export function debeziumReader(reading: Reading): ValueReader {
       return encodedDecimalReader(reading);
     case "bit":
       return bitsReader(reading);
+    case "year":
+      return withZeroYear(plainReader(reading));
     case "date":
     case "time":
-    case "datetime":
-      return epochReader(reading, plainReader(reading));
+    case "datetime": {
+      const reader = epochReader(reading, plainReader(reading));
+      return type.name === "timestamp" ? withZeroTimestamp(reader) : reader;
+    }
+    case "enum":
+    case "set":
+      return reading.dialect ? plainReader(reading) : labelReader(reading);
     case "binary":
       return type.name === "geometry" ? binaryReader(reading, geometryOf) : encodedBinaryReader(reading);
     case "text":

@@ -1,6 +1,7 @@
 import { Refusal } from "../../base/errors.ts";
 import { hashBytes } from "../../base/hash.ts";
 import { DOUBLE_SAFE_DIGITS } from "../../model/float.ts";
+import { wholeDigits } from "../values/numbers.ts";
 import { type Dictionary, DictionaryReader } from "./dictionaries.ts";
 import { type Image, ImageReader } from "./images.ts";
 import type { Scanner } from "./scanner.ts";
@@ -98,11 +99,11 @@ export class Field {
     return exact === undefined ? undefined : Number(exact);
   }
 
-  /** The digits may be quoted, as tools do to protect them. */
+  /** The digits may be quoted, as tools do to protect them, or respelt as `7.0`. */
   bigint(): bigint | undefined {
     if (this.isNull()) return undefined;
     const quotes = this.isText() ? 1 : 0;
-    const digits = this.scanner.bytes.toString("latin1", this.start + quotes, this.end - quotes);
+    const digits = wholeDigits(this.scanner.bytes.toString("latin1", this.start + quotes, this.end - quotes));
     if (!UNSIGNED_64_BITS.test(digits)) throw this.isNot("a whole number with all its digits");
     return BigInt(digits);
   }

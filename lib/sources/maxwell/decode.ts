@@ -2,6 +2,7 @@
 import type { Operation, Provenance } from "../../model/change.ts";
 import { UNNUMBERED } from "../../model/position.ts";
 import { ddlChange, internShape, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
+import { commitMsIn } from "../decoding/commit-time.ts";
 import { fieldOf, meaningOf, namesOf, requiredField, requiredText, serverIdOf, textOf } from "../decoding/envelope.ts";
 import { optionalImage, Pairings, requiredImage } from "../decoding/pairs.ts";
 import { binlogPositionIn } from "../decoding/positions.ts";
@@ -50,7 +51,7 @@ function provenanceReader(envelope: Envelope, msPerTick: number): () => Provenan
   const unnumbered = envelope.commit === true ? LAST_STEP : UNNUMBERED;
   return () => {
     const position = binlogPositionIn(place, xoffset?.integer() ?? unnumbered);
-    const commitMs = (time?.integer() ?? 0) * msPerTick;
+    const commitMs = commitMsIn(time, msPerTick);
     return { position, tso: false, transaction: xid?.integer() ?? gtid?.hash(), commitMs, serverId, snapshot };
   };
 }

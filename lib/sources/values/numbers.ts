@@ -34,6 +34,13 @@ export function decimalText(text: string, scale: number | undefined): string | u
   return (sign === "-" && /[1-9]/.test(digits) ? "-" : "") + before + (after && `.${after}`);
 }
 
+/** Undoes a tool's respelling of a whole number as `7.0` or, where no digit can have been lost, `7e3`. */
+export function wholeDigits(text: string): string {
+  if (!/[.e]/i.test(text)) return text;
+  const digits = decimalText(text, 0);
+  return digits !== undefined && (!/e/i.test(text) || Number.isSafeInteger(Number(digits))) ? digits : text;
+}
+
 /** Where the whole part of an unpadded number ends, or -1 if there is none. */
 function wholePartEnd(bytes: Buffer, start: number, end: number): number {
   const first = bytes[start] === MINUS ? start + 1 : start;
@@ -58,7 +65,7 @@ function fractionDigits(bytes: Buffer, start: number, end: number): number {
 /** Also for BIT and YEAR. A negative value of an unsigned column has wrapped round, as in the binlog. */
 export function integerReader({ type, refusal }: Reading): ValueReader {
   const unsigned = isUnsigned(type);
-  const bits = INTEGER_BITS[type.name] ?? 64;
+  const bits = wrappingBits(type);
   return {
     isCanonical: (_tag, bytes, start, end) =>
       end - start < LONG_INTEGER_DIGITS &&
@@ -72,14 +79,22 @@ export function integerReader({ type, refusal }: Reading): ValueReader {
       if (literal && /e/i.test(text) && !Number.isSafeInteger(Number(digits))) {
         throw refusal("has lost digits to an exponent", "With DMS, set UseLargeIntegerValue on the target endpoint.");
       }
-      if (value >= 2n ** 64n || value < -(2n ** BigInt(unsigned ? bits - 1 : 63))) throw refusal();
-      return unsigned && value < 0n ? String(BigInt.asUintN(bits, value)) : digits;
+      if (value >= 2n ** 64n || value < -(2n ** 63n)) throw refusal();
+      if (!unsigned || value >= 0n) return digits;
+      if (bits === undefined || BigInt.asIntN(bits, value) !== value) throw refusal();
+      return String(BigInt.asUintN(bits, value));
     },
   };
 }
 
 function isUnsigned(type: ColumnType): boolean {
   return type.unsigned === true || type.name === "bit" || type.name === "year";
+}
+
+/** The width at which a signed reading of the binlog turns negative. A BIT must fill its bytes, and a YEAR never does. */
+function wrappingBits({ name, length }: ColumnType): number | undefined {
+  if (name === "bit") return length && length % 8 === 0 ? length : undefined;
+  return name === "year" ? undefined : (INTEGER_BITS[name] ?? 64);
 }
 
 export function decimalReader({ type: { scale }, refusal }: Reading): ValueReader {
