@@ -1,8 +1,8 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { DEFAULT_SOURCE } from "../../lib/setup/load.ts";
 import { quoteString } from "../../lib/schema/sql-tokens.ts";
 import { parseTypeText } from "../../lib/schema/type-text.ts";
+import { DEFAULT_SOURCE } from "../../lib/setup/load.ts";
 import { createDecoder } from "../../lib/sources/decode.ts";
 import { valueReader } from "../../lib/sources/value-reader.ts";
 import { holds, orRefused, textOf } from "../support/property.ts";
