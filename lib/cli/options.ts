@@ -39,20 +39,22 @@ export function tso(text: string): bigint {
   throw new InvalidArgumentError("Give a TSO, or a time with its zone such as 2026-01-31T09:00:00Z.");
 }
 
-/** Without `sinkUri`, only the source and the rules are of use, and the sink's keys draw no warning. */
-export function configure(
-  { config, from, schema }: SourceFlags,
-  sinkUri?: string,
-): { source: SourceConfig; changefeed: ChangefeedConfig<KnownSinkConfig> } {
-  const log = sinkUri ? cliRuntime().log : { info() {}, warn() {} };
-  const { source, changefeed } = loadChangefeed(
-    { id: LOCAL_CHANGEFEED, sinkUri: sinkUri ?? "stdout://?protocol=canal-json", configPath: config },
-    log,
-  );
+type Configured = { source: SourceConfig; changefeed: ChangefeedConfig<KnownSinkConfig> };
+
+/** Without `sinkUri`, the sink is the one that the file names. */
+export function configureRun(flags: SourceFlags, sinkUri: string | undefined, log = cliRuntime().log): Configured {
+  const { config, from, schema } = flags;
+  const { source, changefeed } = loadChangefeed({ id: LOCAL_CHANGEFEED, sinkUri, configPath: config }, log);
   return {
     changefeed,
     source: { ...source, format: from ?? source.format, schemaSql: schema ? readText(schema) : source.schemaSql },
   };
+}
+
+/** Without `sinkUri`, only the source and the rules are of use, and the sink's keys draw no warning. */
+export function configure(flags: SourceFlags, sinkUri?: string): Configured {
+  if (sinkUri) return configureRun(flags, sinkUri);
+  return configureRun(flags, "stdout://?protocol=canal-json", { info() {}, warn() {} });
 }
 
 export function mysqlUri(flag: string, uri: string): MysqlSinkConfig {

@@ -12,21 +12,24 @@ import { changefeedFromOptions } from "./changefeed.ts";
 
 export { changefeedFromOptions };
 
+const NO_SINK = "No sink is named. Give --sink-uri, or a --config file that has a sink-uri.";
+
 export const DEFAULT_SOURCE: SourceConfig = sourceFromOptions({});
 
-/** `configPath` may have a `[source]`, or be a `tailrace.toml`, whose rules are then tried on another sink. */
+/** `configPath` may have a `[source]` and a `sink-uri`, or be a `tailrace.toml`. `sinkUri` overrules the file's. */
 export function loadChangefeed(
-  { id, sinkUri, configPath }: { id: string; sinkUri: string; configPath?: string },
+  { id, sinkUri, configPath }: { id: string; sinkUri?: string; configPath?: string },
   log: Log,
 ): { source: SourceConfig; changefeed: ChangefeedConfig<KnownSinkConfig> } {
   if (configPath === undefined)
-    return { source: DEFAULT_SOURCE, changefeed: changefeedFromOptions(id, sinkUri, {}, log) };
+    return { source: DEFAULT_SOURCE, changefeed: changefeedFromOptions(id, sinkUri ?? refuse(NO_SINK), {}, log) };
   const file = readToml(configPath);
   return within(configPath, () => {
-    const { source = {}, ...settings } = "changefeeds" in file ? oneChangefeedOf(file, id) : file;
+    const { source = {}, "sink-uri": ownUri, ...settings } = "changefeeds" in file ? oneChangefeedOf(file, id) : file;
+    const uri = sinkUri ?? (typeof ownUri === "string" ? ownUri : refuse(NO_SINK));
     return {
       source: within("source", () => sourceFromOptions(source, dirname(configPath))),
-      changefeed: changefeedFromOptions(id, sinkUri, settings, log),
+      changefeed: changefeedFromOptions(id, uri, settings, log),
     };
   });
 }
@@ -49,5 +52,5 @@ function oneChangefeedOf(file: Settings, id: string): Settings {
   const chosen =
     (changefeeds.length === 1 ? changefeeds[0] : changefeeds.find((changefeed) => changefeed.id === id)) ??
     refuse("this holds several changefeeds. Copy the settings of one into a file of their own.");
-  return { source, ...chosen.settings };
+  return { source, "sink-uri": chosen["sink-uri"], ...chosen.settings };
 }

@@ -5,7 +5,15 @@ import { staleTablesOf } from "../../ops/stale.ts";
 import { memoryItems } from "../../stores/memory.ts";
 import { totalBytes } from "../input.ts";
 import { localStorage } from "../local-state.ts";
-import { configOption, configure, fromOption, type SourceFlags, schemaOption, tso, wholeNumber } from "../options.ts";
+import {
+  configOption,
+  configureRun,
+  fromOption,
+  type SourceFlags,
+  schemaOption,
+  tso,
+  wholeNumber,
+} from "../options.ts";
 import { progressBar } from "../progress.ts";
 import { type JobResult, runJob } from "../run/job.ts";
 import { say } from "../runtime.ts";
@@ -17,7 +25,7 @@ const SHOWN_TABLES = 30;
 const SHOWN_REASONS = 5;
 
 interface Flags extends SourceFlags {
-  readonly sinkUri: string;
+  readonly sinkUri?: string;
   readonly state?: string;
   readonly shards: number;
   readonly batchSize: number;
@@ -31,7 +39,7 @@ export function register(program: Command): void {
     .command("run")
     .description("deliver files of producer records to a sink, with no account or server")
     .argument("<file...>", "files of records, or - for standard input")
-    .requiredOption("--sink-uri <uri>", "such as file:///lake?protocol=csv")
+    .option("--sink-uri <uri>", "such as file:///lake?protocol=csv (default: the sink-uri in --config)")
     .addOption(fromOption())
     .addOption(configOption())
     .addOption(schemaOption())
@@ -45,7 +53,7 @@ export function register(program: Command): void {
 }
 
 async function run(paths: string[], flags: Flags): Promise<void> {
-  const { source, changefeed } = configure(flags, flags.sinkUri);
+  const { source, changefeed } = configureRun(flags, flags.sinkUri);
   const bar = progressBar("Running", totalBytes(paths));
   const storage = flags.state
     ? localStorage(flags.state)
