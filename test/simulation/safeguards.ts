@@ -50,5 +50,6 @@ export const SAFEGUARDS = {
     'if (result.outcome === "unavailable") return result.reason;',
     "",
   ],
+  "place inside a round": ["delivery/bookmark.ts", "this.mark = this.savedMark = saved?.mark;", ""],
   "sweep waits for readers": ["ops/sweep.ts", "Math.min(...tails) - 1", "Infinity"],
 };

@@ -4,6 +4,7 @@ import { checkPromises } from "./promises.ts";
 import { scenario } from "./scenario.ts";
 import { checkSilence } from "./silence.ts";
 import { SINKS } from "./sinks.ts";
+import { slowSink } from "./slow-sink.ts";
 import { World } from "./world.ts";
 
 /** DuckDB takes longer than all the rest of a history, so hive lakes are the rarest. */
@@ -19,12 +20,17 @@ export async function simulate(seed) {
   world.faultRate = random.pick([0, 0.004, 0.015, 0.04]);
   world.failovers = Number(habits.failover);
 
-  for (let next = 0; next < timeline.length; ) {
+  let next = 0;
+  function moveClockTo(ms) {
+    for (world.nowMs = ms; timeline[next]?.ms <= ms; next++) world.stream.put(timeline[next]);
+    world.nowMs++;
+  }
+  if (seed % 4 === 0) world.pace = slowSink((ms) => moveClockTo(world.nowMs + ms), { givesWay: seed % 8 === 0 });
+
+  while (next < timeline.length) {
     // An outage of ingest longer than the log's retention is left out: what is late after it is rightly too old.
     const isQuiet = timeline[next].ms - world.nowMs > 60_000 && world.unpolledShards.length === 0 && random.chance(0.5);
-    world.nowMs = isQuiet ? timeline[next].ms - 1 : world.nowMs + random.between(1, 6000);
-    for (; timeline[next]?.ms <= world.nowMs; next++) world.stream.put(timeline[next]);
-    world.nowMs++;
+    moveClockTo(isQuiet ? timeline[next].ms - 1 : world.nowMs + random.between(1, 6000));
     if (habits.reshards && random.chance(0.15)) world.stream.reshard();
     if (isQuiet || random.chance(0.02)) await world.sweep();
     for (const shard of world.unpolledShards) if (random.chance(0.7)) await world.ingest(shard);

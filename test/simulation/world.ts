@@ -14,6 +14,7 @@ import { seeded } from "../support/random.ts";
 import { START_MS } from "../support/records.ts";
 import { faulty, Invocation } from "./faults.ts";
 import { ID, log, rules } from "./sinks.ts";
+import { QUICK_SINK } from "./slow-sink.ts";
 import { EMPTY_READ_MS, modelStream } from "./stream.ts";
 
 const SETTLE_MS = 5000;
@@ -23,6 +24,7 @@ const CALLS_TO_DRAIN = 8;
 export class World {
   nowMs = START_MS;
   faultRate = 0;
+  pace = QUICK_SINK;
   objects = memoryObjects(() => this.nowMs);
   items = memoryItems();
   /** How many position resets the operator expects, and answers with a new epoch. */
@@ -91,7 +93,7 @@ export class World {
     this.faultRate = 0;
     for (const shard of this.unpolledShards) await this.ingest(shard);
     for (let calls = 0; !["idle", "stopped"].includes(await this.deliver()); calls++) {
-      assert(calls < CALLS_TO_DRAIN, "the tail does not drain");
+      assert(calls < CALLS_TO_DRAIN + this.pace.extraCalls(), "the tail does not drain");
       this.nowMs += SETTLE_MS;
     }
     while (this.#frozen.length > 0) await this.wake();
@@ -112,7 +114,8 @@ export class World {
     const process = this.#newProcess();
     const { storage, current } = process;
     const changefeed = this.random.pick(this.sink.configs);
-    const sink = this.sink.open(changefeed.sink, { changefeed: ID, runtime: storage.runtime }, this.watched, current);
+    const watched = this.pace.wrap(this.watched, current);
+    const sink = this.sink.open(changefeed.sink, { changefeed: ID, runtime: storage.runtime }, watched, current);
     const peeks = this.stream.source(() => current().random.chance(current().rate * 4));
     const deliverer = new Deliverer({
       storage,
@@ -122,7 +125,8 @@ export class World {
       findFrontier: streamFrontier(storage, faulty(peeks, current)),
       onEnqueued: roundSizeCheck(changefeed),
     });
-    return Object.assign(process, { deliver: () => deliverer.deliver(sink) });
+    const mayGoOn = () => this.pace.mayGoOn(current());
+    return Object.assign(process, { deliver: () => deliverer.deliver(sink, undefined, mayGoOn) });
   }
 
   async #invoke(process, work) {
