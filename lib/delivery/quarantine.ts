@@ -14,21 +14,13 @@ import { type Row, unpackRow } from "../model/row.ts";
 
 import type { Item, ItemRange } from "../stores/stores.ts";
 import type { Rejections } from "../transform/rejections.ts";
-import { ROUNDS_PREFIX, type Round, type RoundDraft } from "./rounds.ts";
+import { type QuarantineBatch, ROUNDS_PREFIX, type Round, type RoundDraft } from "./rounds.ts";
 
 const FORMAT = 1;
 const BATCH_BYTES = 8 << 20;
 const BATCH_ENTRIES = 20_000;
 
 export const QUARANTINE_PREFIX = "quarantine/";
-
-export interface QuarantineBatch {
-  readonly key: string;
-  /** Its rows and unreadable messages; a DDL is in no count. */
-  readonly counted: number;
-  /** Its positions mean something only within this epoch. */
-  readonly epoch: number;
-}
 
 export interface ListedBatch extends QuarantineBatch {
   readonly format: number;

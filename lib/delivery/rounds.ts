@@ -12,7 +12,6 @@ import type { Epoch } from "../ordering/epoch.ts";
 import type { Part, Sink, StoredRound } from "../sinks/sink.ts";
 import type { Pieces } from "../stores/stores.ts";
 import type { Cursors } from "./cursors.ts";
-import type { QuarantineBatch } from "./quarantine.ts";
 
 const FORMAT = 1;
 const OBJECT_BYTES = 4 << 20;
@@ -38,6 +37,15 @@ interface RoundName {
   readonly changefeed: string;
   readonly incarnation: string;
   readonly number: number;
+}
+
+/** Records that a round has set aside. */
+export interface QuarantineBatch {
+  readonly key: string;
+  /** Its rows and unreadable messages; a DDL is in no count. */
+  readonly counted: number;
+  /** Its positions mean something only within this epoch. */
+  readonly epoch: number;
 }
 
 export interface Manifest extends RoundName {

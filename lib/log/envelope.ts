@@ -2,6 +2,7 @@
 import { crc32 } from "node:zlib";
 import { damaged, requireFormat } from "../base/errors.ts";
 import type { ObjectStore } from "../stores/stores.ts";
+import { checksumOf } from "./checksum.ts";
 import { loadObject } from "./log.ts";
 
 const FORMAT = 1;
@@ -19,11 +20,6 @@ export function seal(head: unknown, chunks: readonly Uint8Array[] = []): Uint8Ar
   preamble.writeUInt32LE(json.length, 8);
   preamble.writeUInt32LE(checksumOf([preamble.subarray(CHECKED_FROM), json, ...chunks]), 4);
   return [preamble, json, ...chunks];
-}
-
-/** The CRC-32 of the pieces laid end to end. zlib takes an empty one as a request to start again. */
-export function checksumOf(pieces: readonly Uint8Array[]): number {
-  return pieces.reduce((crc, piece) => (piece.length > 0 ? crc32(piece, crc) : crc), 0);
 }
 
 export function unseal<Head>(key: string, sealed: Buffer): Envelope<Head> {

@@ -12,8 +12,8 @@ import { LRUCache } from "lru-cache";
 import { ByteReader } from "../base/bytes.ts";
 import { damaged, requireFormat } from "../base/errors.ts";
 import type { Shape } from "../model/change.ts";
+import { checksumOf } from "./checksum.ts";
 import { ENTRY_BYTES, Entries } from "./entries.ts";
-import { checksumOf } from "./envelope.ts";
 import { type ChangeBatch, type ChangeId, type EntryStore, LoggedChange } from "./logged-change.ts";
 
 const FORMAT = 1;

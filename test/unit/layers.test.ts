@@ -81,7 +81,7 @@ test("no files import each other in a circle", () => {
       ["c", "b"],
     ]),
   ).toEqual(["b > c > b"]);
-  expect(circlesIn(edges).filter((circle) => !/^lib\/(log|delivery|ops\/readers)\//.test(circle))).toEqual([]);
+  expect(circlesIn(edges)).toEqual([]);
 });
 
 test("no folders side by side import each other in a circle", () => {

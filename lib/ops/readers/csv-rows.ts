@@ -7,7 +7,7 @@ import { packRow } from "../../model/row.ts";
 import type { TableVersion } from "../../schema/events.ts";
 import { type Column, quoteName } from "../../schema/table.ts";
 import type { FileSinkConfig } from "../../sinks/files/options.ts";
-import type { LakeRow } from "./rows.ts";
+import type { LakeRow } from "./lake-row.ts";
 
 const META = "ticdc-meta$";
 const KINDS = new Map<unknown, LakeRow["kind"]>([

@@ -1,7 +1,7 @@
 /** One writer's files of one table, through its versions and dates, from where a mark says that reading stopped. */
 import type { TableVersion } from "../../schema/events.ts";
 import { dataName, type IndexLocation } from "../../sinks/lake/layout.ts";
-import type { LakeRow } from "./rows.ts";
+import type { LakeRow } from "./lake-row.ts";
 
 export interface Folder extends IndexLocation {
   readonly last: { readonly number: number; readonly digits: number; readonly extension: string };

@@ -4,7 +4,7 @@ import { parquetType } from "../../codecs/parquet/columns.ts";
 import { packRow } from "../../model/row.ts";
 import type { TableVersion } from "../../schema/events.ts";
 import { type LakeType, META_FIELDS } from "../../schema/lake-types.ts";
-import type { LakeRow } from "./rows.ts";
+import type { LakeRow } from "./lake-row.ts";
 
 const KINDS = { I: "insert", U: "update", D: "delete" } as const;
 const PHYSICAL: Record<string, LakeType> = {

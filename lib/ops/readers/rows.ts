@@ -1,23 +1,14 @@
 /** The rows of one data file, in canonical values. */
 import { gunzipSync } from "node:zlib";
 import { Refusal } from "../../base/errors.ts";
-import type { Operation, Shape } from "../../model/change.ts";
+import type { Shape } from "../../model/change.ts";
 import { tsoAt } from "../../model/position.ts";
-import type { Row } from "../../model/row.ts";
 import type { TableVersion } from "../../schema/events.ts";
 import { createDecoder } from "../../sources/decode.ts";
 import { Projection } from "../../transform/projection.ts";
 import { csvRows } from "./csv-rows.ts";
 import { type Lake, unreadable } from "./lake.ts";
-
-export interface LakeRow {
-  readonly kind: Operation;
-  /** 0 in a lake written without it. */
-  readonly commitTs: bigint;
-  readonly before?: Row | undefined;
-  readonly after?: Row | undefined;
-  readonly partial?: boolean;
-}
+import type { LakeRow } from "./lake-row.ts";
 
 export function rowReader({
   store,

@@ -12,8 +12,9 @@ import {
 } from "../../sinks/lake/layout.ts";
 import type { Feed, Step } from "../../sinks/mysql/replica.ts";
 import { type Lake, unreadable } from "./lake.ts";
+import type { LakeRow } from "./lake-row.ts";
 import { type Folder, Lane } from "./lane.ts";
-import { type LakeRow, rowReader } from "./rows.ts";
+import { rowReader } from "./rows.ts";
 import { type Described, schemaReader } from "./schemas.ts";
 
 const ROWS_PER_GROUP = 2000;
