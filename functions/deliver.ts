@@ -54,6 +54,7 @@ export const handler = lambdaHandler<unknown>(async (signal) => {
       Late: counts.late,
       Restarts: counts.restarts,
     });
+    deliverer.warnOfIdleRules();
     if (reason) logger.warn(`The changefeed is ${outcome}.`, { reason });
 
     let collected = 0;

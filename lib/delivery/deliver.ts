@@ -60,6 +60,11 @@ export class Deliverer {
     }
   }
 
+  /** Call it once the catalog has had its chance to meet every table. */
+  warnOfIdleRules(): void {
+    this.options.rules.warnOfIdleRules(this.remembered.working?.tables.tables.catalog.tables());
+  }
+
   private async run(feed: Feed, time: Time): Promise<Ending> {
     const { storage, findFrontier } = this.options;
     const { item, sink } = feed;

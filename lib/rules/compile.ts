@@ -2,12 +2,12 @@
 import type { Log } from "../base/runtime.ts";
 import { refuse, within } from "../config/refuse.ts";
 import type { MaskConfig, RulesConfig } from "../config/rules.ts";
-import { suggestion } from "../config/suggest.ts";
-import { qualifiedName, type Table, type TableName } from "../schema/table.ts";
+import type { Table, TableName } from "../schema/table.ts";
 import type { ReadSecret } from "../stores/stores.ts";
+import { compileMasking, compileSelector, exposureOf, fateOf, reveals } from "./columns.ts";
 import { compileEventFilter } from "./event-filter.ts";
 import { hashMask, type Mask, redactMask } from "./masks.ts";
-import { type ColumnMatcher, columnMatcher, tableMatcher } from "./matcher.ts";
+import { tableMatcher } from "./matcher.ts";
 import type { Rules } from "./rules.ts";
 import { type Fate, selectColumns } from "./select.ts";
 
@@ -24,6 +24,11 @@ export interface RulesEnvironment {
   readonly log: Log;
   readonly readSecret: ReadSecret;
   readonly readVariable?: (name: string) => string | undefined;
+}
+
+interface Search<Compiled> {
+  (table: TableName): Compiled[];
+  readonly all: readonly Compiled[];
 }
 
 const SYSTEM_SCHEMAS = new Set([
@@ -50,45 +55,38 @@ export async function compileRules(config: RulesConfig, environment: RulesEnviro
     setting: string,
     list: readonly Entry[],
     compile: (entry: Entry, at: number) => Compiled,
-  ): (table: TableName) => Compiled[] {
+  ): Search<Compiled> {
     const all = list.map((entry, at) =>
       within(`${setting}, entry ${at + 1}`, () => ({
         matches: tableMatcher(entry.matcher, config.caseSensitive),
         compiled: compile(entry, at),
       })),
     );
-    return (table) => all.filter(({ matches }) => matches(table)).map(({ compiled }) => compiled);
+    const search = (table: TableName) => all.filter(({ matches }) => matches(table)).map(({ compiled }) => compiled);
+    return Object.assign(search, { all: all.map(({ compiled }) => compiled) });
   }
 
   const methods = await Promise.all(config.masks.map((mask) => openMask(mask, environment)));
   const included = within("filter.rules", () => tableMatcher(config.tables, config.caseSensitive));
   const filtersOf = entries("filter.event-filters", config.eventFilters, (entry) => compileEventFilter(entry, warn));
-  const selectorsOf = entries("sink.column-selectors", config.selectors, ({ columns }) => columnMatcher(columns));
+  const selectorsOf = entries("sink.column-selectors", config.selectors, ({ columns }) => compileSelector(columns));
   const dispatchersOf = entries("sink.dispatchers", config.dispatchers, (entry) => entry);
-  const masksOf = entries("sink.column-masks", config.masks, ({ columns }, at) => ({
-    columns: columnMatcher(columns),
-    method: methods[at] as Mask,
-  }));
+  const masksOf = entries("sink.column-masks", config.masks, ({ columns }, at) =>
+    compileMasking(columns, methods[at] as Mask),
+  );
+  const includes = (table: TableName) => !SYSTEM_SCHEMAS.has(table.database.toLowerCase()) && included(table);
 
   function fatesIn(table: TableName): (column: string) => Fate {
-    const [selector] = selectorsOf(table);
-    const masks = masksOf(table);
-    return (column) => {
-      if (selector && !selector.accepts(column)) return "hidden";
-      return masks.find(({ columns }) => columns.accepts(column))?.method ?? "visible";
-    };
+    const [[selector], masks] = [selectorsOf(table), masksOf(table)];
+    return (column) => fateOf(column, selector, masks);
   }
 
-  function warnOfIdleRules(kind: string, matcher: ColumnMatcher | undefined, table: Table): void {
-    const names = table.columns.map(({ name }) => name);
-    for (const rule of matcher?.idleRules(names) ?? []) {
-      const hint = suggestion(rule.replace(/^!/, ""), names);
-      warn(`The ${kind} rule "${rule}" matches no column of ${qualifiedName(table)}.${hint}`);
-    }
+  function meet(table: Table): void {
+    for (const { idle } of [...selectorsOf(table).slice(0, 1), ...masksOf(table)]) idle.meet(table);
   }
 
   return {
-    includes: (table) => !SYSTEM_SCHEMAS.has(table.database.toLowerCase()) && included(table),
+    includes,
     ignoresRows: (table, operation) => filtersOf(table).some((filter) => filter.kinds.has(operation)),
     ignoresDdl: (table, type, sql) =>
       filtersOf(table).some((filter) => filter.kinds.has(type) || filter.matchesSql(sql)),
@@ -98,13 +96,19 @@ export async function compileRules(config: RulesConfig, environment: RulesEnviro
       return (operation, before, after) => tests.some((test) => test(operation, before, after));
     },
     covers: (table) => table.name !== "" && selectorsOf(table).length + masksOf(table).length > 0,
-    exposure(table, column) {
-      const fate = fatesIn(table)(column);
-      return typeof fate === "string" ? fate : "masked";
+    exposure: (table, column) => exposureOf(fatesIn(table)(column)),
+    reveals: ([table, column], [newTable, newColumn]) => reveals(fatesIn(table)(column), fatesIn(newTable)(newColumn)),
+    warnOfIdleRules(known = []) {
+      const entries = [...selectorsOf.all, ...masksOf.all];
+      if (entries.some(({ idle }) => idle.hasUnmatched)) for (const table of known) if (includes(table)) meet(table);
+      for (const { idle } of entries) idle.takeWarnings().forEach(warn);
+      for (const [at, { idle }] of masksOf.all.entries()) {
+        if (known.length > 0 && !idle.hasMetTable)
+          warn(`The mask of ${JSON.stringify(config.masks[at]?.matcher)} has met no table so far.`);
+      }
     },
     select(table) {
-      warnOfIdleRules("column selector", selectorsOf(table)[0], table);
-      for (const { columns } of masksOf(table)) warnOfIdleRules("mask", columns, table);
+      meet(table);
       return selectColumns(table, fatesIn(table), dispatchersOf(table)[0], warn);
     },
   };

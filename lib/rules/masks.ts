@@ -6,7 +6,9 @@ import type { Column } from "../schema/table.ts";
 export interface Mask {
   /** Different values stay different, so the column can still be a key. */
   readonly keepsIdentity: boolean;
-  readonly type: Column["type"];
+  /** Set where it masks only these paths of a JSON document. */
+  readonly paths?: readonly string[];
+  typeOf(column: Column): Column["type"];
   valuesOf(column: Column): (value: string) => string;
 }
 
@@ -14,7 +16,7 @@ const REDACTED = "[redacted]";
 
 export const redactMask: Mask = {
   keepsIdentity: false,
-  type: { name: "varchar", length: REDACTED.length },
+  typeOf: () => ({ name: "varchar", length: REDACTED.length }),
   valuesOf: () => () => REDACTED,
 };
 
@@ -23,7 +25,7 @@ export function hashMask(key: string): Mask {
   const secret = createSecretKey(key, "utf8");
   return {
     keepsIdentity: true,
-    type: { name: "char", length: 64 },
+    typeOf: () => ({ name: "char", length: 64 }),
     valuesOf({ type }) {
       const encoding = familyOf(type) === "binary" ? "latin1" : "utf8";
       return (value) => createHmac("sha256", secret).update(value, encoding).digest("hex");
@@ -32,6 +34,7 @@ export function hashMask(key: string): Mask {
 }
 
 /** Keeps nothing that could hold a clear value: no default, labels or comment. */
-export function maskedColumn({ name, nullable, generated }: Column, { type }: Mask): Column {
-  return { name, type, nullable, ...(generated === "virtual" && { generated }) };
+export function maskedColumn(column: Column, mask: Mask): Column {
+  const { name, nullable, generated } = column;
+  return { name, type: mask.typeOf(column), nullable, ...(generated === "virtual" && { generated }) };
 }

@@ -2,6 +2,7 @@
 
 import { refuse, within } from "../config/refuse.ts";
 import type { TableName } from "../schema/table.ts";
+import { type JsonPath, readPath } from "./json/path.ts";
 import { readPattern } from "./pattern.ts";
 
 /** MySQL's names have at most 64 characters; this leaves room for long alternations. */
@@ -24,22 +25,46 @@ export function tableMatcher(patterns: readonly string[], caseSensitive: boolean
     )?.accepts ?? false;
 }
 
+export interface ColumnRule {
+  readonly written: string;
+  /** Its pattern for the column's name, as written. */
+  readonly name: string;
+  readonly accepts: boolean;
+  /** Set for a rule such as `profile.$.email`. */
+  readonly path?: { readonly text: string; readonly select: JsonPath };
+  matches(column: string): boolean;
+}
+
 export interface ColumnMatcher {
+  readonly rules: readonly ColumnRule[];
+  /** Whether it takes the whole column. */
   accepts(column: string): boolean;
-  /** The rules, as written, that match none of these columns. */
-  idleRules(columns: readonly string[]): string[];
+  /** The rules with a path into the column that no later rule takes back. */
+  pathRules(column: string): Required<ColumnRule>[];
 }
 
 /** Column names never depend on case. */
 export function columnMatcher(patterns: readonly string[]): ColumnMatcher {
-  const rules = readRules(patterns, (text) => readWholePattern(text, false));
+  const rules: ColumnRule[] = readRules(patterns, readColumnRule);
+  const lastWhole = (column: string) => rules.findLastIndex((rule) => !rule.path && rule.matches(column));
   return {
-    accepts: (column) => rules.findLast((rule) => rule.matches(column))?.accepts ?? false,
-    idleRules: (columns) => rules.filter((rule) => !columns.some(rule.matches)).map((rule) => rule.written),
+    rules,
+    accepts: (column) => rules[lastWhole(column)]?.accepts ?? false,
+    pathRules: (column) =>
+      rules.slice(lastWhole(column) + 1).filter((rule): rule is Required<ColumnRule> => rule.matches(column)),
   };
 }
 
-function readRules<Rule>(patterns: readonly string[], read: (text: string) => Rule) {
+function readColumnRule(text: string, accepts: boolean): Omit<ColumnRule, "written" | "accepts"> {
+  const { length, matches } = readPattern(text, false);
+  const [name, rest] = [text.slice(0, length), text.slice(length)];
+  if (rest === "") return { name, matches };
+  if (!rest.startsWith(".$")) refuse(`${leftOver(rest)}, or for a JSON path write ${name}.$${rest}`);
+  if (!accepts) refuse("a JSON path cannot be excluded; name the paths to mask");
+  return { name, matches, path: { text: rest.slice(1), select: readPath(rest.slice(1)) } };
+}
+
+function readRules<Rule>(patterns: readonly string[], read: (text: string, accepts: boolean) => Rule) {
   return patterns
     .map((pattern) => pattern.trim())
     .filter((written) => written !== "" && !written.startsWith("#"))
@@ -48,7 +73,7 @@ function readRules<Rule>(patterns: readonly string[], read: (text: string) => Ru
         if (written.length > MAX_RULE_LENGTH) refuse(`it is longer than ${MAX_RULE_LENGTH} characters; split it`);
         if (written.startsWith("@")) refuse("rules are not read from other files; list them here");
         const accepts = !written.startsWith("!");
-        return { written, accepts, ...read(accepts ? written : written.slice(1)) };
+        return { written, accepts, ...read(accepts ? written : written.slice(1), accepts) };
       }),
     );
 }
@@ -56,6 +81,10 @@ function readRules<Rule>(patterns: readonly string[], read: (text: string) => Ru
 function readWholePattern(text: string, caseSensitive: boolean) {
   const pattern = readPattern(text, caseSensitive);
   const rest = text.slice(pattern.length);
-  if (rest !== "") refuse(`${JSON.stringify(rest)} is left over; put backticks around a whole name that holds a dot`);
+  if (rest !== "") refuse(leftOver(rest));
   return pattern;
+}
+
+function leftOver(rest: string): string {
+  return `${JSON.stringify(rest)} is left over; put backticks around a whole name that holds a dot`;
 }

@@ -15,10 +15,16 @@ export interface Rules {
   /** Whether a selector or a mask applies to the table. */
   covers(table: TableName): boolean;
   /** How a column of this name would fare, whether or not the table is known. */
-  exposure(table: TableName, column: string): "visible" | "masked" | "hidden";
-  /** Throws a `Stop` if no usable key survives or a dispatch column is lost. Warns once of rules that match nothing. */
+  exposure(table: TableName, column: string): Exposure;
+  /** Whether a column would show more under its second name than under its first. */
+  reveals(from: readonly [TableName, string], to: readonly [TableName, string]): boolean;
+  /** Throws a `Stop` if no usable key survives or a dispatch column is lost. */
   select(table: Table): Selection;
+  /** Warns once of each selector or mask rule that matches nothing in these tables, nor in any selected so far. */
+  warnOfIdleRules(known?: readonly Table[]): void;
 }
+
+export type Exposure = "visible" | "partly masked" | "masked" | "hidden";
 
 export type RowFilter = (operation: Operation, before: Value[] | undefined, after: Value[] | undefined) => boolean;
 

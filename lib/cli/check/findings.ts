@@ -133,6 +133,7 @@ export async function examine(
   }
   for (const table of catalog.tables())
     if (rules.includes(table) && !table.view) await noting(() => rules.select(table));
+  rules.warnOfIdleRules();
   if (sawDdl) for (const producer of findings.producers.values()) producer.traits.ddl = true;
   return findings;
 }

@@ -21,6 +21,7 @@ export function register(program: Command): void {
       try {
         const rules = await compileRules(config, withoutSecrets(logFor(`changefeeds.${id}`)));
         for (const table of tables) if (rules.includes(table) && !table.view) rules.select(table);
+        rules.warnOfIdleRules(tables);
       } catch (error) {
         if (error instanceof Stop || (error as Error).name === "UsageError")
           refuse(`changefeeds.${id}: ${(error as Error).message}`);

@@ -91,6 +91,7 @@ export async function runJob(job: Job): Promise<JobResult> {
     ended = true;
     return { delivery: await deliver(), tallies };
   } finally {
+    deliverer.warnOfIdleRules();
     await sink.close();
   }
 }

@@ -25,11 +25,9 @@ interface Rewriting extends Visible {
   readonly rules: Rules;
 }
 
-const SECRECY = { visible: 0, masked: 1, hidden: 2 } as const;
-
 /** A rename must not carry a column out from under its selector or mask. */
 export function requireStillSecret(rules: Rules, from: [TableName, string], to: [TableName, string]): void {
-  if (SECRECY[rules.exposure(...to)] >= SECRECY[rules.exposure(...from)]) return;
+  if (!rules.reveals(from, to)) return;
   throw new Stop(
     "selector",
     `A rename would bring a ${rules.exposure(...from)} column of ${qualifiedName(from[0])} into view, ` +

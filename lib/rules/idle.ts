@@ -1,0 +1,64 @@
+/**
+ * Finds the rules of a selector or a mask that match nothing, which are probably misspelt. A rule for many tables
+ * is expected to miss in most of them, so it is judged over all.
+ */
+import { suggestion } from "../config/suggest.ts";
+import { qualifiedName, type Table } from "../schema/table.ts";
+import type { JsonPath } from "./json/path.ts";
+import type { ColumnMatcher, ColumnRule } from "./matcher.ts";
+
+export class IdleRules {
+  private readonly kind: string;
+  /** Those that have neither matched a column nor been warned of. */
+  private unmatched: readonly ColumnRule[];
+  private readonly tables = new Set<string>();
+  private readonly columns = new Set<string>();
+  /** For each path that has been tried, whether it has selected a value or been warned of. */
+  private readonly paths = new Map<ColumnRule, boolean>();
+
+  constructor(kind: string, { rules }: ColumnMatcher) {
+    this.kind = kind;
+    this.unmatched = rules;
+  }
+
+  get hasUnmatched(): boolean {
+    return this.unmatched.length > 0;
+  }
+
+  get hasMetTable(): boolean {
+    return this.tables.size > 0;
+  }
+
+  meet(table: Table): void {
+    if (this.hasMetTable && !this.hasUnmatched) return;
+    this.tables.add(qualifiedName(table));
+    for (const { name } of table.columns) this.columns.add(name);
+    this.unmatched = this.unmatched.filter((rule) => !table.columns.some(({ name }) => rule.matches(name)));
+  }
+
+  watched(rule: ColumnRule, path: JsonPath): JsonPath {
+    return (root) => {
+      const nodes = path(root);
+      if (!this.paths.get(rule)) this.paths.set(rule, nodes.size > 0);
+      return nodes;
+    };
+  }
+
+  /** Gives each warning once. */
+  takeWarnings(): string[] {
+    const [first, another] = this.tables;
+    if (first === undefined) return [];
+    const place = another ? `the ${this.tables.size} tables that it has met` : first;
+    const warnings = this.unmatched.map(({ written, name }) => {
+      const hint = suggestion(name, [...this.columns]);
+      return `The ${this.kind} rule "${written}" matches no column of ${place}.${hint}`;
+    });
+    this.unmatched = [];
+    for (const [rule, isSettled] of this.paths) {
+      if (!isSettled)
+        warnings.push(`The ${this.kind} rule "${rule.written}" has matched no JSON value so far. Letter case counts.`);
+      this.paths.set(rule, true);
+    }
+    return warnings;
+  }
+}
