@@ -4,8 +4,8 @@ import { pipeline, Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { createGunzip } from "node:zlib";
 import { UsageError } from "../base/errors.ts";
-import { isSpace, OPEN_BRACE, QUOTE } from "../sources/json/syntax.ts";
 import { isAggregate } from "../sources/kpl.ts";
+import { isSpace, OPEN_BRACE, QUOTE } from "../sources/syntax.ts";
 import { RecordSplitter, type SavedRecord } from "./record-splitter.ts";
 
 export type { SavedRecord };

@@ -8,7 +8,7 @@ import {
   OPEN_BRACE,
   OPEN_BRACKET,
   QUOTE,
-} from "../sources/json/syntax.ts";
+} from "../sources/syntax.ts";
 
 export interface SavedRecord {
   readonly data: Buffer;

@@ -2,7 +2,7 @@ import { Refusal } from "../../base/errors.ts";
 import { DOUBLE_SAFE_DIGITS } from "../../model/float.ts";
 import { Position, tsoPosition } from "../../model/position.ts";
 import type { Field } from "../json/field.ts";
-import { COLON, isDigit, POINT, ZERO } from "../json/syntax.ts";
+import { COLON, isDigit, POINT, ZERO } from "../syntax.ts";
 
 const LOGICAL_RANGE = 2 ** 18;
 const MAX_TSO_DIGITS = 19;

@@ -1,8 +1,8 @@
 import { ByteWriter, writeVarint } from "../../base/bytes.ts";
 import { Refusal } from "../../base/errors.ts";
 import { LITERAL, NULL, PLAIN, RowBuilder, TEXT } from "../../model/row.ts";
+import { BACKSLASH, isSpace, OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE } from "../syntax.ts";
 import { type Scanner, wordsOf } from "./scanner.ts";
-import { BACKSLASH, isSpace, OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE } from "./syntax.ts";
 
 /** The deepest that an envelope puts a column's value. */
 const VALUE_DEPTH = 3;

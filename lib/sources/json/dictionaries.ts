@@ -1,7 +1,7 @@
 /** Recognises an object of strings whatever the order of its members: TiCDC shuffles `mysqlType` in every message. */
 import { hashText } from "../../base/hash.ts";
+import { CLOSE_BRACE, COMMA, OPEN_BRACE, QUOTE } from "../syntax.ts";
 import type { Scanner } from "./scanner.ts";
-import { CLOSE_BRACE, COMMA, OPEN_BRACE, QUOTE } from "./syntax.ts";
 import { type TextPool, TextTrie } from "./text-trie.ts";
 
 export type Dictionary = ReadonlyMap<string, string>;

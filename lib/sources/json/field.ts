@@ -1,11 +1,11 @@
 import { Refusal } from "../../base/errors.ts";
 import { hashBytes } from "../../base/hash.ts";
 import { DOUBLE_SAFE_DIGITS } from "../../model/float.ts";
+import { isDigit, OPEN_BRACE, QUOTE, ZERO } from "../syntax.ts";
 import { wholeDigits } from "../values/numbers.ts";
 import { type Dictionary, DictionaryReader } from "./dictionaries.ts";
 import { type Image, ImageReader } from "./images.ts";
 import type { Scanner } from "./scanner.ts";
-import { isDigit, OPEN_BRACE, QUOTE, ZERO } from "./syntax.ts";
 import type { TextPool } from "./text-trie.ts";
 
 export type FieldKind = "value" | "images" | "dictionary";

@@ -1,9 +1,9 @@
 /** Turns the JSON objects that hold row images into packed cells, without making a string of any name or value. */
 import { Refusal } from "../../base/errors.ts";
 import type { Row } from "../../model/row.ts";
+import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, OPEN_BRACE, OPEN_BRACKET } from "../syntax.ts";
 import { CellWriter } from "./cells.ts";
 import type { Scanner } from "./scanner.ts";
-import { CLOSE_BRACE, CLOSE_BRACKET, COMMA, OPEN_BRACE, OPEN_BRACKET } from "./syntax.ts";
 import { type KnownText, type TextPool, TextTrie } from "./text-trie.ts";
 
 /** MySQL's limit, twice over for images that hold old values beside the new. */

@@ -16,7 +16,7 @@ import {
   QUOTE,
   SPACE,
   ZERO,
-} from "./syntax.ts";
+} from "../syntax.ts";
 
 /** Kinesis allows 10 MiB. */
 export const MAX_RECORD_BYTES = 16 * 1024 * 1024;

@@ -4,9 +4,9 @@
  * its fixed text, so only their fields are read, and what follows from the fixed text is worked out once.
  */
 import { Refusal } from "../../base/errors.ts";
+import { CLOSE_BRACE, COMMA, OPEN_BRACE } from "../syntax.ts";
 import { type Field, type FieldKind, FieldReaders } from "./field.ts";
 import type { Scanner } from "./scanner.ts";
-import { CLOSE_BRACE, COMMA, OPEN_BRACE } from "./syntax.ts";
 import { TextPool, TextTrie } from "./text-trie.ts";
 
 export const MAX_ENVELOPE_MEMBERS = 256;

@@ -1,7 +1,7 @@
 /** Numbers written in decimal digits, as text or as bare JSON. */
 import type { ColumnType, TypeName } from "../../model/column-type.ts";
 import { DOUBLE_SAFE_DIGITS, doubleText, FLOAT_SAFE_DIGITS, floatText } from "../../model/float.ts";
-import { isDigit, MINUS, POINT, ZERO } from "../json/syntax.ts";
+import { isDigit, MINUS, POINT, ZERO } from "../syntax.ts";
 import type { Reading, ValueReader } from "./reader.ts";
 
 const NUMBER = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,3}))?$/i;

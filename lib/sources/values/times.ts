@@ -1,6 +1,6 @@
 /** Dates and times written as text, in MySQL's form or in ISO 8601. */
 import { type TimeZone, timeZone } from "../../model/time-zone.ts";
-import { isDigit, ZERO } from "../json/syntax.ts";
+import { isDigit, ZERO } from "../syntax.ts";
 import { never, type Reading, type ValueReader } from "./reader.ts";
 
 const DATE = /^(\d{4}-[01]\d-[0-3]\d)(?:[ T]00:00:00(?:\.0+)?)?Z?$/;

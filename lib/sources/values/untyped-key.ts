@@ -1,5 +1,5 @@
 import { LITERAL } from "../../model/row.ts";
-import { POINT, ZERO } from "../json/syntax.ts";
+import { POINT, ZERO } from "../syntax.ts";
 import type { ValueReader } from "./reader.ts";
 
 /** Numbers of no known type pass as they were sent, but `1.0` in a key must still name the row that `1` did. */

@@ -1,4 +1,4 @@
-/** The bytes that JSON is punctuated with. */
+/** The bytes that JSON and numbers are punctuated with. */
 export const QUOTE = 0x22;
 export const COMMA = 0x2c;
 export const MINUS = 0x2d;
