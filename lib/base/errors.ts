@@ -38,12 +38,12 @@ export class UsageError extends Error {
   override readonly name = "UsageError";
 }
 
-/** Guards every stored format against being misread by a release older than its writer. */
+/** Guards every stored format against being misread by a release older than its writer. All earlier formats are read. */
 export function requireFormat(what: string, found: unknown, known: number): void {
-  if (found === known) return;
+  if (typeof found === "number" && found >= 1 && found <= known) return;
   throw new Stop(
     "unknown-format",
-    `${what} has format ${String(found)}, and this release reads format ${known}.`,
+    `${what} has format ${String(found)}, and this release reads formats up to ${known}.`,
     "Run the release that wrote it, or a later one.",
   );
 }

@@ -23,6 +23,8 @@ export interface SourceConfig {
   };
   /** Where DMS puts old values: its `FieldName` (found by shape if unset), and the before-image column prefix. */
   readonly dms: { readonly beforeImageField?: string; readonly beforeImagePrefix: string };
+  /** The producer is asked to load parts of tables, which its records do not show. No load then removes a row. */
+  readonly partialLoads: boolean;
   readonly settleMs: number;
   readonly logRetentionMs: number;
 }

@@ -13,6 +13,7 @@ export const sourceOptions = table({
   format: z.enum(["canal-json", "debezium", "maxwell", "dms"]).optional(),
   schema: z.string().min(1).optional(),
   "time-zone": zoneName.default("UTC"),
+  "partial-loads": z.boolean().default(false),
   settle: duration.default(5000),
   "log-retention": duration.default(72 * 3_600_000),
   debezium: table({
@@ -43,6 +44,7 @@ export function sourceFromOptions(settings: unknown, folder = "."): SourceConfig
       bigintUnsignedHandling: debezium["bigint-unsigned-handling"],
     },
     dms: { beforeImageField: dms["before-image-field"], beforeImagePrefix: dms["before-image-prefix"] },
+    partialLoads: options["partial-loads"],
     settleMs: options.settle,
     logRetentionMs: options["log-retention"],
   };

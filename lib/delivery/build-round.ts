@@ -4,17 +4,18 @@ import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
 import { CommitClock } from "../ordering/commit-clock.ts";
 import type { TableName } from "../schema/table.ts";
 import { addCounts, type Counts, noCounts } from "../transform/counts.ts";
+import { Loading } from "../transform/loading.ts";
 import { Output } from "../transform/output.ts";
 import { Pipeline, type Tally } from "../transform/pipeline.ts";
 import { Rejections } from "../transform/rejections.ts";
 import { splitRule } from "../transform/split.ts";
-import { judgeAgainstLog } from "./history.ts";
 import { clearAccepted, settleMarks } from "./marking.ts";
 import type { RoundPlan } from "./plan-round.ts";
 import { storeRejections } from "./quarantine.ts";
 import type { Reading } from "./reading.ts";
 import type { RoundStart } from "./round-start.ts";
 import { type Round, RoundDraft } from "./rounds.ts";
+import { runPipeline } from "./run-pipeline.ts";
 
 export interface Outcomes {
   readonly counts: Counts;
@@ -57,6 +58,7 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
   const clock = new CommitClock(BigInt(state.checkpointTs), state.startTs ? BigInt(state.startTs) : changefeed.startTs);
   const { tables, routes } = working;
   const { log } = storage.runtime;
+  const loading = new Loading(tables, clock, (event) => writer.load?.(event), state.startTs !== undefined);
   const pipeline = new Pipeline({
     changes: window,
     tables,
@@ -65,17 +67,13 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
     clock,
     output,
     rejections,
+    loading,
     sink,
     counts,
     log,
   });
   try {
-    const { descriptions, toJudge, unordered, late } = plan.arrivals;
-    await pipeline.deliverJudged(descriptions, new Map());
-    const verdicts = await judgeAgainstLog(start, reading, toJudge);
-    await pipeline.deliverJudged(unordered, verdicts);
-    await pipeline.deliverJudged(late, verdicts);
-    await pipeline.deliverSorted(plan.released);
+    await runPipeline(start, reading, plan, pipeline);
   } finally {
     output.close();
   }
@@ -111,7 +109,7 @@ function countArrivals(changes: ChangeBatch, fresh: readonly ChangeId[]): Counts
   for (const id of fresh) {
     const change = changes.at(id);
     const records = Number(change.opensRecord);
-    const isControl = !change.isRow && change.kind !== "unreadable";
+    const isControl = !change.isRow && change.kind !== "unreadable" && change.opensMessage;
     if (!change.isRedriven) {
       counts.records += records;
       counts.control += Number(isControl);
@@ -119,7 +117,7 @@ function countArrivals(changes: ChangeBatch, fresh: readonly ChangeId[]): Counts
       counts.unreadable -= records;
       counts.quarantined -= records;
       counts.control += Number(isControl);
-    } else if (!isControl) {
+    } else if (change.isRow) {
       counts.rows--;
       counts.quarantined--;
     }

@@ -4,6 +4,7 @@ import pMap, { pMapIterable } from "p-map";
 import { type ChangeLog, OVERLAP, type SegmentInfo } from "../log/log.ts";
 import type { ChangeId } from "../log/logged-change.ts";
 import { LateJudge, type Verdicts } from "../ordering/late/judge.ts";
+import type { Membership } from "../ordering/loads/assign.ts";
 import type { ShardPlan } from "./read-plan.ts";
 import type { Reading } from "./reading.ts";
 import type { RoundStart } from "./round-start.ts";
@@ -14,9 +15,10 @@ export async function judgeAgainstLog(
   start: RoundStart,
   reading: Reading,
   ids: readonly ChangeId[],
+  memberships: ReadonlyMap<ChangeId, Membership> = new Map(),
 ): Promise<Verdicts> {
   if (ids.length === 0) return new Map();
-  const judge = await LateJudge.of(reading.window, ids, start.working.tables.catalog, start.epoch);
+  const judge = await LateJudge.of(reading.window, ids, memberships, start.working.tables.catalog, start.epoch);
   await searchHistory(start.log, reading.shards, judge);
   return judge.verdicts;
 }

@@ -14,7 +14,7 @@ export async function orderRound(start: RoundStart, reading: Reading): Promise<R
   const { window } = reading;
   const plan = planRound(start, reading, reading.fitting);
   const statements: ChangeId[] = [];
-  for (const id of plan.arrivals.late) if (await isWantedWipe(window.at(id), start.rules)) statements.push(id);
+  for (const id of plan.late) if (await isWantedWipe(window.at(id), start.rules)) statements.push(id);
   const verdicts = await judgeAgainstLog(start, reading, statements);
   const wipes = [...verdicts.values()].filter(({ wipesNewerRows, duplicate }) => wipesNewerRows && !duplicate);
   if (wipes.length === 0) return plan;

@@ -1,10 +1,12 @@
 /** Decides what a round takes from a reading, and how much of that it releases. Nothing is changed yet. */
+
 import { Stop } from "../base/errors.ts";
 import type { ChangefeedConfig } from "../config/config.ts";
 import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
 import { comparePositions, type Position } from "../model/position.ts";
-import { type Arrivals, isHeld, sortArrivals } from "../ordering/arrivals.ts";
+import { sortArrivals } from "../ordering/arrivals.ts";
 import { type Epoch, followPositions, NEW_EPOCH } from "../ordering/epoch.ts";
+import { snapshotsDueThroughMs } from "../ordering/loads/release.ts";
 import { type Bounds, releaseCount } from "../ordering/release.ts";
 import { bindingWatermarks, raiseWatermark, type ShardWatermark } from "../ordering/watermarks.ts";
 import type { Cursors } from "./cursors.ts";
@@ -16,7 +18,9 @@ export interface RoundPlan {
   readonly hasWork: boolean;
   /** The new changes that the round takes. */
   readonly fresh: readonly ChangeId[];
-  readonly arrivals: Arrivals;
+  /** What goes out: without a position, at or below the released position, and in order above it. */
+  readonly unordered: readonly ChangeId[];
+  readonly late: readonly ChangeId[];
   readonly released: readonly ChangeId[];
   readonly heldBytes: number;
   /** A transaction was too large to hold whole. */
@@ -39,39 +43,45 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
   const { window } = reading;
   // When the operator has asked for a new epoch, all that is held goes out, and nothing new is read.
   const endsEpoch = start.state.newEpoch === true;
-  const stillWaits = (id: ChangeId) => isHeld(window.at(id), epoch.released);
-  const held = reading.old.every(stillWaits) ? reading.old : reading.old.filter(stillWaits);
   const { fresh, peak, periods, meetsReset } = takeUpToReset(reading, epoch, endsEpoch ? 0 : limit);
-  if (meetsReset && fresh.length === 0 && held.length === 0) throw positionReset(reading);
 
   const next = reading.fresh[fresh.length];
   const unreadMs = Math.min(reading.beyondMs, next === undefined ? reading.beyondMs : window.at(next).arrivalMs);
   const completeMs = Math.min(frontier.completeMs, unreadMs);
-  const arrivals = sortArrivals(window, held, fresh, epoch.released);
-  const { pending } = arrivals;
+  const arrivals = sortArrivals(window, reading.old, fresh, epoch);
+  const { pending, late } = arrivals;
+  if (meetsReset && fresh.length + pending.length + arrivals.unordered.length === 0) throw positionReset(reading);
   const watermarks = watermarksAfter(reading, arrivals.watermarks);
 
-  const due =
-    endsEpoch || meetsReset
-      ? pending.length
-      : releaseCount(window, pending, boundsOf(start, window, watermarks, pending, completeMs));
+  const flushes = endsEpoch || meetsReset;
+  const bounds = flushes ? { ripeBeforeMs: Infinity } : boundsOf(start, window, watermarks, pending, completeMs);
+  const due = releaseCount(window, pending, bounds);
   const waitingBytes = bytesFrom(window, pending, due);
   const cut = waitingBytes > changefeed.maxTransactionBytes;
   if (cut && changefeed.atomicTransactions) throw transactionTooLarge(changefeed);
-  const [released, stillHeld] = cutAt(pending, cut ? pending.length : due);
+  const [released, heldChanges] = cutAt(pending, cut ? pending.length : due);
+  const last = released.length > 0 ? window.at(released.at(-1) as ChangeId) : undefined;
+
+  const snapshotsThroughMs = Math.max(
+    epoch.snapshotsThroughMs ?? lastSnapshotMs(window, reading.old),
+    snapshotsDueThroughMs(window, arrivals.unordered, bounds.ripeBeforeMs, last),
+  );
+  const waits = (id: ChangeId) => window.at(id).isSnapshot && window.at(id).arrivalMs > snapshotsThroughMs;
+  const [unordered, heldSnapshots] = [arrivals.unordered.filter((id) => !waits(id)), arrivals.unordered.filter(waits)];
+  const stillHeld = heldSnapshots.length > 0 ? heldSnapshots.concat(heldChanges) : heldChanges;
 
   const cursors = Object.entries(reading.advance(fresh.length, stillHeld)).map(([id, shard]) => [
     id,
     endsEpoch ? { ...shard, start: shard.read, watermark: undefined } : { ...shard, watermark: watermarks.get(id) },
   ]);
-  const last = released.at(-1);
-  const nextEpoch = { released: last === undefined ? epoch.released : window.at(last).position, peak, periods };
+  const nextEpoch = { released: last?.position ?? epoch.released, snapshotsThroughMs, peak, periods };
   return {
-    hasWork: fresh.length > 0 || released.length > 0 || endsEpoch || start.state.accepted !== undefined,
+    hasWork: fresh.length + released.length + unordered.length > 0 || endsEpoch || start.state.accepted !== undefined,
     fresh,
-    arrivals,
+    unordered,
+    late,
     released,
-    heldBytes: cut ? 0 : waitingBytes,
+    heldBytes: (cut ? 0 : waitingBytes) + bytesFrom(window, heldSnapshots, 0),
     cut,
     cursors: Object.fromEntries(cursors),
     epoch: endsEpoch ? NEW_EPOCH : nextEpoch,
@@ -92,6 +102,11 @@ function bytesFrom(changes: ChangeBatch, list: readonly ChangeId[], from: number
   let bytes = 0;
   for (let at = from; at < list.length; at++) bytes += changes.at(list[at] as ChangeId).storedBytes;
   return bytes;
+}
+
+function lastSnapshotMs(changes: ChangeBatch, list: readonly ChangeId[]): number {
+  const last = list.findLast((id) => changes.at(id).isSnapshot);
+  return last === undefined ? 0 : changes.at(last).arrivalMs;
 }
 
 function takeUpToReset(reading: Reading, epoch: Epoch, limit: number) {

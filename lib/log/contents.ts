@@ -22,6 +22,8 @@ export interface Contents {
   readonly tables?: readonly number[] | undefined;
   /** Left out where it has no snapshot rows. */
   readonly snapshots?: readonly SnapshotRange[] | "any" | undefined;
+  /** Set where it has no streamed change. */
+  readonly onlySnapshots?: true | undefined;
 }
 
 type SnapshotRange = [table: number, lowestRank: number, highestRank: number];

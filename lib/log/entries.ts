@@ -6,7 +6,17 @@ import { Position } from "../model/position.ts";
 
 export const ENTRY_BYTES = 64;
 
-export const KINDS = ["insert", "update", "delete", "ddl", "definition", "watermark", "unreadable", "empty"] as const;
+export const KINDS = [
+  "insert",
+  "update",
+  "delete",
+  "ddl",
+  "definition",
+  "watermark",
+  "unreadable",
+  "empty",
+  "load-marker",
+] as const;
 export type EntryKind = (typeof KINDS)[number];
 
 export const Flag = {
@@ -21,7 +31,13 @@ export const Flag = {
   redriven: 32,
   /** Was unreadable when it went into quarantine. */
   reread: 64,
+  /** A snapshot whose `high` and `low` are the position at which it was read. */
+  readAt: 128,
 } as const;
+
+/** A snapshot's role is kept in the three bits above the flags, and the time of its read as its `transaction`. */
+export const ROLES = ["partial", "begin", "within", "end", "end-of-all"] as const;
+export const ROLE_SHIFT = 8;
 
 export interface EntryFields {
   kind: EntryKind;
@@ -120,15 +136,20 @@ export class Entries {
   }
 
   kind(entry: number): EntryKind {
-    return KINDS[(this.words[entry * WORDS + 15] as number) & 7] as EntryKind;
+    return KINDS[(this.words[entry * WORDS + 15] as number) & 0xff] as EntryKind;
   }
 
   isRow(entry: number): boolean {
-    return ((this.words[entry * WORDS + 15] as number) & 7) < 3;
+    return ((this.words[entry * WORDS + 15] as number) & 0xff) < 3;
   }
 
   takesEffect(entry: number): boolean {
-    return ((this.words[entry * WORDS + 15] as number) & 7) < 5;
+    const kind = (this.words[entry * WORDS + 15] as number) & 0xff;
+    return kind < 5 || kind > 7;
+  }
+
+  role(entry: number): (typeof ROLES)[number] {
+    return ROLES[((this.words[entry * WORDS + 15] as number) >>> (8 + ROLE_SHIFT)) & 7] ?? "partial";
   }
 
   has(entry: number, flag: number): boolean {

@@ -4,7 +4,7 @@
  */
 import type { ByteReader } from "../base/bytes.ts";
 import { hashBytes } from "../base/hash.ts";
-import type { Change, DdlChange, Images, Provenance, Shape, Unreadable } from "../model/change.ts";
+import type { Change, DdlChange, Images, LoadPart, Provenance, Shape, Unreadable } from "../model/change.ts";
 import type { Position } from "../model/position.ts";
 import { type Row, sameRow } from "../model/row.ts";
 import { readDdl, readImages, readOrigin, readUnreadable } from "./body.ts";
@@ -45,7 +45,7 @@ export class LoggedChange {
     return this.entries.isRow(this.id);
   }
 
-  /** A row, a DDL or a definition. */
+  /** A row, a DDL, a definition or a load's marker. */
   get takesEffect(): boolean {
     return this.entries.takesEffect(this.id);
   }
@@ -62,7 +62,8 @@ export class LoggedChange {
 
   /** Differs from `arrivalMs` for a redriven change without a position, which has nothing else to be ranked by. */
   get firstArrivalMs(): number {
-    return this.isRedriven && !this.hasPosition ? this.entries.high(this.id) : this.arrivalMs;
+    const { entries, id } = this;
+    return this.isRedriven && !entries.has(id, Flag.positioned | Flag.readAt) ? entries.high(id) : this.arrivalMs;
   }
 
   get opensRecord(): boolean {
@@ -92,6 +93,14 @@ export class LoggedChange {
     return this.entries.has(this.id, Flag.snapshot);
   }
 
+  /** Set just for a snapshot. */
+  get load(): LoadPart | undefined {
+    const { entries, id } = this;
+    if (!this.isSnapshot) return undefined;
+    const readAt = entries.has(id, Flag.readAt) ? entries.position(id) : undefined;
+    return { role: entries.role(id), readAt, readMs: entries.transaction(id) || this.commitMs };
+  }
+
   get hasPosition(): boolean {
     return this.entries.has(this.id, Flag.positioned);
   }
@@ -116,7 +125,7 @@ export class LoggedChange {
 
   get transaction(): number | undefined {
     const transaction = this.entries.transaction(this.id);
-    return Number.isNaN(transaction) ? undefined : transaction;
+    return Number.isNaN(transaction) || this.isSnapshot ? undefined : transaction;
   }
 
   /** 0 where unknown, like `serverId`. */
@@ -146,7 +155,7 @@ export class LoggedChange {
 
   // What it says.
 
-  /** For a row or a definition. */
+  /** For a row, a definition or a load's marker. */
   get shape(): Shape {
     return this.store.shape(this.id);
   }
@@ -175,6 +184,7 @@ export class LoggedChange {
       case "ddl":
         return this.ddl();
       case "definition":
+      case "load-marker":
         return { kind, shape: this.shape, ...this.provenance() };
       case "watermark":
         return { kind, ...this.provenance(), position: this.position as Position };
@@ -196,8 +206,8 @@ export class LoggedChange {
   }
 
   private provenance(): Provenance {
-    const { position, hasTso: tso, transaction, commitMs, serverId, isSnapshot: snapshot } = this;
-    return { position, tso, transaction, commitMs, serverId, snapshot };
+    const { position, hasTso: tso, transaction, commitMs, serverId, isSnapshot: snapshot, load } = this;
+    return { position, tso, transaction, commitMs, serverId, snapshot, load };
   }
 }
 

@@ -4,7 +4,7 @@ import type { Change, Shape, Unreadable } from "../model/change.ts";
 import { comparePositions, type Position } from "../model/position.ts";
 import { writeBody } from "./body.ts";
 import { type Contents, SnapshotRanges, tableHashes } from "./contents.ts";
-import { ENTRY_BYTES, Entries, type EntryFields, Flag } from "./entries.ts";
+import { ENTRY_BYTES, Entries, type EntryFields, Flag, ROLE_SHIFT, ROLES } from "./entries.ts";
 import type { Arrival, Opens } from "./origin.ts";
 import { packSegment } from "./segment.ts";
 
@@ -18,6 +18,7 @@ const OPENING_FLAGS: Record<Opens, number> = {
 
 export class SegmentWriter {
   count = 0;
+  private streamed = 0;
   private entries: Entries;
   private readonly bodies: ByteWriter;
   private readonly shapes = new Map<Shape, number>();
@@ -74,6 +75,7 @@ export class SegmentWriter {
       highest: this.highest,
       tables: tableHashes(shapes, this.hasDdl()),
       snapshots: this.snapshots.finish(),
+      onlySnapshots: this.streamed === 0 || undefined,
     };
     return { pieces, contents };
   }
@@ -91,7 +93,9 @@ export class SegmentWriter {
       if (!this.lowest || comparePositions(position, this.lowest) < 0) this.lowest = position;
       if (!this.highest || comparePositions(position, this.highest) > 0) this.highest = position;
     }
-    if (transaction !== undefined) fields.transaction = this.transactionNumber(transaction);
+    if (change.snapshot) describeLoad(change, fields);
+    else if (transaction !== undefined) fields.transaction = this.transactionNumber(transaction);
+    if (!change.snapshot && change.kind !== "definition") this.streamed++;
     fields.commitMs = change.commitMs;
     fields.serverId = change.serverId;
     if (change.kind !== "ddl" && change.kind !== "watermark") fields.shape = this.shapeNumber(change.shape);
@@ -114,6 +118,16 @@ export class SegmentWriter {
     for (let entry = 0; entry < this.count; entry++) if (this.entries.kind(entry) === "ddl") return true;
     return false;
   }
+}
+
+function describeLoad({ load }: Change, fields: EntryFields): void {
+  if (!load) return;
+  fields.flags |= ROLES.indexOf(load.role) << ROLE_SHIFT;
+  fields.transaction = load.readMs;
+  if (!load.readAt) return;
+  fields.flags |= Flag.readAt;
+  fields.high = load.readAt.high;
+  fields.low = load.readAt.low;
 }
 
 function shapeText(shape: Shape): string {

@@ -16,7 +16,8 @@ import { checksumOf } from "./checksum.ts";
 import { ENTRY_BYTES, Entries } from "./entries.ts";
 import { type ChangeBatch, type ChangeId, type EntryStore, LoggedChange } from "./logged-change.ts";
 
-const FORMAT = 1;
+/** Format 2 added what a snapshot says of its load. */
+const FORMAT = 2;
 const MAGIC = "TRLG";
 const CHECKED_FROM = 12;
 const PREAMBLE_BYTES = 20;

@@ -45,6 +45,21 @@ export interface Provenance {
   readonly serverId: number;
   /** Part of an initial load: a row that was read, or a DDL that describes what exists and must drop nothing. */
   readonly snapshot: boolean;
+  /** For a snapshot. Without it, nothing is known of the read but its `commitMs`. */
+  readonly load?: LoadPart | undefined;
+}
+
+/** What a record says of the read that it is part of. */
+export interface LoadPart {
+  /**
+   * "end-of-all" also ends the loads of other tables that were read at the same position.
+   * "partial" is a row from a read that need not cover its table, such as an incremental snapshot.
+   */
+  readonly role: "partial" | "begin" | "within" | "end" | "end-of-all";
+  /** The read saw every change below this position, and no other. */
+  readonly readAt: Position | undefined;
+  /** By the producer's clock; 0 where unknown. */
+  readonly readMs: number;
 }
 
 /**
@@ -80,13 +95,19 @@ export interface Definition extends Provenance {
   readonly shape: Shape;
 }
 
+/** The beginning or end of a load, where that is a record of its own. Its shape has no columns. */
+export interface LoadMarker extends Provenance {
+  readonly kind: "load-marker";
+  readonly shape: Shape;
+}
+
 /** TiCDC's promise that everything up to `position` has been sent on this partition. */
 export interface Watermark extends Provenance {
   readonly kind: "watermark";
   readonly position: Position;
 }
 
-export type Change = RowChange | DdlChange | Definition | Watermark;
+export type Change = RowChange | DdlChange | Definition | LoadMarker | Watermark;
 
 /** A record that could not be decoded, kept as it came. */
 export interface Unreadable {

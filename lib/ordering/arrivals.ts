@@ -1,48 +1,42 @@
-/** Sorts what a round has read into what goes out as it came, what is late, and what waits for its turn. */
+/** Sorts what a round has read into what has no position, what is late, and what waits for its turn. */
 import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
-import type { Position } from "../model/position.ts";
+import type { Epoch } from "./epoch.ts";
 import { sortByPosition } from "./release.ts";
 
 export interface Arrivals {
-  /** A snapshot's DDL and definitions, which its rows cannot be read without. */
-  readonly descriptions: ChangeId[];
-  /** Snapshot rows, changes without a position and unreadable records, in arrival order. */
+  /** Snapshots, changes without a position and unreadable records, in arrival order. */
   readonly unordered: ChangeId[];
   /** At or below the released position, sorted. */
   readonly late: ChangeId[];
-  /** Those of `unordered` and `late` that must be looked up in the log. */
-  readonly toJudge: ChangeId[];
-  /** Above the released position, sorted: the changes held so far, and the new ones. */
+  /** Above the released position, sorted. */
   readonly pending: ChangeId[];
   readonly watermarks: ChangeId[];
 }
 
-export function isHeld(change: LoggedChange, released: Position | undefined): boolean {
-  return change.takesEffect && change.hasPosition && (!released || change.compareWith(released) > 0);
-}
-
+/** `old` is what earlier rounds read from the first held change on. Those of them that were held are sorted again. */
 export function sortArrivals(
   changes: ChangeBatch,
-  held: readonly ChangeId[],
+  old: readonly ChangeId[],
   fresh: readonly ChangeId[],
-  released: Position | undefined,
+  epoch: Epoch,
 ): Arrivals {
-  const arrivals: Arrivals = { descriptions: [], unordered: [], late: [], toJudge: [], pending: [], watermarks: [] };
+  const { snapshotsThroughMs = Infinity } = epoch;
+  const arrivals: Arrivals = { unordered: [], late: [], pending: [], watermarks: [] };
+  for (const id of old) {
+    const change = changes.at(id);
+    if (isPending(change, epoch)) arrivals.pending.push(id);
+    else if (change.isSnapshot && change.arrivalMs > snapshotsThroughMs) arrivals.unordered.push(id);
+  }
   for (const id of fresh) {
     const change = changes.at(id);
-    if (isHeld(change, released)) {
-      arrivals.pending.push(id);
-    } else if (!change.takesEffect) {
-      if (change.kind === "watermark") arrivals.watermarks.push(id);
-      if (change.kind === "unreadable") arrivals.unordered.push(id);
-    } else if (change.isSnapshot && !change.isRow) {
-      arrivals.descriptions.push(id);
-    } else {
-      (change.hasPosition ? arrivals.late : arrivals.unordered).push(id);
-      if (change.hasPosition || change.isSnapshot || change.isRedriven) arrivals.toJudge.push(id);
-    }
+    if (isPending(change, epoch)) arrivals.pending.push(id);
+    else if (change.kind === "watermark") arrivals.watermarks.push(id);
+    else if (change.kind !== "empty") (change.hasPosition ? arrivals.late : arrivals.unordered).push(id);
   }
-  const pending = held.concat(arrivals.pending);
-  for (const list of [arrivals.late, pending]) sortByPosition(changes, list);
-  return { ...arrivals, pending };
+  for (const list of [arrivals.late, arrivals.pending]) sortByPosition(changes, list);
+  return arrivals;
+}
+
+function isPending(change: LoggedChange, { released }: Epoch): boolean {
+  return change.takesEffect && change.hasPosition && (!released || change.compareWith(released) > 0);
 }

@@ -22,6 +22,11 @@ export class CommitClock {
     return this.last;
   }
 
+  /** For an event that the source did not stamp. */
+  next(): bigint {
+    return ++this.last;
+  }
+
   /** A binlog's times are whole seconds, so all of the starting second is let through. */
   precedesStart(change: LoggedChange): boolean {
     if (this.startTs === undefined) return false;

@@ -2,8 +2,8 @@
 
 import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
 import { comparePositions, type Position } from "../model/position.ts";
+import { CLOCK_SKEW_MS } from "./loads/rank.ts";
 
-const CLOCK_SKEW_MS = 60_000;
 /** A binlog stamps a statement when it starts, so source times can run backwards by a transaction's length. */
 const LONG_TRANSACTION_MS = 10 * 60_000;
 const MAX_PERIODS = 48;
@@ -13,6 +13,8 @@ const PERIOD_MS = 60_000;
 export interface Epoch {
   /** Everything read at or below this has been dealt with; what is read above it is held. */
   readonly released?: Position | undefined;
+  /** The same for snapshots, by arrival. Left out by format 1, which held none. */
+  readonly snapshotsThroughMs?: number | undefined;
   readonly peak?: Peak | undefined;
   /** Oldest first. Bounds how far back in the log a search for a position must go. */
   readonly periods: readonly Period[];
@@ -39,7 +41,7 @@ export function followPositions(
   changes: ChangeBatch,
   fresh: readonly ChangeId[],
   epoch: Epoch,
-): Omit<Epoch, "released"> & { count: number } {
+): Pick<Epoch, "peak" | "periods"> & { count: number } {
   let peak = epoch.peak && { ...epoch.peak };
   let { periods } = epoch;
   let sinceMs: number | undefined;

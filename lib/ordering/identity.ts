@@ -1,4 +1,5 @@
 /** A change's identity is its position, table, operation and both row images. Send times differ between resends. */
+import { isDeepStrictEqual } from "node:util";
 import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
 
 /** A set of one batch's changes, which any batch's changes can be looked up in. */
@@ -68,5 +69,5 @@ function hashOfName(name: string): number {
 function areIdentical(a: LoggedChange, b: LoggedChange): boolean {
   if (a.kind !== b.kind || a.hasPosition !== b.hasPosition || (a.hasPosition && a.compare(b) !== 0)) return false;
   if (a.kind !== "ddl" && (a.shape.table !== b.shape.table || a.shape.database !== b.shape.database)) return false;
-  return a.hasSameContent(b);
+  return a.hasSameContent(b) && (a.load?.role !== "partial" || isDeepStrictEqual(a.load, b.load));
 }

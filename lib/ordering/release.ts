@@ -48,6 +48,6 @@ export function settledCount(changes: ChangeBatch, sorted: readonly ChangeId[], 
 }
 
 /** Changes at one position go together even without a transaction, or the rest would count as late. */
-function goTogether(change: LoggedChange, next: LoggedChange): boolean {
+export function goTogether(change: LoggedChange, next: LoggedChange): boolean {
   return change.compare(next) === 0 || continuesTransaction(change, next);
 }

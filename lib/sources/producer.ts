@@ -30,6 +30,8 @@ export interface Decoding {
 export interface Semantics {
   /** A key change comes as a delete and an insert, numbered as two successive steps at one position. */
   readonly splitsKeyChanges: boolean;
+  /** It marks no end of a load, but holds a table's changes back until then. */
+  readonly changesEndLoads?: boolean;
   /** The settings that make it send every column of a row. */
   readonly wholeRowsAdvice: string;
   /** The settings that make it send an update's old row. */

@@ -18,6 +18,7 @@ import { semanticsOf } from "../sources/producers.ts";
 import { BeforeImages } from "./before-images.ts";
 import type { Counts } from "./counts.ts";
 import { applyDdl } from "./ddl/apply.ts";
+import type { Loading } from "./loading.ts";
 import { isInNetOrder } from "./net-order.ts";
 import type { Output } from "./output.ts";
 import type { Rejections } from "./rejections.ts";
@@ -33,6 +34,7 @@ export interface PipelineParts {
   readonly clock: CommitClock;
   readonly output: Output;
   readonly rejections: Rejections;
+  readonly loading: Loading;
   readonly sink: { readonly takesPartialUpdates: boolean; readonly runsDdl?: boolean };
   /** Added to as changes are dealt with. */
   readonly counts: Counts;
@@ -51,6 +53,11 @@ export class Pipeline {
     this.parts = parts;
   }
 
+  /** Whether a row, or a load's marker, passes the table filter and the starting point. */
+  wants(change: LoggedChange): boolean {
+    return this.parts.routes.includes(change.shape) && !this.parts.clock.precedesStart(change);
+  }
+
   /** For changes that are released in order. */
   deliverSorted(list: readonly ChangeId[]): Promise<void> {
     const { changes, tables } = this.parts;
@@ -59,8 +66,9 @@ export class Pipeline {
   }
 
   /** For all others. Those that needed a verdict have one. */
-  deliverJudged(list: readonly ChangeId[], verdicts: Verdicts): Promise<void> {
-    return this.deliver(list, (id) => verdicts.get(id)?.duplicate === true, verdicts);
+  async deliverJudged(list: readonly ChangeId[], verdicts: Verdicts): Promise<void> {
+    await this.deliver(list, (id) => verdicts.get(id)?.duplicate === true, verdicts);
+    this.parts.loading.endLoads();
   }
 
   private async deliver(
@@ -68,16 +76,19 @@ export class Pipeline {
     isDuplicate: (id: ChangeId) => boolean,
     verdicts: Verdicts | undefined,
   ) {
-    const { changes, output, counts, routes, clock } = this.parts;
+    const { changes, output, counts, routes, clock, loading } = this.parts;
+    const isSpent = (id: ChangeId) => isDuplicate(id) || loading.covers(changes.at(id));
     for (let start = 0, end = 0; start < list.length; start = end) {
       end = transactionEnd(changes, list, start);
       const last = changes.at(list[end - 1] as ChangeId);
+      const membership = last.isSnapshot ? verdicts?.get(last.id)?.membership : undefined;
+      if (membership) loading.part(last, membership, isDuplicate(last.id));
       if (!last.isRow) {
         if (!isDuplicate(last.id)) await this.control(last, verdicts?.get(last.id));
         continue;
       }
 
-      const rows = without(list.slice(start, end), isDuplicate);
+      const rows = without(list.slice(start, end), isSpent);
       counts.rows += end - start;
       counts.duplicates += end - start - rows.length;
       if (rows.length === 0) continue;
@@ -89,7 +100,9 @@ export class Pipeline {
       for (const id of rows) {
         // An outdated row must not take its table back to an earlier shape.
         const verdict = verdicts?.get(id);
-        if (!verdict?.altered && !verdict?.tooOld) routes.learn(changes.at(id).shape);
+        const change = changes.at(id);
+        if (!verdict?.altered && !verdict?.tooOld) routes.learn(change.shape);
+        if (!change.isSnapshot && routes.includes(change.shape)) loading.streamed(change);
       }
       const transaction = this.transactionOf(last, verdicts?.get(last.id));
       const reorders = transaction.net && !isInNetOrder(changes, rows);
@@ -182,10 +195,11 @@ export class Pipeline {
       rejections.setAside(change.id, { reason: TOO_OLD });
     } else if (change.kind === "definition") {
       if (routes.includes(change.shape)) tables.catalog.define(change.shape);
-    } else {
+    } else if (change.kind === "ddl") {
       const effects = await applyDdl(change.ddl(), { catalog: tables.catalog, rules, log });
       if (clock.precedesStart(change)) return;
       for (const effect of effects) {
+        this.parts.loading.beforeDdl(effect);
         const event = { ...effect, commitTs: clock.assign(change) };
         tables.follow(event);
         output.ddl(event);

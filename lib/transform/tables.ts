@@ -1,15 +1,17 @@
-/** The catalog, the version under which each table is being published, and its stale marks. All move in source order. */
+/** The catalog, the version under which each table is being published, its loads and its stale marks. All move in source order. */
 
 import { createHash } from "node:crypto";
 import { requireFormat } from "../base/errors.ts";
 import type { Shape } from "../model/change.ts";
+import { type LedgerEntry, LoadLedger } from "../ordering/loads/ledger.ts";
 import type { Selection } from "../rules/rules.ts";
 import { Catalog } from "../schema/catalog.ts";
 import { type DdlEvent, DdlType, type TableVersion, tableVersion } from "../schema/events.ts";
 import { type Table, tableId } from "../schema/table.ts";
 import { StaleMarks, type StoredMark } from "./stale-marks.ts";
 
-const FORMAT = 1;
+/** Format 2 added stale marks and loads. */
+const FORMAT = 2;
 
 /** The digest of the visible definition tells when a version no longer fits, whatever changed it. */
 type Published = readonly [version: string, digest: string];
@@ -17,11 +19,18 @@ type Published = readonly [version: string, digest: string];
 export class Tables {
   readonly catalog: Catalog;
   readonly stale: StaleMarks;
+  readonly loads: LoadLedger;
   private readonly published: Map<string, Published>;
   private readonly versions = new Map<string, { visible: Table; version: TableVersion }>();
   private versionChanges = 0;
 
-  private constructor(catalog: Catalog, published: Iterable<readonly [string, Published]>, stale?: StoredMark[]) {
+  private constructor(
+    catalog: Catalog,
+    published: Iterable<readonly [string, Published]>,
+    stale?: StoredMark[],
+    loads?: LedgerEntry[],
+  ) {
+    this.loads = new LoadLedger(loads);
     this.stale = new StaleMarks(stale);
     this.catalog = catalog;
     this.published = new Map(published);
@@ -33,7 +42,10 @@ export class Tables {
 
   static restore(stored: ReturnType<Tables["toJSON"]>): Tables {
     requireFormat("The stored catalog", stored.format, FORMAT);
-    return new Tables(Catalog.restore(stored.catalog), stored.published, stored.stale);
+    const catalog = Catalog.restore(stored.catalog);
+    const inherited = () =>
+      catalog.tables().map(({ database, name }) => ({ table: { database, name }, inherited: true }));
+    return new Tables(catalog, stored.published, stored.stale, stored.loads ?? inherited());
   }
 
   toJSON() {
@@ -42,12 +54,13 @@ export class Tables {
       catalog: this.catalog.toJSON(),
       published: [...this.published],
       stale: this.stale.toJSON(),
+      loads: this.loads.toJSON(),
     };
   }
 
   /** Rises whenever there is something new to store. */
   get storedRevision(): number {
-    return this.revision + this.stale.revision;
+    return this.revision + this.stale.revision + this.loads.revision;
   }
 
   /** Rises whenever a table's rows may have to be routed anew. */

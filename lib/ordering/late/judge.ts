@@ -2,12 +2,15 @@
  * Judges the changes that cannot simply take their place in order: late ones, snapshot rows and redriven ones.
  * It is shown what earlier rounds read, and puts each piece of that to the rules in this folder.
  */
+
 import type { ChangeBatch, ChangeId } from "../../log/logged-change.ts";
 import type { Shape } from "../../model/change.ts";
 import type { Catalog } from "../../schema/catalog.ts";
 import type { Epoch } from "../epoch.ts";
+import type { Membership } from "../loads/assign.ts";
 import { judgeRowsByDdl, judgeWipes, type LateWipe, wipesAmong } from "./ddl.ts";
 import { Duplicates } from "./duplicates.ts";
+import { Outrunning } from "./outrunning.ts";
 import { Scope } from "./scope.ts";
 import { Supersession } from "./supersession.ts";
 import { Verdict } from "./verdict.ts";
@@ -21,9 +24,18 @@ export class LateJudge {
   private readonly wipes: readonly LateWipe[];
   private readonly duplicates: Duplicates;
   private readonly supersession: Supersession;
+  private readonly outrunning: Outrunning;
+  /** Snapshot rows outdate only these, so a load is not compared with itself. */
+  private readonly hasStreamed: boolean;
 
-  static async of(changes: ChangeBatch, ids: readonly ChangeId[], catalog: Catalog, epoch: Epoch): Promise<LateJudge> {
-    const verdicts = new Map(ids.map((id) => [id, new Verdict(changes.at(id))]));
+  static async of(
+    changes: ChangeBatch,
+    ids: readonly ChangeId[],
+    memberships: ReadonlyMap<ChangeId, Membership>,
+    catalog: Catalog,
+    epoch: Epoch,
+  ): Promise<LateJudge> {
+    const verdicts = new Map(ids.map((id) => [id, new Verdict(changes.at(id), memberships.get(id))]));
     return new LateJudge(changes, verdicts, await wipesAmong(verdicts.values()), catalog, epoch);
   }
 
@@ -38,18 +50,22 @@ export class LateJudge {
     this.wipes = wipes;
     this.duplicates = new Duplicates(changes, verdicts, catalog);
     this.supersession = new Supersession(rows, catalog);
-    this.scope = new Scope(epoch, wipes.length > 0 ? "any" : [...this.rowsByShape.keys()]);
-    for (const { change } of verdicts.values()) this.scope.add(change);
+    this.outrunning = new Outrunning(verdicts.values());
+    this.hasStreamed = [...verdicts.values()].some(({ membership }) => !membership);
+    this.scope = new Scope(epoch, wipes.length > 0 ? "any" : [...this.rowsByShape.keys(), ...this.outrunning.shapes]);
+    for (const verdict of verdicts.values()) this.scope.add(verdict);
   }
 
   /** Takes account of a run of changes that earlier rounds read. */
   async consider(batch: ChangeBatch, from: ChangeId, to: ChangeId): Promise<void> {
     for (let id = from; id < to; id++) {
       const earlier = batch.at(id);
-      if (!this.scope.includes(earlier) || !this.duplicates.consider(earlier) || earlier.isSnapshot) continue;
+      if (!this.scope.includes(earlier) || !this.duplicates.consider(earlier)) continue;
+      if (earlier.isSnapshot && !this.hasStreamed) continue;
       if (earlier.isRow) {
         judgeWipes(this.wipes, earlier);
         this.supersession.consider(earlier);
+        this.outrunning.consider(earlier);
       } else {
         await judgeRowsByDdl(this.rowsByShape, earlier);
       }

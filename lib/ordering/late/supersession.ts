@@ -30,7 +30,7 @@ export class Supersession {
       const doubtful = !this.keyValues.settlesRow(delivered);
       for (const late of outdated) {
         late.verdict.superseded[late.image] = true;
-        late.verdict.doubtful ||= doubtful;
+        late.verdict.doubtful ||= doubtful || late.verdict.isCloseTo(delivered);
       }
       // What is settled is dropped, so that a busy key is not gone through again for each newer change.
       const open = images.filter((late) => !late.verdict.superseded[late.image]);

@@ -1,7 +1,10 @@
 /** What is found out about a change that could not simply take its place in order, and what follows from that. */
+
 import type { LoggedChange } from "../../log/logged-change.ts";
 import type { Image } from "../../model/change.ts";
 import type { Catalog } from "../../schema/catalog.ts";
+import type { Membership } from "../loads/assign.ts";
+import { CLOCK_SKEW_MS, precedes, rankOf } from "../loads/rank.ts";
 
 export const TOO_OLD = "It is older than the retained log, so a newer change to the same row cannot be ruled out.";
 export const SUPERSEDED = "It was superseded: a newer change to the same key had already been delivered.";
@@ -9,7 +12,9 @@ const OUTGROWN = "It arrived after its table was altered, and has a column that 
 
 export class Verdict {
   readonly change: LoggedChange;
-  duplicate = false;
+  /** For a part of a snapshot. */
+  readonly membership: Membership | undefined;
+  duplicate: boolean;
   /** A newer change, already delivered, has made it wrong to remove the old image, or to write the new one. */
   readonly superseded: Record<Image, boolean> = { before: false, after: false };
   /** What superseded it may have been another row, or has left out columns that it changed. */
@@ -21,19 +26,31 @@ export class Verdict {
   /** A DDL that empties a table whose newer rows have been delivered. */
   wipesNewerRows = false;
 
-  constructor(change: LoggedChange) {
+  constructor(change: LoggedChange, membership: Membership | undefined) {
     this.change = change;
+    this.membership = membership;
+    this.duplicate = membership?.obsolete === true;
   }
 
   /** Whether an image of a delivered change came after one of this. At one position, old images come first. */
   isOlderThan(own: Image, delivered: LoggedChange, image: Image): boolean {
-    const { change } = this;
-    if (!delivered.hasPosition) {
-      return change.isRedriven && !change.hasPosition && delivered.firstArrivalMs > change.firstArrivalMs;
+    const { change, membership } = this;
+    if (membership) return !delivered.isSnapshot && !precedes(delivered, membership.rank);
+    if (delivered.isSnapshot) {
+      const rank = rankOf(delivered);
+      if (rank.readAt && change.hasPosition) return precedes(change, rank);
+      return change.commitMs > 0 ? change.commitMs < rank.startMs : change.firstArrivalMs < rank.arrivalMs;
     }
-    if (!change.hasPosition) return change.isSnapshot;
+    if (!change.hasPosition) return !delivered.hasPosition && delivered.firstArrivalMs > change.firstArrivalMs;
+    if (!delivered.hasPosition) return false;
     const order = delivered.compare(change);
     return order > 0 || (order === 0 && image === "after" && own === "before");
+  }
+
+  /** Whether only two clocks, which may differ, say that a snapshot row is newer. */
+  isCloseTo(delivered: LoggedChange): boolean {
+    const { load } = delivered;
+    return load !== undefined && !load.readAt && this.change.commitMs > load.readMs - CLOCK_SKEW_MS;
   }
 }
 

@@ -1,7 +1,7 @@
 /** Debezium's JSON, with or without Connect schemas, as its MySQL connector, TiCDC and Tailrace write it. */
 
 import { Refusal } from "../../base/errors.ts";
-import type { Operation, Provenance, Shape } from "../../model/change.ts";
+import type { LoadPart, Operation, Provenance, Shape } from "../../model/change.ts";
 import { Position, UNNUMBERED } from "../../model/position.ts";
 import { qualifiedName } from "../../schema/table.ts";
 import { ddlChange, internShape, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
@@ -19,6 +19,15 @@ const DIALECTS = new Map<string, Shape["dialect"]>([
   ["tailrace", "tailrace"],
 ]);
 const MYSQL_CONNECTORS = new Set(["mysql", "mariadb", ""]);
+
+/** By `source.snapshot`. An incremental snapshot marks no end, and may have been given a condition. */
+const LOAD_ROLES = new Map<string, LoadPart["role"]>([
+  ["first", "begin"],
+  ["first_in_data_collection", "begin"],
+  ["true", "within"],
+  ["last_in_data_collection", "end"],
+  ["last", "end-of-all"],
+]);
 
 const PAYLOAD: Members = {
   before: "images",
@@ -110,10 +119,23 @@ function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () 
   }
 
   const file = textOf(source, "file");
-  const high = file === "" || snapshot ? undefined : binlogNumber(file);
+  const high = file === "" ? undefined : binlogNumber(file);
   const id = isObject(payload.transaction) ? fieldOf(payload.transaction, "id") : undefined;
   const gtid = fieldOf(source, "gtid");
   const serverId = serverIdOf(source);
+  if (snapshot) {
+    // A snapshot without rows marks its last DDL as the last record.
+    const role = (payload.after !== undefined && LOAD_ROLES.get(String(source.snapshot))) || "partial";
+    return () => {
+      const [low, commitMs] = [offset?.integer(), time?.integer() ?? 0];
+      const load = {
+        role,
+        readAt: high !== undefined && low ? new Position(high, low, 0) : undefined,
+        readMs: commitMs,
+      };
+      return { position: undefined, tso: false, transaction: undefined, commitMs, serverId, snapshot, load };
+    };
+  }
   return () => {
     const low = offset?.integer();
     const step = row?.integer();

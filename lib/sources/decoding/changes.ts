@@ -1,7 +1,7 @@
 /** Makes the changes that decoders return. */
 import { LRUCache } from "lru-cache";
 import { Refusal } from "../../base/errors.ts";
-import type { Change, DdlChange, Operation, Provenance, RowChange, Shape } from "../../model/change.ts";
+import type { Change, DdlChange, LoadMarker, Operation, Provenance, RowChange, Shape } from "../../model/change.ts";
 import type { Row } from "../../model/row.ts";
 
 /** Decodes the current record, which has the envelope that the plan was made for. */
@@ -25,9 +25,13 @@ export function rowChange(
   shape: Shape,
   before: Row | undefined,
   after: Row | undefined,
-  { position, tso, transaction, commitMs, serverId, snapshot }: Provenance,
+  { position, tso, transaction, commitMs, serverId, snapshot, load }: Provenance,
 ): RowChange {
-  return { kind, shape, before, after, position, tso, transaction, commitMs, serverId, snapshot };
+  return { kind, shape, before, after, position, tso, transaction, commitMs, serverId, snapshot, load };
+}
+
+export function loadMarker(shape: Shape, from: Provenance): LoadMarker {
+  return { kind: "load-marker", shape, ...from };
 }
 
 export function ddlChange(database: string, table: string, sql: string | undefined, from: Provenance): DdlChange {

@@ -1,9 +1,9 @@
 /** The JSON of AWS DMS's Kinesis target. */
 
 import { Refusal } from "../../base/errors.ts";
-import type { Operation, Provenance, Shape, ShapeColumn } from "../../model/change.ts";
+import type { Change, LoadPart, Operation, Provenance, Shape, ShapeColumn } from "../../model/change.ts";
 import { Position } from "../../model/position.ts";
-import { internShape, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
+import { internShape, loadMarker, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
 import { fieldOf, isObject, meaningOf, requiredField, requiredText, textOf } from "../decoding/envelope.ts";
 import { optionalImage, Pairing, Pairings, requiredImage, union } from "../decoding/pairs.ts";
 import { Field } from "../json/field.ts";
@@ -49,19 +49,26 @@ export const decoding: Decoding = {
     if (metadata["record-type"] !== "control") return rowPlan(envelope, metadata, config, shapeOf);
 
     const control = fieldOf(envelope, "control");
-    if (!meaningOf(CONTROL_OPERATIONS, metadata, "operation") || !control) return NO_CHANGES;
+    if (!meaningOf(CONTROL_OPERATIONS, metadata, "operation")) return NO_CHANGES;
     const provenance = provenanceReader(metadata);
+    // A full load follows a "create-table", though so may nothing.
+    const beginning = metadata.operation === "create-table" ? provenanceReader(metadata, "begin") : undefined;
+    const bare: Shape = { format: "dms", database, table, columns: [] };
     return () => {
-      const { columns, primaryKey } = definedColumns(control);
-      return columns.length === 0 ? [] : [{ kind: "definition", shape: shapeOf(columns, primaryKey), ...provenance() }];
+      const { columns = [], primaryKey } = control ? definedColumns(control) : {};
+      const changes: Change[] = [];
+      if (columns.length > 0)
+        changes.push({ kind: "definition", shape: shapeOf(columns, primaryKey), ...provenance() });
+      if (beginning) changes.push(loadMarker(bare, beginning()));
+      return changes;
     };
   },
 };
 
-function provenanceReader(metadata: Envelope): () => Provenance {
+function provenanceReader(metadata: Envelope, role?: LoadPart["role"]): () => Provenance {
   const [id, record] = [fieldOf(metadata, "transaction-id"), fieldOf(metadata, "transaction-record-id")];
   const time = fieldOf(metadata, "commit-timestamp");
-  const snapshot = metadata.operation === "load";
+  const sent = fieldOf(metadata, "timestamp");
   let last = { time: 0, ms: 0 };
   return () => {
     const transaction = id?.integer();
@@ -72,7 +79,8 @@ function provenanceReader(metadata: Envelope): () => Provenance {
         : new Position(Math.floor(transaction / BINLOG_RANGE), transaction % BINLOG_RANGE, step);
     const stamp = time?.hash() ?? 0;
     if (stamp !== last.time) last = { time: stamp, ms: Math.max(Date.parse(time?.text() ?? "") || 0, 0) };
-    return { position, tso: false, transaction, commitMs: last.ms, serverId: 0, snapshot };
+    const load = role && { role, readAt: undefined, readMs: Date.parse(sent?.text() ?? "") || 0 };
+    return { position, tso: false, transaction, commitMs: last.ms, serverId: 0, snapshot: !!load, load };
   };
 }
 
@@ -84,7 +92,7 @@ function rowPlan(
 ): Plan {
   const kind = meaningOf(OPERATIONS, metadata, "operation");
   const data = requiredField(envelope, "data");
-  const provenance = provenanceReader(metadata);
+  const provenance = provenanceReader(metadata, metadata.operation === "load" ? "within" : undefined);
   const candidates = Object.entries(envelope)
     .filter(([name]) => kind === "update" && (beforeImageField ? name === beforeImageField : name !== "data"))
     .flatMap(([, member]) => (member instanceof Field ? [member] : []));

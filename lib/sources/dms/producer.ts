@@ -8,6 +8,7 @@ const BEFORE_IMAGES =
 
 const SEMANTICS: Semantics = {
   splitsKeyChanges: false,
+  changesEndLoads: true,
   wholeRowsAdvice: "DMS's IncludeNullAndEmpty",
   beforeImagesAdvice: BEFORE_IMAGES,
 };

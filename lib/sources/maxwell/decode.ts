@@ -1,7 +1,7 @@
 /** Maxwell's JSON. */
-import type { Operation, Provenance } from "../../model/change.ts";
+import type { LoadPart, Operation, Provenance, Shape } from "../../model/change.ts";
 import { UNNUMBERED } from "../../model/position.ts";
-import { ddlChange, internShape, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
+import { ddlChange, internShape, loadMarker, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
 import { commitMsIn } from "../decoding/commit-time.ts";
 import { fieldOf, meaningOf, namesOf, requiredField, requiredText, serverIdOf, textOf } from "../decoding/envelope.ts";
 import { optionalImage, Pairings, requiredImage } from "../decoding/pairs.ts";
@@ -16,7 +16,11 @@ const OPERATIONS: Record<string, Operation> = {
   "bootstrap-insert": "insert",
 };
 const DDL_TYPE = /^(?:table|database)-(?:create|alter|drop)$/;
-const MARKER_TYPE = /^(?:bootstrap-(?:start|complete)|heartbeat)$/;
+const LOAD_ROLES = new Map<unknown, LoadPart["role"]>([
+  ["bootstrap-start", "begin"],
+  ["bootstrap-insert", "within"],
+  ["bootstrap-complete", "end"],
+]);
 /** The row that ends a transaction has no `xoffset`. */
 const LAST_STEP = 2 ** 40;
 
@@ -34,7 +38,8 @@ export const decoding: Decoding = {
   recognises: (envelope) => "database" in envelope && /^[a-z-]+$/.test(String(envelope.type ?? "")),
   plan(envelope) {
     const type = textOf(envelope, "type");
-    if (MARKER_TYPE.test(type)) return NO_CHANGES;
+    if (type === "heartbeat") return NO_CHANGES;
+    if (type === "bootstrap-start" || type === "bootstrap-complete") return markerPlan(envelope);
     if (!DDL_TYPE.test(type)) return rowPlan(envelope);
     const provenance = provenanceReader(envelope, 1);
     const [database, table, sql] = [textOf(envelope, "database"), textOf(envelope, "table"), fieldOf(envelope, "sql")];
@@ -46,14 +51,30 @@ export const decoding: Decoding = {
 function provenanceReader(envelope: Envelope, msPerTick: number): () => Provenance {
   const [time, xid, gtid] = [fieldOf(envelope, "ts"), fieldOf(envelope, "xid"), fieldOf(envelope, "gtid")];
   const [place, xoffset] = [fieldOf(envelope, "position"), fieldOf(envelope, "xoffset")];
-  const snapshot = envelope.type === "bootstrap-insert";
+  const role = LOAD_ROLES.get(envelope.type);
   const serverId = serverIdOf(envelope);
   const unnumbered = envelope.commit === true ? LAST_STEP : UNNUMBERED;
   return () => {
     const position = binlogPositionIn(place, xoffset?.integer() ?? unnumbered);
     const commitMs = commitMsIn(time, msPerTick);
-    return { position, tso: false, transaction: xid?.integer() ?? gtid?.hash(), commitMs, serverId, snapshot };
+    const load = role && { role, readAt: undefined, readMs: commitMs };
+    return {
+      position,
+      tso: false,
+      transaction: xid?.integer() ?? gtid?.hash(),
+      commitMs,
+      serverId,
+      snapshot: !!load,
+      load,
+    };
   };
+}
+
+function markerPlan(envelope: Envelope): Plan {
+  const provenance = provenanceReader(envelope, 1000);
+  const [database, table] = [requiredText(envelope, "database"), requiredText(envelope, "table")];
+  const shape: Shape = { format: "maxwell", database, table, columns: [] };
+  return () => [loadMarker(shape, provenance())];
 }
 
 function rowPlan(envelope: Envelope): Plan {

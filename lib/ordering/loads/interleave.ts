@@ -1,0 +1,90 @@
+/** Places what has no position among the changes that have one: a snapshot goes after all that its read has seen. */
+import type { ChangeBatch, ChangeId, LoggedChange } from "../../log/logged-change.ts";
+import { goTogether } from "../release.ts";
+import type { Membership } from "./assign.ts";
+import { precedes, type Rank, rankOf } from "./rank.ts";
+
+export interface Interlude {
+  /** How many of the sorted changes go first. */
+  readonly after: number;
+  /** A snapshot's DDL, which its rows cannot be read without, and then the rest in arrival order. */
+  readonly descriptions: ChangeId[];
+  readonly others: ChangeId[];
+}
+
+export function interleave(
+  changes: ChangeBatch,
+  unordered: readonly ChangeId[],
+  sorted: readonly ChangeId[],
+  memberships: ReadonlyMap<ChangeId, Membership>,
+): Interlude[] {
+  const interludes = new Map<number, Interlude>();
+  const places = new Places(changes, sorted);
+  let after = 0;
+  for (const id of unordered) {
+    const change = changes.at(id);
+    if (change.isSnapshot) after = places.of(memberships.get(id)?.rank ?? rankOf(change));
+    const interlude = interludes.get(after) ?? { after, descriptions: [], others: [] };
+    interludes.set(after, interlude);
+    (isDescription(change) ? interlude.descriptions : interlude.others).push(id);
+  }
+  return [...interludes.values()].sort((a, b) => a.after - b.after);
+}
+
+function isDescription(change: LoggedChange): boolean {
+  return change.isSnapshot && !change.isRow && change.kind !== "load-marker";
+}
+
+/** Finds the last change that precedes a rank. All below it then do, even those that arrived out of turn. */
+class Places {
+  private readonly changes: ChangeBatch;
+  private readonly sorted: readonly ChangeId[];
+  /** For each place, the earliest arrival and source time from there on. They rise, so they can be bisected. */
+  private earliest: { firstArrivalMs: Float64Array; commitMs: Float64Array } | undefined;
+  private last: { rank: Rank; place: number } | undefined;
+
+  constructor(changes: ChangeBatch, sorted: readonly ChangeId[]) {
+    this.changes = changes;
+    this.sorted = sorted;
+  }
+
+  of(rank: Rank): number {
+    if (this.last?.rank !== rank) this.last = { rank, place: this.find(rank) };
+    return this.last.place;
+  }
+
+  private find(rank: Rank): number {
+    let [low, high] = [0, this.sorted.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (precedes(rank.readAt ? this.at(middle) : this.earliestFrom(middle), rank)) low = middle + 1;
+      else high = middle;
+    }
+    // A read sees whole transactions.
+    while (low > 0 && low < this.sorted.length && goTogether(this.at(low - 1), this.at(low))) low++;
+    return low;
+  }
+
+  private earliestFrom(place: number) {
+    this.earliest ??= { firstArrivalMs: this.minima("firstArrivalMs"), commitMs: this.minima("commitMs") };
+    const { firstArrivalMs, commitMs } = this.earliest;
+    return {
+      position: undefined,
+      firstArrivalMs: firstArrivalMs[place] as number,
+      commitMs: commitMs[place] as number,
+    };
+  }
+
+  private minima(time: "firstArrivalMs" | "commitMs"): Float64Array {
+    const minima = new Float64Array(this.sorted.length);
+    for (let place = minima.length - 1, least = Infinity; place >= 0; place--) {
+      least = Math.min(least, this.at(place)[time]);
+      minima[place] = least;
+    }
+    return minima;
+  }
+
+  private at(place: number): LoggedChange {
+    return this.changes.at(this.sorted[place] as ChangeId);
+  }
+}

@@ -1,0 +1,60 @@
+/** What a changefeed remembers of each table's loads, and of the rows that it has delivered. */
+import type { Shape } from "../../model/change.ts";
+import { type TableName, tableId } from "../../schema/table.ts";
+import type { Load } from "./load.ts";
+import type { Stamp } from "./rank.ts";
+
+export interface LedgerEntry {
+  readonly table: TableName;
+  /** The latest. */
+  load?: Load | undefined;
+  /** The first streamed change that was delivered. */
+  firstChange?: Stamp | undefined;
+  /** Rows of a load have been delivered. */
+  loaded?: boolean | undefined;
+  /** Rows may have been delivered before this ledger was kept. */
+  inherited?: boolean | undefined;
+}
+
+export class LoadLedger {
+  /** Raised by whoever changes an entry. */
+  revision = 0;
+  private readonly byTable: Map<string, LedgerEntry>;
+  private readonly byShape = new WeakMap<Shape, LedgerEntry>();
+
+  constructor(stored: readonly LedgerEntry[] = []) {
+    this.byTable = new Map(stored.map((entry) => [tableId(entry.table.database, entry.table.name), entry]));
+  }
+
+  toJSON(): LedgerEntry[] {
+    return this.entries().filter((entry) => entry.load || entry.firstChange || entry.loaded || entry.inherited);
+  }
+
+  entries(): LedgerEntry[] {
+    return [...this.byTable.values()];
+  }
+
+  of({ database, name }: TableName): LedgerEntry {
+    const entry = this.byTable.get(tableId(database, name)) ?? { table: { database, name } };
+    this.byTable.set(tableId(database, name), entry);
+    return entry;
+  }
+
+  ofShape(shape: Shape): LedgerEntry {
+    let entry = this.byShape.get(shape);
+    if (!entry) {
+      entry = this.of({ database: shape.database, name: shape.table });
+      this.byShape.set(shape, entry);
+    }
+    return entry;
+  }
+
+  /** For when the source's positions start again, and those that are kept here mean nothing. */
+  forgetPositions(): void {
+    for (const entry of this.byTable.values()) {
+      if (entry.load) Object.assign(entry.load, { readAt: undefined, followsReset: false });
+      if (entry.firstChange) entry.firstChange = { ...entry.firstChange, position: undefined };
+    }
+    this.revision++;
+  }
+}

@@ -1,0 +1,65 @@
+/** A load is one read of one whole table. Its records do not name it, so it is told by their positions and times. */
+import type { LoadPart } from "../../model/change.ts";
+import { CLOCK_SKEW_MS, compareOffsets, type Rank } from "./rank.ts";
+
+/** Without markers, this long a silence is taken to part two loads. */
+const SILENCE_MS = 10 * 60_000;
+
+/** Plain JSON data, stored with the catalog. */
+export interface Load extends Rank {
+  /** When its latest part was read. */
+  lastMs: number;
+  /** When its marked beginning was read. */
+  beginMs?: number;
+  /** The server whose positions `readAt` can be compared with. */
+  serverId?: number | undefined;
+  /** It was read on a server whose positions are lower than those streamed so far. */
+  followsReset?: boolean;
+  /** Its marked end has been read. */
+  ended?: boolean;
+  /** Rows have been read after that. */
+  straggled?: boolean;
+  /** A marker has come twice, so its rows may have too. */
+  repeated?: boolean;
+  /** It cannot be told from its neighbours, or changes that follow it went out first. Its end removes no row. */
+  doubtful?: boolean;
+  /** What sinks have been told of it. */
+  told?: { readonly beginTs: string; readonly first: boolean; closed?: boolean };
+}
+
+/** Whether a part belongs to the table's latest load, opens the next, or is left over from an earlier one. */
+export function relate(load: Load, { role, readAt, readMs }: LoadPart): "same" | "next" | "earlier" {
+  const order = readAt && load.readAt ? compareOffsets(readAt, load.readAt) : 0;
+  if (order > 0) return "next";
+  // After a failover, a later load has a lower position.
+  if (order < 0) return readMs > load.lastMs + CLOCK_SKEW_MS ? "next" : "earlier";
+
+  if (role === "begin" && load.beginMs !== undefined) {
+    return readMs > load.beginMs ? "next" : readMs < load.beginMs ? "earlier" : "same";
+  }
+  if (load.ended && readMs > load.lastMs && (role === "begin" || !readAt)) return "next";
+  if (readAt) return "same";
+  if (load.beginMs !== undefined) return readMs < load.beginMs ? "earlier" : "same";
+  return readMs > load.lastMs + SILENCE_MS ? "next" : "same";
+}
+
+/** Whether some rows of the load that `part` opens may have been taken for rows of the one before. */
+export function mayOverlap(previous: Load, { role, readAt, readMs }: LoadPart): boolean {
+  if (readAt && previous.readAt && compareOffsets(readAt, previous.readAt) !== 0) return false;
+  if (role === "begin") return previous.lastMs >= readMs && (!previous.ended || previous.straggled === true);
+  return !previous.ended || readMs < previous.lastMs + CLOCK_SKEW_MS;
+}
+
+export function addPart(load: Load, { role, readMs }: LoadPart): void {
+  if (role === "begin") {
+    load.repeated ||= load.beginMs !== undefined;
+    load.beginMs = readMs;
+  } else if (role === "within") {
+    load.straggled ||= load.ended === true;
+  } else {
+    load.repeated ||= load.ended === true;
+    load.ended = true;
+  }
+  load.startMs = Math.min(load.startMs, readMs);
+  load.lastMs = Math.max(load.lastMs, readMs);
+}

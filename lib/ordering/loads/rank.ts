@@ -1,0 +1,38 @@
+/**
+ * Where rows that were read from a table stand among its streamed changes. That is the position at which they were
+ * read, where the producer gives one. Otherwise they rank below whatever the stream has changed since the read began.
+ */
+import type { LoggedChange } from "../../log/logged-change.ts";
+import type { LoadPart } from "../../model/change.ts";
+import type { Position } from "../../model/position.ts";
+
+/** How far the clocks of a producer and of its source are taken to differ. */
+export const CLOCK_SKEW_MS = 60_000;
+
+export interface Rank {
+  readAt?: Position | undefined;
+  /** When the read began, by the producer's clock; 0 where unknown. */
+  startMs: number;
+  /** When the first word of it arrived. */
+  arrivalMs: number;
+}
+
+/** What ranking needs to know of a streamed change. */
+export type Stamp = Pick<LoggedChange, "position" | "commitMs" | "firstArrivalMs">;
+
+/** For any part of a snapshot, taken by itself. */
+export function rankOf(change: LoggedChange): Rank {
+  const { readAt, readMs } = change.load as LoadPart;
+  return { readAt, startMs: readMs, arrivalMs: change.firstArrivalMs };
+}
+
+/** Whether the read is sure to have seen the change. Source times may be whole seconds. */
+export function precedes({ position, commitMs, firstArrivalMs }: Stamp, { readAt, startMs, arrivalMs }: Rank): boolean {
+  if (position && readAt) return compareOffsets(position, readAt) < 0;
+  return firstArrivalMs < arrivalMs && (startMs === 0 || Math.floor(commitMs / 1000) * 1000 <= startMs);
+}
+
+/** A read's position has no step: it lies between two events. */
+export function compareOffsets(a: Position, b: Position): number {
+  return a.high - b.high || a.low - b.low;
+}

@@ -1,0 +1,38 @@
+/**
+ * The parts of a snapshot wait for `settle` like other changes, so that what precedes them goes out first.
+ * They are released in arrival order: up to the last one that is ripe, or that a released change follows.
+ */
+import type { ChangeBatch, ChangeId, LoggedChange } from "../../log/logged-change.ts";
+import { tableId } from "../../schema/table.ts";
+import { precedes, rankOf } from "./rank.ts";
+
+/**
+ * `unordered` holds them among the changes without a position, which wait for nothing.
+ * Returns the arrival time up to which they go out, or 0.
+ */
+export function snapshotsDueThroughMs(
+  changes: ChangeBatch,
+  unordered: readonly ChangeId[],
+  ripeBeforeMs: number,
+  lastReleased: LoggedChange | undefined,
+): number {
+  let throughMs = 0;
+  // Once a load's end is ripe, all of its rows are here, and those that came after the end go with it.
+  const ended = new Set<string>();
+  for (const id of unordered) {
+    const change = changes.at(id);
+    if (!change.takesEffect) continue;
+    const { load, arrivalMs } = change;
+    const isRipe = arrivalMs < ripeBeforeMs;
+    const isFollowed = () => lastReleased !== undefined && !precedes(lastReleased, rankOf(change));
+    const hasEnded = () => change.isRow && (ended.has(tableOf(change)) || ended.has(JSON.stringify(load?.readAt)));
+    if (!load || isRipe || isFollowed() || (ended.size > 0 && hasEnded())) throughMs = arrivalMs;
+    if (isRipe && load?.role.startsWith("end")) ended.add(tableOf(change));
+    if (isRipe && load?.role === "end-of-all") ended.add(JSON.stringify(load.readAt));
+  }
+  return throughMs;
+}
+
+function tableOf({ shape }: LoggedChange): string {
+  return tableId(shape.database, shape.table);
+}

@@ -1,0 +1,158 @@
+/**
+ * Tells a sink where loads begin and end, and keeps stale marks in step. An end removes rows, so it is sent only for
+ * a load that is known to be whole. Any other load still writes its rows, and leaves a table that had rows marked.
+ */
+import type { LoggedChange } from "../log/logged-change.ts";
+import type { CommitClock } from "../ordering/commit-clock.ts";
+import { keysOf } from "../ordering/keys.ts";
+import type { Membership } from "../ordering/loads/assign.ts";
+import type { LedgerEntry } from "../ordering/loads/ledger.ts";
+import type { Load } from "../ordering/loads/load.ts";
+import { CLOCK_SKEW_MS, compareOffsets, precedes } from "../ordering/loads/rank.ts";
+import { type DdlEvent, DdlType, type LoadEvent } from "../schema/events.ts";
+import { semanticsOf } from "../sources/producers.ts";
+import type { Tables } from "./tables.ts";
+
+const UNDER_WAY = "A load of it has begun and not finished, so rows that the source has deleted may remain.";
+const NOT_WHOLE = "A load of it could not be told to be whole, so rows that the source has deleted may remain.";
+const REPEATED = "Part of a load of it came twice, and could not be told from another load.";
+const CHANGED_MEANWHILE = "It has no key and changed during its load, so a row may be there twice.";
+
+export class Loading {
+  private readonly tables: Tables;
+  private readonly clock: CommitClock;
+  private readonly tell: (event: LoadEvent) => void;
+  /** The sink may hold rows from before this changefeed's memory. */
+  private readonly isReplay: boolean;
+  private readonly ending = new Set<LedgerEntry>();
+  /** Changes without a position go out as they arrive, also ahead of a load that they follow. */
+  private readonly newestMs = new Map<LedgerEntry, number>();
+
+  constructor(tables: Tables, clock: CommitClock, tell: (event: LoadEvent) => void, isReplay: boolean) {
+    this.tables = tables;
+    this.clock = clock;
+    this.tell = tell;
+    this.isReplay = isReplay;
+  }
+
+  /** For each row or marker of a snapshot, before it is written. */
+  part(change: LoggedChange, { load, obsolete, isRepeat }: Membership, isDuplicate: boolean): void {
+    const { loads, stale } = this.tables;
+    const entry = loads.ofShape(change.shape);
+    const role = change.load?.role;
+    if (obsolete) return;
+    if (load) {
+      if (entry.load !== load) this.replace(entry, load);
+      // A beginning alone proves nothing: DMS sends one whenever its task starts.
+      if (!load.told && (change.isRow || role !== "begin")) this.begin(entry, load, change);
+      if (role === "end" || role === "end-of-all") this.ending.add(entry);
+      if (role === "end-of-all") for (const other of this.readWith(load)) this.ending.add(other);
+      const isUncertain = isRepeat ? !load.readAt : load.repeated && this.isKeyless(change);
+      if (change.isRow && !isDuplicate && load.repeated && isUncertain) stale.mark(entry.table, "gap", REPEATED);
+    }
+    if (!change.isRow || entry.loaded) return;
+    entry.loaded = true;
+    loads.revision++;
+  }
+
+  /** Ends the loads whose end has been seen. Call it once the rows that were released with it have been written. */
+  endLoads(): void {
+    for (const entry of this.ending) this.end(entry);
+    this.ending.clear();
+  }
+
+  /** A change below the position of its table's load is in the load's rows already. */
+  covers(change: LoggedChange): boolean {
+    const { load } = this.tables.loads.ofShape(change.shape);
+    if (!load?.readAt || !load.told || load.doubtful || !change.hasPosition) return false;
+    // Another server's positions say nothing, and a change that was made after the read cannot be in it.
+    if (change.serverId !== load.serverId || change.commitMs > load.lastMs + CLOCK_SKEW_MS) return false;
+    return precedes(change, load);
+  }
+
+  /** For each streamed change, before it is given a commit-ts. */
+  streamed(change: LoggedChange): void {
+    const { loads, stale } = this.tables;
+    const entry = loads.ofShape(change.shape);
+    if (!entry.firstChange) {
+      const { position, commitMs, firstArrivalMs } = change;
+      entry.firstChange = { position, commitMs, firstArrivalMs };
+      loads.revision++;
+    }
+    if (!change.hasPosition) this.newestMs.set(entry, Math.max(change.commitMs, this.newestMs.get(entry) ?? 0));
+
+    const { load } = entry;
+    if (!load || load.readAt) return;
+    if (load.told && change.commitMs <= load.lastMs && change.arrivalMs >= load.arrivalMs && this.isKeyless(change)) {
+      if (change.commitMs > 0) stale.mark(entry.table, "gap", CHANGED_MEANWHILE);
+    }
+    if (load.told?.closed || !semanticsOf(change.shape).changesEndLoads) return;
+    // One from before the load is merely out of turn.
+    if (change.commitMs > 0 && change.commitMs < load.startMs) return;
+    if (load.told) this.end(entry);
+    else this.replace(entry, undefined);
+  }
+
+  /** For each DDL, before it is given a commit-ts. */
+  beforeDdl({ type, subject, renamedFrom }: Omit<DdlEvent, "commitTs">): void {
+    const { loads } = this.tables;
+    const isWipe = type === DdlType.truncateTable || type === DdlType.dropTable;
+    if (!renamedFrom && !isWipe && type !== DdlType.dropDatabase) return;
+    this.endLoads();
+    const emptied =
+      type === DdlType.dropDatabase
+        ? loads.entries().filter(({ table }) => table.database === subject.database)
+        : [loads.of(renamedFrom ?? subject)];
+    for (const entry of emptied) {
+      const { firstChange, loaded, inherited, load } = entry;
+      if (renamedFrom) Object.assign(loads.of(subject), { firstChange, loaded, inherited, load: undefined });
+      // The load is kept, so that its resends are known. But it will not end, and holds no change any more.
+      if (load?.told) load.told.closed = true;
+      if (load) load.doubtful = true;
+    }
+    loads.revision++;
+  }
+
+  private replace(entry: LedgerEntry, load: Load | undefined): void {
+    if (this.ending.delete(entry)) this.end(entry);
+    entry.load = load;
+    this.tables.loads.revision++;
+  }
+
+  private begin(entry: LedgerEntry, load: Load, change: LoggedChange): void {
+    const { table, firstChange, loaded, inherited } = entry;
+    const hadRows = loaded === true || (firstChange !== undefined && precedes(firstChange, load));
+    // Unless its beginning is marked, or the table was being followed, this may be only the tail of a load.
+    const isOnlyRow = load.readAt !== undefined && change.load?.role !== "within" && !inherited;
+    load.doubtful ||= load.beginMs === undefined && !hadRows && !isOnlyRow;
+    load.doubtful ||= load.startMs > 0 && (this.newestMs.get(entry) ?? 0) > load.startMs;
+
+    const first = !loaded && !firstChange && !inherited && !this.isReplay;
+    const beginTs = this.clock.next();
+    load.told = { beginTs: String(beginTs), first };
+    this.tell({ phase: "begin", table, commitTs: beginTs, beginTs, first });
+    this.tables.stale.loadBegan(table);
+    if (hadRows || inherited) this.tables.stale.mark(table, "load", load.doubtful ? NOT_WHOLE : UNDER_WAY);
+  }
+
+  private end({ table, load }: LedgerEntry): void {
+    if (!load?.told || load.told.closed) return;
+    const { beginTs, first } = load.told;
+    load.ended = true;
+    load.told.closed = true;
+    this.tables.loads.revision++;
+    if (load.doubtful) return;
+    this.tell({ phase: "end", table, commitTs: this.clock.next(), beginTs: BigInt(beginTs), first });
+    this.tables.stale.loadFinished(table);
+    this.tables.stale.unmark(table, "load");
+  }
+
+  private readWith({ readAt }: Load): LedgerEntry[] {
+    const entries = readAt ? this.tables.loads.entries() : [];
+    return entries.filter(({ load }) => readAt && load?.readAt && compareOffsets(load.readAt, readAt) === 0);
+  }
+
+  private isKeyless({ shape }: LoggedChange): boolean {
+    return keysOf(this.tables.catalog, shape).state !== "known";
+  }
+}
