@@ -27,6 +27,7 @@ export interface ListedBatch extends QuarantineBatch {
   readonly incarnation: string;
   readonly listedMs: number;
   readonly redrivenMs?: number | undefined;
+  readonly discardedMs?: number | undefined;
 }
 
 /** One for each change of the segment that follows them. */
@@ -92,7 +93,7 @@ export function batchesPrefix({ incarnation, number }: Pick<Round, "incarnation"
   return `${incarnation}#${sortKey(number)}#`;
 }
 
-/** Also those that have been redriven and not yet swept. */
+/** Also those that have been discarded, or redriven and not yet swept. */
 export async function quarantineBatches(
   { items }: Storage,
   changefeed: string,
@@ -103,20 +104,40 @@ export async function quarantineBatches(
   return batches;
 }
 
-export async function loadBatch({ objects }: Storage, key: string): Promise<{ notes: Note[]; segment: Segment }> {
-  const { head, bytes } = await loadEnvelope<Note[]>(objects, key);
-  return { notes: head, segment: new Segment(key, bytes) };
+export function isWaiting({ redrivenMs, discardedMs }: ListedBatch): boolean {
+  return redrivenMs === undefined && discardedMs === undefined;
+}
+
+export async function waitingBatches(storage: Storage, changefeed: string): Promise<Item<ListedBatch>[]> {
+  return (await quarantineBatches(storage, changefeed)).filter(({ body }) => isWaiting(body));
+}
+
+/** `undefined` if it has been discarded since it was listed. */
+export async function loadBatch({ objects, items }: Storage, batch: Item<ListedBatch>) {
+  const { key } = batch.body;
+  try {
+    const { head, bytes } = await loadEnvelope<Note[]>(objects, key);
+    return { notes: head, segment: new Segment(key, bytes) };
+  } catch (error) {
+    if ((await items.get(batch))?.revision === batch.revision) throw error;
+    return undefined;
+  }
 }
 
 /** Holds row values, hidden ones too: it is for the operator's eyes, never for a log. */
 export async function* listQuarantine(storage: Storage, changefeed: string): AsyncGenerator<QuarantinedRecord> {
-  for (const { body } of await quarantineBatches(storage, changefeed)) {
-    if (body.redrivenMs !== undefined) continue;
-    const { notes, segment } = await loadBatch(storage, body.key);
-    for (const [id, note] of notes.entries()) {
-      yield { ...note, arrivalMs: segment.at(id).arrivalMs, ...contentOf(segment.at(id).decoded()) };
-    }
-  }
+  for (const batch of await waitingBatches(storage, changefeed)) yield* await recordsIn(storage, batch);
+}
+
+export async function recordsIn(storage: Storage, batch: Item<ListedBatch>): Promise<QuarantinedRecord[]> {
+  const loaded = await loadBatch(storage, batch);
+  if (!loaded) return [];
+  const { notes, segment } = loaded;
+  return notes.map((note, id) => ({
+    ...note,
+    arrivalMs: segment.at(id).arrivalMs,
+    ...contentOf(segment.at(id).decoded()),
+  }));
 }
 
 function contentOf(change: Change | Unreadable | undefined): Pick<QuarantinedRecord, "bytes" | "change"> {

@@ -33,6 +33,8 @@ export interface ChangefeedState {
   /** A lower `max-round-bytes`, while the sink is too slow for the configured one. */
   readonly roundBytes?: number | undefined;
   readonly counts: Counts;
+  /** How many of the `filtered` were discarded from quarantine. */
+  readonly discarded?: number | undefined;
   /** How many tables are marked. The marks are stored with the catalog. */
   readonly staleTables?: number | undefined;
   /** Lists of table patterns, whose marks the next round clears. */

@@ -1,13 +1,12 @@
 /** Puts a changefeed's quarantine back in the log, for that changefeed alone. Each record is then judged afresh. */
 import type { SourceConfig } from "../config/config.ts";
-import { redriveShard } from "../delivery/cursors.ts";
 import { Ingester } from "../delivery/ingest.ts";
-import { type ListedBatch, loadBatch, quarantineBatches } from "../delivery/quarantine.ts";
+import { loadBatch, waitingBatches } from "../delivery/quarantine.ts";
 import { loadState } from "../delivery/state.ts";
-import { ChangeLog, type Storage } from "../log/log.ts";
+import type { Storage } from "../log/log.ts";
 import type { Segment } from "../log/segment.ts";
 import { SegmentWriter } from "../log/segment-writer.ts";
-import type { Item } from "../stores/stores.ts";
+import { finishTakingOut, takeOut } from "./take-out.ts";
 
 export interface RedriveResult {
   /** Handed back to the changefeed, which delivers them or sets them aside again. */
@@ -27,29 +26,22 @@ export async function redrive(
   if (state.newEpoch || state.stop?.code === "position-reset") {
     throw new Error(`Changefeed ${changefeed} is at a position reset. Let it pass that first.`);
   }
-  const log = new ChangeLog(storage);
   const ingester = new Ingester(storage, source);
-  const shard = redriveShard(state.incarnation);
-  // What comes back to quarantine meanwhile is not taken again.
-  const waiting = (await quarantineBatches(storage, changefeed)).filter(({ body }) => body.redrivenMs === undefined);
   const result = { redriven: 0, kept: 0 };
+  await finishTakingOut(storage, changefeed);
 
-  for (const batch of waiting) {
-    const { key, incarnation, epoch, counted } = batch.body;
+  // What comes back to quarantine meanwhile is not taken again.
+  for (const batch of await waitingBatches(storage, changefeed)) {
+    const { incarnation, epoch, counted } = batch.body;
     if (incarnation !== state.incarnation || epoch !== state.epoch) {
       result.kept += counted;
       continue;
     }
-    const { segment } = await loadBatch(storage, key);
-    for (;;) {
-      // The newest segment names its batch, which is marked before another may follow: none is logged twice.
-      const head = await log.head(shard);
-      if (head) await markRedriven(storage, changefeed, head.source);
-      if ((await storage.items.get<ListedBatch>(batch))?.revision !== batch.revision) break;
-      const arrivalMs = Math.max(storage.runtime.nowMs(), head?.lastArrivalMs ?? 0);
-      const from = { lastSequence: String((head?.number ?? 0) + 1), source: key };
-      if (await log.append(shard, head, rewrite(segment, ingester, arrivalMs), from)) result.redriven += counted;
-    }
+    const segment = (await loadBatch(storage, batch))?.segment;
+    if (!segment) continue;
+    const segmentAt = (arrivalMs: number) => rewrite(segment, ingester, arrivalMs);
+    if (await takeOut(storage, batch, { changefeed, incarnation, discards: false, segmentAt }))
+      result.redriven += counted;
   }
   return result;
 }
@@ -65,13 +57,4 @@ function rewrite(segment: Segment, ingester: Ingester, arrivalMs: number): Segme
     else writer.add(change, arrival, "message");
   }
   return writer;
-}
-
-async function markRedriven(storage: Storage, changefeed: string, key: string | undefined): Promise<void> {
-  const { items, runtime } = storage;
-  const isWanted = ({ body }: Item<ListedBatch>) => body.key === key && body.redrivenMs === undefined;
-  const batch = (await quarantineBatches(storage, changefeed)).find(isWanted);
-  if (!batch) return;
-  const body = { ...batch.body, redrivenMs: runtime.nowMs() };
-  await items.put({ ...batch, revision: runtime.uniqueId(), body }, batch.revision);
 }

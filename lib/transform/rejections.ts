@@ -35,6 +35,8 @@ export class Rejections {
 
   /** For a change that has come back from quarantine, before it is dealt with anew. */
   redriven(change: LoggedChange): void {
+    const standsForDiscard = change.kind === "empty" && !change.wasUnreadable;
+    if (standsForDiscard) this.stale.discarded();
     const table = change.opensMessage ? tableOf(change) : undefined;
     if (table) this.stale.redriven(table);
   }

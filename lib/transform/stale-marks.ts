@@ -14,6 +14,8 @@ export interface StoredMark extends Omit<StaleMark, "sinceMs"> {
   precedesLoad?: boolean | undefined;
   /** How many of the table's changes are in quarantine. */
   quarantined?: number;
+  /** Some of them will never come back. */
+  discarded?: boolean;
 }
 
 const QUARANTINED = "A change to it is in quarantine.";
@@ -66,8 +68,14 @@ export class StaleMarks {
   /** The mark goes with the last change to leave quarantine. One that fails again makes it anew. */
   redriven(table: TableName): void {
     const mark = this.of(table).find(({ cause }) => cause === "quarantine");
-    if (!mark?.quarantined) return;
+    if (!mark?.quarantined || mark.discarded) return;
     if (--mark.quarantined === 0) this.unmark(table, "quarantine");
+    this.revision++;
+  }
+
+  /** No later redrive makes up for what has been discarded. */
+  discarded(): void {
+    for (const mark of this.toJSON()) if (mark.cause === "quarantine") mark.discarded = true;
     this.revision++;
   }
 

@@ -1,64 +1,22 @@
 /** A `--state` whose input has been renamed or cut short, or which has itself lost a file. */
-import {
-  appendFileSync,
-  cpSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-  statSync,
-  writeFileSync,
-} from "node:fs";
+import { appendFileSync, cpSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { describe, expect, test } from "vitest";
 import { recordsOf } from "../../lib/cli/input.ts";
-import { localStorage } from "../../lib/cli/local-state.ts";
-import { configure } from "../../lib/cli/options.ts";
-import { runJob } from "../../lib/cli/run/job.ts";
+import { waitingBatches } from "../../lib/delivery/quarantine.ts";
+import { discard } from "../../lib/ops/discard.ts";
 import { redrive } from "../../lib/ops/redrive.ts";
 import { tailrace } from "../support/cli.ts";
 import { canalDdl, canalRow, START_MS } from "../support/records.ts";
-import { CSV, csvRows, filesIn, run } from "../support/run.ts";
+import { CSV, run } from "../support/run.ts";
 import { scratch } from "../support/scratch.ts";
+import { killedAt, site } from "../support/site.ts";
 
 /** Canal sends no position, so nothing but the journal can tell a record that is read twice. */
 const insert = (id, v = "é") => canalRow({ after: { id, v }, ms: START_MS + id });
 const range = (from, to) => Array.from({ length: to - from + 1 }, (_, at) => from + at);
 const lines = (from, to) => range(from, to).reduce((text, id) => `${text}${insert(id)}\n`, "");
-
-/** A folder to run jobs in, within this process. */
-function site(folder = scratch()) {
-  const said = [];
-  const log = { info: (line) => said.push(line), warn: (line) => said.push(line) };
-  const path = (name) => join(folder, name);
-  const storage = () => {
-    const local = localStorage(path("state"));
-    return { ...local, runtime: { ...local.runtime, log } };
-  };
-  return {
-    path,
-    said,
-    storage,
-    write: (name, text) => writeFileSync(path(name), text),
-    ids: () => csvRows(filesIn(path("lake"))).map(({ id }) => Number(id)),
-    async run(names, { schemaSql, ...job } = {}) {
-      const { source, changefeed } = configure({}, `file://${path("lake")}?${CSV}`);
-      const defaults = { storage: storage(), shards: 2, batchSize: 2, durable: true, onRead() {} };
-      const paths = names.map(path);
-      const { delivery } = await runJob({ ...defaults, paths, source: { ...source, schemaSql }, changefeed, ...job });
-      if (delivery.outcome === "stopped") throw new Error(delivery.reason);
-      return delivery.state.counts;
-    },
-  };
-}
-
-/** Fails the nth write of an item, as a kill before it would. */
-function killedAt(write, storage) {
-  let left = write;
-  const put = (...args) => (--left === 0 ? Promise.reject(new Error("killed")) : storage.items.put(...args));
-  return { ...storage, items: { ...storage.items, put } };
-}
 
 describe.each([
   ["with fingerprints", false],
@@ -205,6 +163,16 @@ describe("with any one file of the state folder missing, a run is right or is re
       async (at) => {
         appendFileSync(at.path("log"), lines(11, 18));
         await expect(at.run(["log"], { storage: killedAt(6, at.storage()) })).rejects.toThrow("killed");
+      },
+    ],
+    [
+      "after a discard",
+      async (at) => {
+        await redrive(at.storage(), "default", {});
+        await at.run(["log"], { schemaSql });
+        at.write("bad", "{oops\n");
+        await at.run(["bad"], { schemaSql });
+        await discard(at.storage(), "default", await waitingBatches(at.storage(), "default"));
       },
     ],
     ["with a redrive waiting", (at) => redrive(at.storage(), "default", {})],

@@ -32,7 +32,7 @@ async function status(flags: DeploymentFlags & { json?: boolean; failOnStale?: b
 function forPrograms(status: ChangefeedStatus) {
   const { id, state, stop, checkpointTs, flushedTs, thresholdTs, lagMs, enqueued, flushed, counts, shards } = status;
   const progress = { checkpointTs, flushedTs, thresholdTs, lagMs, enqueued, flushed, counts, shards };
-  return { id, state, stop, ...progress, stale: status.stale, warning: status.warning };
+  return { id, state, stop, ...progress, discarded: status.discarded, stale: status.stale, warning: status.warning };
 }
 
 function describe(status: ChangefeedStatus): string {
@@ -51,6 +51,7 @@ function describe(status: ChangefeedStatus): string {
         .map(([name, count]) => `${figure(count)} ${name}`)
         .join(", "),
     ],
+    ...(status.discarded ? [["discarded", `${figure(status.discarded)} of the filtered, from quarantine`]] : []),
   ];
   const progress = shards.map((shard) => [
     shard.id,

@@ -4,9 +4,10 @@
  */
 import { isSideShard, redriveShard } from "../../delivery/cursors.ts";
 import { shardProgress } from "../../delivery/lag.ts";
-import { quarantineBatches } from "../../delivery/quarantine.ts";
+import { isWaiting, quarantineBatches } from "../../delivery/quarantine.ts";
 import { type ChangefeedState, loadState } from "../../delivery/state.ts";
 import { ChangeLog, loadSegment, type SegmentInfo, type Storage } from "../../log/log.ts";
+import { batchTakenBy } from "../../ops/take-out.ts";
 import { loadJournal } from "./journal.ts";
 
 const SEGMENT_KEY = /^log\/([^/]+)\/(\d+)-/;
@@ -46,20 +47,20 @@ async function storedSegments({ objects }: Storage): Promise<Map<string, Map<num
   return shards;
 }
 
-/** Each redriven batch is in the log, and the others account for the count. */
+/** The log names each batch that has been taken out, and the batches account for the counts. */
 async function requireQuarantine(storage: Storage, id: string, state: ChangefeedState, redriven: SegmentInfo[]) {
   const shard = redriveShard(state.incarnation);
   const passed = (await shardProgress(storage, state)).find(({ id }) => id === shard)?.passed ?? 0;
-  const numbers = new Map(redriven.map(({ source, number }) => [source, number]));
+  const numbers = new Map(redriven.map((segment) => [batchTakenBy(segment), segment.number]));
   let listed = 0;
   for (const { body } of await quarantineBatches(storage, id)) {
     if (body.incarnation !== state.incarnation) continue;
     const number = numbers.get(body.key);
-    if (body.redrivenMs !== undefined && number === undefined) throw lostSegment(shard, redriven.length + 1);
-    if (number === undefined || number > passed) listed += body.counted;
+    if (!isWaiting(body) && number === undefined) throw lostSegment(shard, redriven.length + 1);
+    if (number === undefined || number > passed || body.discardedMs !== undefined) listed += body.counted;
   }
   // A round's batches are listed by the time that it is flushed.
-  if (state.flushed === state.enqueued && listed < state.counts.quarantined)
+  if (state.flushed === state.enqueued && listed < state.counts.quarantined + (state.discarded ?? 0))
     throw lost("an item that lists quarantined records (under items/quarantine…)");
 }
 

@@ -5,6 +5,7 @@ import { Ingester } from "../../delivery/ingest.ts";
 import { loadState, newState, saveState, updateState } from "../../delivery/state.ts";
 import type { Storage } from "../../log/log.ts";
 import { resume } from "../../ops/control.ts";
+import { finishTakingOut } from "../../ops/take-out.ts";
 import { compileRules } from "../../rules/compile.ts";
 import { openSink } from "../../sinks/open.ts";
 import { createDecoder } from "../../sources/decode.ts";
@@ -34,6 +35,7 @@ export async function runJob(job: Job): Promise<JobResult> {
   const { storage, source, changefeed } = job;
   const environment = sinkEnvironment(changefeed.id, storage.runtime, { durable: job.durable });
   const rules = await compileRules(changefeed.rules, { log: storage.runtime.log, readSecret: environment.readSecret });
+  await finishTakingOut(storage, changefeed.id);
   await requireIntact(storage, changefeed.id);
   const sink = await openSink(changefeed, environment);
   await start(job);
