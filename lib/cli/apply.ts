@@ -1,5 +1,5 @@
+import type { Feed } from "../sinks/mysql/feed.ts";
 import type { MysqlSinkConfig } from "../sinks/mysql/options.ts";
-import type { Feed } from "../sinks/mysql/replica.ts";
 import { progressBar } from "./progress.ts";
 import { cliRuntime, sinkEnvironment } from "./runtime.ts";
 

@@ -8,7 +8,7 @@ import type { FindFrontier, Frontier } from "./frontier.ts";
 import { ChangefeedItem, Overtaken } from "./item.ts";
 import { waitingSinceMs } from "./lag.ts";
 import type { Remainder } from "./plan-round.ts";
-import { enqueueRound, flushRounds, type Time } from "./protocol.ts";
+import { enqueueRound, flushRounds, recheckSink, type Time } from "./protocol.ts";
 import type { ChangefeedState } from "./state.ts";
 
 export interface DelivererOptions extends FeedOptions {
@@ -74,7 +74,7 @@ export class Deliverer {
     }
 
     await feed.completeCommit();
-    let outage = await flushRounds(feed, time);
+    let outage = (await recheckSink(feed)) ?? (await flushRounds(feed, time));
     let frontier: Frontier | undefined;
     let remainder: Remainder = { cutShort: true, waitingSinceMs: Number.POSITIVE_INFINITY };
     while (remainder.cutShort && time.forAnotherRound() && (sink.buffersRounds || item.isFlushed)) {

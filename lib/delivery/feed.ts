@@ -14,7 +14,7 @@ import { type ChangefeedItem, Overtaken } from "./item.ts";
 import { indexQuarantine } from "./quarantine.ts";
 import { nextRoundBytes } from "./round-size.ts";
 import type { RoundStart } from "./round-start.ts";
-import { indexedRoundKey, indexRound, loadRound, type Round } from "./rounds.ts";
+import { indexedRoundKey, indexRound, loadRound, oldestIndexedRound, type Round } from "./rounds.ts";
 import { WorkingTables } from "./working-tables.ts";
 
 /** A round of the default size and its output, with room to spare. */
@@ -73,8 +73,8 @@ export class Feed {
 
   async commit(round: Round, outcomes: Outcomes): Promise<void> {
     const { counts, tallies } = outcomes;
-    const waiting = this.item.isFlushed ? undefined : await this.lastRound();
-    if (waiting) await indexRound(this.options.storage, waiting);
+    const needed = this.item.isFlushed && !this.sink.keepsProgress ? undefined : await this.lastRound();
+    if (needed) await indexRound(this.options.storage, needed);
     await this.item.commit(round, outcomes);
     this.remembered.round = round;
     this.counts = addCounts(this.counts, counts);
@@ -124,6 +124,18 @@ export class Feed {
   async restart(failedTs: bigint): Promise<void> {
     await this.item.restart(failedTs);
     this.counts.restarts++;
+  }
+
+  async roundToRecheck(): Promise<Round | undefined> {
+    const round = this.sink.keepsProgress && this.item.isFlushed ? await this.lastRound() : undefined;
+    return round?.manifest.progress.family === this.sink.family ? round : undefined;
+  }
+
+  /** Goes back to the oldest round that the sink asks for and the sweep has left. If that is not enough, it will ask again. */
+  async rewind(refused: Round, { fromRound, stop }: Extract<PublishResult, { outcome: "behind" }>): Promise<void> {
+    const oldest = fromRound && (await oldestIndexedRound(this.options.storage, refused.incarnation, fromRound));
+    if (!oldest || oldest >= refused.number) throw stop;
+    await this.item.rewind(oldest);
   }
 
   private async lastRound(): Promise<Round | undefined> {

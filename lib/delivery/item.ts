@@ -78,6 +78,22 @@ export class ChangefeedItem {
     });
   }
 
+  /** Has the rounds from this one on published again, below the threshold: a backup may hold some of their rows. */
+  async rewind(number: number): Promise<void> {
+    const { state, storage } = this;
+    await this.save({
+      ...state,
+      flushed: number - 1,
+      thresholdTs: raisedThreshold(storage, state, BigInt(state.checkpointTs)),
+    });
+    storage.runtime.log.warn(
+      `The sink has lost changes, so rounds ${number} to ${state.enqueued} are published again.`,
+      {
+        changefeed: this.item.sort,
+      },
+    );
+  }
+
   /** A stale invocation's reason may be stale too, so it is kept only if nothing has been written since. */
   async stop({ code, message }: Stop): Promise<void> {
     await this.trySave({ ...this.state, state: "stopped", stop: { code, message } });

@@ -1,4 +1,5 @@
 /** The round protocol. A crash anywhere leaves either nothing, or a committed round to publish again. */
+import { NO_BOOKMARK } from "../sinks/sink.ts";
 import { buildRound } from "./build-round.ts";
 import type { Feed } from "./feed.ts";
 import type { Frontier } from "./frontier.ts";
@@ -38,8 +39,19 @@ export async function flushRounds(feed: Feed, time: Time): Promise<string | unde
     if (result.outcome === "unfinished") break;
     if (result.outcome === "unavailable") return result.reason;
     if (result.outcome === "restart") await feed.restart(result.failedTs);
+    else if (result.outcome === "behind") await feed.rewind(round, result);
     else await feed.markFlushed(round, result.spentMs);
     if (!time.forAnotherRound()) break;
   }
   return undefined;
+}
+
+/** Finds a sink that has lost rounds, even if no new one comes. Returns the reason if it is down. */
+export async function recheckSink(feed: Feed): Promise<string | undefined> {
+  const round = await feed.roundToRecheck();
+  if (!round) return undefined;
+  const result = await feed.sink.publish(round, BigInt(feed.item.state.thresholdTs), NO_BOOKMARK);
+  if (result.outcome === "behind") await feed.rewind(round, result);
+  if (result.outcome === "restart") await feed.item.rewind(round.number);
+  return result.outcome === "unavailable" ? result.reason : undefined;
 }

@@ -132,7 +132,7 @@ export async function loadRound(storage: Storage, key: string): Promise<Round> {
   return roundOf(storage, key, head, bytes, new Map());
 }
 
-/** The changefeed's item names only its last round. One that is to wait behind it needs an item of its own. */
+/** The changefeed's item names only its last round. One that may be published after that needs an item of its own. */
 export async function indexRound({ items, runtime }: Storage, { key, incarnation, number }: Round): Promise<void> {
   const body = { format: FORMAT, key };
   await items.put({ ...indexKey(incarnation, number), revision: runtime.uniqueId(), body }, undefined);
@@ -140,6 +140,12 @@ export async function indexRound({ items, runtime }: Storage, { key, incarnation
 
 export async function indexedRoundKey({ items }: Storage, incarnation: string, number: number) {
   return (await items.get<{ key: string }>(indexKey(incarnation, number)))?.body.key;
+}
+
+export async function oldestIndexedRound({ items }: Storage, incarnation: string, from: number) {
+  const { partition, sort } = indexKey(incarnation, from);
+  const [oldest] = await items.query(partition, { from: sort, limit: 1 });
+  return oldest && Number(oldest.sort);
 }
 
 export function indexKey(incarnation: string, number: number) {

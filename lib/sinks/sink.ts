@@ -20,6 +20,8 @@ export interface Sink<Plan = unknown, State = unknown> {
   readonly runsDdl?: boolean;
   /** Rounds go on being committed while earlier ones wait to be published. */
   readonly buffersRounds: boolean;
+  /** It knows what it has had, and says if it is "behind". So it is given its last round again whenever work begins. */
+  readonly keepsProgress?: boolean;
 
   beginRound(round: NewRound<State>): Promise<RoundWriter<Plan, State>>;
   /** Called, at least once and in order, for each committed round before the next is committed or it is published. */
@@ -35,6 +37,8 @@ export type PublishResult =
   | { outcome: "unfinished" }
   /** Asks for a new threshold above this transaction, and then for the round again. */
   | { outcome: "restart"; failedTs: bigint }
+  /** It lacks earlier rounds, as after a restore from a backup. It asks for them from `fromRound` on, or else for `stop`. */
+  | { outcome: "behind"; fromRound: number | undefined; stop: Error }
   /** Down for now, after the sink's own retries. */
   | { outcome: "unavailable"; reason: string };
 

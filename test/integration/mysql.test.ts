@@ -1,12 +1,11 @@
 import { execFileSync } from "node:child_process";
-import { once } from "node:events";
 import { readdirSync, rmSync } from "node:fs";
-import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeEach, describe, expect, inject, onTestFinished, test, vi } from "vitest";
 import { startTailrace, tailrace } from "../support/cli.ts";
 import { contentsOf, mysqlForTests } from "../support/databases.ts";
+import { flakyUri } from "../support/flaky-mysql.ts";
 import { freePort } from "../support/ports.ts";
 import { seeded, seeds } from "../support/random.ts";
 import { canalDdl, canalRow, debeziumRow, recordsOf, START_MS, tsoAt } from "../support/records.ts";
@@ -22,24 +21,6 @@ const rowsOf = async (table) =>
 const prepare = (sql) => server.sql.query(`CREATE DATABASE shop; USE shop; ${sql}`);
 const empty = () => server.sql.query("DROP DATABASE IF EXISTS shop; DROP DATABASE IF EXISTS tailrace");
 beforeEach(empty);
-
-/** Stands before the server, and cuts a connection where `cuts` says so of its data, on the way there or back. */
-async function flakyUri(cuts) {
-  const proxy = createServer((client) => {
-    const upstream = connect(server.port, "127.0.0.1");
-    for (const [from, to] of [
-      [client, upstream],
-      [upstream, client],
-    ]) {
-      from.setNoDelay(true);
-      from.on("data", (data) => (cuts(data) ? from.destroy() : to.write(data)));
-      from.on("error", () => {}).on("close", () => to.destroy());
-    }
-  }).listen(0, "127.0.0.1");
-  await once(proxy, "listening");
-  onTestFinished(() => proxy.close());
-  return `mysql://root@127.0.0.1:${proxy.address().port}/?max-txn-row=10`;
-}
 
 /** Kills the command a few times in the middle of its work, and then lets it finish. */
 async function despiteKills(args, random) {
@@ -79,7 +60,7 @@ describe.each(["ticdc", "debezium", "maxwell"])(
         await server.sql.query(sqlOf(history));
         const source = await contentsOf(server.sql, "shop");
         expect(source).toEqual(stateOf(tables));
-        const uri = await flakyUri(() => random.chance(0.002));
+        const uri = await flakyUri(server, () => random.chance(0.002));
         const config = `max-round-bytes = 8000\n${DECIMALS}[consistent]\nlevel = "eventual"\nstorage = "file://${folder}/redo"`;
         const protocol = random.pick(["csv&include-commit-ts=true", "csv", "canal-json&enable-tidb-extension=true"]);
         const { lake } = await run(records, { options: `protocol=${protocol}`, config: DECIMALS });
@@ -224,7 +205,7 @@ describe("what cannot succeed stops the changefeed with the reason, and no row v
 test.skipIf(inject("mariadb"))("a connection that is lost in the TLS handshake is tried again", async () => {
   await prepare("CREATE TABLE t (id int PRIMARY KEY)");
   let handshakes = 0;
-  const sink = await flakyUri((data) => data.includes("\x16\x03\x03") && ++handshakes === 1);
+  const sink = await flakyUri(server, (data) => data.includes("\x16\x03\x03") && ++handshakes === 1);
   expect((await run([canalRow({ after: { id: 1 } })], { sink })).code).toBe(0);
   expect([await rowsOf("t"), handshakes > 1]).toEqual([[[1]], true]);
 });

@@ -3,7 +3,7 @@ import type { Log } from "../../base/runtime.ts";
 import { TempFile } from "../../base/temp-file.ts";
 import type { Transaction } from "../../schema/events.ts";
 import { changefeedFromOptions } from "../../setup/changefeed.ts";
-import type { Step } from "../../sinks/mysql/replica.ts";
+import type { Step } from "../../sinks/mysql/feed.ts";
 import { openSink } from "../../sinks/open.ts";
 import { NO_BOOKMARK, type Part } from "../../sinks/sink.ts";
 import { objectStoreOpener, secretReader } from "../../stores/open.ts";
@@ -43,6 +43,7 @@ export async function writeLocalLake(
           writer.ddl({ ...step.ddl, commitTs: next(step.ddl.commitTs) });
           continue;
         }
+        if ("load" in step) continue;
         if (open?.given !== step.transaction) {
           [open, seq] = [
             { given: step.transaction, own: { ...step.transaction, commitTs: next(step.transaction.commitTs) } },

@@ -10,7 +10,7 @@ import {
   parseSchemaKey,
   tableFolder,
 } from "../../sinks/lake/layout.ts";
-import type { Feed, Step } from "../../sinks/mysql/replica.ts";
+import type { Feed, Step } from "../../sinks/mysql/feed.ts";
 import { type Lake, unreadable } from "./lake.ts";
 import type { LakeRow } from "./lake-row.ts";
 import { type Folder, Lane } from "./lane.ts";

@@ -25,6 +25,18 @@ interface Gathered {
 
 const [oldCells, newCells] = [new Cells(), new Cells()];
 
+const changes = (cell: number) => oldCells.tag(cell) !== ABSENT && !oldCells.equals(cell, newCells);
+
+/** Whether other tables' rows follow this change. If it were split, they would be left behind. */
+export function cascades({ kind, before, after, transaction, split }: RowEvent, target: Target): boolean {
+  if (transaction.net || !before) return false;
+  if (kind === "delete") return target.cascadesDeletes && !split;
+  if (target.cascadingCells.length === 0) return false;
+  oldCells.load(before);
+  newCells.load(after as Row);
+  return target.cascadingCells.some(changes);
+}
+
 export class Batch {
   readonly statements = new Statements();
   private readonly gathered = new Map<Target, Gathered>();
@@ -43,14 +55,29 @@ export class Batch {
     for (const { event } of this.held.release()) yield this.insert(targetOf(event), event.after as Row, "REPLACE");
   }
 
-  add(event: RowEvent, target: Target, manner: Manner, cascades: boolean): void {
-    const { kind, before, after, transaction } = event;
-    if (kind === "insert") this.insert(target, after as Row, manner === "strict" ? "INSERT" : "REPLACE");
-    else if (kind === "update") this.update(event, target, manner, cascades && !transaction.net);
-    else if (cascades && target.cascadesDeletes && !transaction.net && !event.split) {
-      this.withForeignKeys(() => this.statements.deleteOne(target, before as Row));
-    } else this.delete(target, before as Row);
+  /** `isCascade` is what `cascades` says, of a feed whose changes can. */
+  add(event: RowEvent, target: Target, manner: Manner, isCascade: boolean): void {
+    const { kind, before, after } = event;
+    if (isCascade) this.cascade(event, target);
+    else if (kind === "insert") this.insert(target, after as Row, manner === "strict" ? "INSERT" : "REPLACE");
+    else if (kind === "update") this.update(event, target, manner);
+    else this.delete(target, before as Row);
     if (this.bytes >= PACKET_BYTES) this.flush();
+  }
+
+  /** Makes the table as a change found it at the source: with its old row, and nothing in the way of the new one. */
+  putBack({ before, after }: RowEvent, target: Target): void {
+    const isWhole = (row: Row) => {
+      oldCells.load(row);
+      return target.columns.every(({ cell }) => oldCells.tag(cell) !== ABSENT);
+    };
+    if (target.key.length === 0 || !before || !isWhole(before)) return;
+    if (after && isWhole(after)) {
+      this.insert(target, after, "REPLACE");
+      this.flushTable(target);
+      this.delete(target, after);
+    }
+    this.insert(target, before, "REPLACE");
   }
 
   flush(): void {
@@ -62,12 +89,11 @@ export class Batch {
     this.held.close();
   }
 
-  private update(event: RowEvent, target: Target, manner: Manner, cascades: boolean): void {
+  private update(event: RowEvent, target: Target, manner: Manner): void {
     const after = event.after as Row;
     const before = event.before ?? after;
     oldCells.load(before);
     newCells.load(after);
-    const changes = (cell: number) => oldCells.tag(cell) !== ABSENT && !oldCells.equals(cell, newCells);
     // Without an old value, a unique one may have changed.
     const keepsKeys =
       !event.partial &&
@@ -75,10 +101,7 @@ export class Batch {
       target.uniqueCells.every((cell) => event.before && oldCells.equals(cell, newCells));
     const keepsRowKey = target.key.length > 0 && !target.key.some(({ cell }) => changes(cell));
 
-    // Split, its children would be left behind.
-    if (cascades && target.cascadingCells.some(changes)) {
-      this.withForeignKeys(() => this.statements.updateOne(target, before, after));
-    } else if (manner === "strict" && keepsKeys) {
+    if (manner === "strict" && keepsKeys) {
       const { updates, inserts } = this.gatheredFor(target, after);
       const key = keyOf(target, newCells);
       (inserts.has(key) ? inserts : updates).set(key, after);
@@ -114,7 +137,7 @@ export class Batch {
     if (this.bytes >= PACKET_BYTES) this.flush();
   }
 
-  private delete(target: Target, row: Row): void {
+  delete(target: Target, row: Row): void {
     if (target.key.length === 0) {
       this.flushTable(target);
       this.statements.deleteOne(target, row);
@@ -128,10 +151,11 @@ export class Batch {
   }
 
   /** A binlog does not carry what a cascade did, so the replica must do it again, on rows that are all in place. */
-  private withForeignKeys(write: () => void): void {
+  private cascade({ before, after }: RowEvent, target: Target): void {
     this.flush();
     this.statements.raw("SET foreign_key_checks=1");
-    write();
+    if (after) this.statements.updateOne(target, before as Row, after);
+    else this.statements.deleteOne(target, before as Row);
     this.statements.raw("SET foreign_key_checks=0");
   }
 

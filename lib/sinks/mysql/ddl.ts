@@ -1,25 +1,30 @@
 /** DDL commits by itself. So its intent is recorded first, with the schema as it was, and a retry looks whether that moved. */
-import { createHash } from "node:crypto";
 import type { Log } from "../../base/runtime.ts";
 import { tidbSpans } from "../../schema/ddl/grammar/outline.ts";
 import { type DdlEvent, DdlType } from "../../schema/events.ts";
 import { sqlOf, tokenize } from "../../schema/sql-tokens.ts";
 import { qualifiedName, quoteName } from "../../schema/table.ts";
-import type { Marks, Progress } from "./progress.ts";
-import { type Session, SqlError } from "./session.ts";
+import type { MysqlSinkConfig } from "./options.ts";
+import { digest, type Marks, type Progress } from "./progress.ts";
+import { isNoSuchTable, type Session, type SqlError } from "./session.ts";
+import { runInSourceMode } from "./sql-mode.ts";
 
 const INTENT = "ddl";
 const LOCK_WAIT_SECONDS = 30;
 /** What it would create is there, or what it would drop is not: the replica was loaded from a later dump. */
 const ALREADY_DONE = [1007, 1008, 1050, 1051, 1060, 1061, 1091, 1826, 3821, 3822, 3940];
-const NO_SUCH_TABLE = [1049, 1146, 1356];
+
+interface DdlContext {
+  readonly config: Pick<MysqlSinkConfig, "sourceSqlMode">;
+  readonly session: Session;
+  readonly progress: Progress;
+  readonly log: Log;
+}
 
 export async function runDdl(
-  session: Session,
-  progress: Progress,
   event: DdlEvent,
   marks: Marks,
-  log: Log,
+  { config, session, progress, log }: DdlContext,
 ): Promise<void> {
   const { subject, commitTs } = event;
   const place = subject.name === "" ? quoteName(subject.database) : qualifiedName(subject);
@@ -33,8 +38,9 @@ export async function runDdl(
     const earlier = progress.get(INTENT);
     await progress.begin();
     if (!earlier?.startsWith(id) || earlier === intent) {
-      await progress.commit(new Map([[INTENT, intent]]));
-      await execute(session, event).catch((error: SqlError) => {
+      progress.note(INTENT, intent);
+      await progress.commit();
+      await execute(session, event, config.sourceSqlMode).catch((error: SqlError) => {
         const cure = "Bring the replica's table to what the statement expects, or apply it by hand, and resume.";
         if (!ALREADY_DONE.includes(error.errno))
           throw error.sorted(`the DDL on ${place} at commit-ts ${commitTs}`, cure);
@@ -42,13 +48,14 @@ export async function runDdl(
       });
       await progress.begin();
     }
-    await progress.commit(marks);
+    progress.noteAll(marks);
+    await progress.commit();
   } finally {
     await session.query("DO RELEASE_LOCK(?)", [lock]).catch(() => {});
   }
 }
 
-async function execute(session: Session, { type, subject, sql }: DdlEvent): Promise<void> {
+async function execute(session: Session, { type, subject, sql }: DdlEvent, mode: string | undefined): Promise<void> {
   const database = quoteName(subject.database);
   if (subject.name !== "" && type !== DdlType.dropTable && type !== DdlType.dropView) {
     const known = await session.query("SELECT 1 FROM information_schema.schemata WHERE schema_name = ?", [
@@ -63,7 +70,7 @@ async function execute(session: Session, { type, subject, sql }: DdlEvent): Prom
     if (!used) return;
   }
   const statement = withoutTidbSyntax(sql);
-  if (statement !== undefined) await session.query(statement);
+  if (statement !== undefined) await runInSourceMode(session, statement, mode);
 }
 
 /** TiCDC wraps such syntax in comments that MySQL passes over. Other producers leave it bare. */
@@ -79,13 +86,9 @@ async function fingerprint(session: Session, { subject, renamedFrom }: DdlEvent)
   const definitions: unknown[] = [];
   for (const table of subject.name === "" ? [] : [subject, renamedFrom ?? subject]) {
     const shown = await session.query(`SHOW CREATE TABLE ${qualifiedName(table)}`).catch((error) => {
-      if (!(error instanceof SqlError && NO_SUCH_TABLE.includes(error.errno))) throw error;
+      if (!isNoSuchTable(error)) throw error;
     });
     definitions.push(shown);
   }
   return digest(JSON.stringify(definitions));
-}
-
-function digest(text: string): string {
-  return createHash("sha256").update(text).digest("base64url").slice(0, 22);
 }

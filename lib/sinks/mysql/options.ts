@@ -18,6 +18,8 @@ export interface MysqlSinkConfig {
   readonly batchRows: number;
   /** Tables and columns that the replica lacks are made from what is known of them. */
   readonly createTables: boolean;
+  /** What the source's DDL is taken to have run under. Without it, that is guessed for each statement. */
+  readonly sourceSqlMode: string | undefined;
   readonly redoStorage: string | undefined;
   readonly safeMode: boolean;
 }
@@ -33,6 +35,10 @@ const mysqlSinkOptions = {
   timeout: duration.default(10_000),
   "max-txn-row": integer.pipe(z.number().min(1)).default(10_000),
   "create-tables": flag.default(false),
+  "source-sql-mode": z
+    .string()
+    .regex(/^[\w,]*$/, { error: "expected the value of the source's @@sql_mode" })
+    .optional(),
   "safe-mode": flag.default(false),
   "redo-storage": z
     .string()
@@ -61,6 +67,7 @@ function mysqlSinkConfig(uri: URL, options: z.output<z.ZodObject<typeof mysqlSin
     connectTimeoutMs: options.timeout,
     batchRows: options["max-txn-row"],
     createTables: options["create-tables"],
+    sourceSqlMode: options["source-sql-mode"]?.toUpperCase(),
     redoStorage: options["redo-storage"]?.replace(/^(?:local|nfs):/, "file:").replace(/\?.*/, ""),
     safeMode: options["safe-mode"],
   };

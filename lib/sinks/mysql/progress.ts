@@ -4,12 +4,11 @@
  */
 import { createHash } from "node:crypto";
 import { requireFormat } from "../../base/errors.ts";
-import { type Session, SqlError } from "./session.ts";
+import { isNoSuchTable, type Session } from "./session.ts";
 
 const FORMAT = 1;
 const TABLE = "`tailrace`.`progress`";
 const REVISION = "revision";
-const NO_SUCH_TABLE = [1049, 1146];
 const MAX_NAME_LENGTH = 190;
 
 export type Marks = ReadonlyMap<string, string>;
@@ -21,6 +20,8 @@ export class Progress {
   readonly feed: string;
   private readonly session: Session;
   private readonly marks: Map<string, string>;
+  /** The names of those that have changed since the last commit. */
+  private readonly noted = new Set<string>();
 
   private constructor(session: Session, feed: string, marks: Map<string, string>) {
     this.session = session;
@@ -36,7 +37,7 @@ export class Progress {
         [feed],
       );
     const rows = await read().catch(async (error) => {
-      if (!(error instanceof SqlError && NO_SUCH_TABLE.includes(error.errno))) throw error;
+      if (!isNoSuchTable(error)) throw error;
       await session.query(`CREATE DATABASE IF NOT EXISTS tailrace; CREATE TABLE IF NOT EXISTS ${TABLE} (
         feed VARCHAR(191) NOT NULL, name VARCHAR(191) NOT NULL, position VARCHAR(255) NOT NULL, format INT NOT NULL,
         PRIMARY KEY (feed, name)) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_bin`);
@@ -56,6 +57,24 @@ export class Progress {
     return this.marks.get(fitted(name));
   }
 
+  /** Each with the rest of its name. */
+  startingWith(prefix: string): [rest: string, position: string][] {
+    const found = [...this.marks].filter(([name]) => name.startsWith(prefix));
+    return found.map(([name, position]) => [name.slice(prefix.length), position]);
+  }
+
+  /** Sets or removes a mark, to be written by the next commit. After a rollback, load the progress again. */
+  note(name: string, position: string | undefined): void {
+    const key = fitted(name);
+    if (position === undefined) this.marks.delete(key);
+    else this.marks.set(key, position);
+    this.noted.add(key);
+  }
+
+  noteAll(marks: Marks): void {
+    for (const [name, position] of marks) this.note(name, position);
+  }
+
   /** Starts an SQL transaction in which no other writer of this feed can be. */
   async begin(): Promise<void> {
     const sql = `BEGIN; SELECT position FROM ${TABLE} WHERE feed = ? AND name = ? FOR UPDATE`;
@@ -65,17 +84,23 @@ export class Progress {
     throw new Overtaken();
   }
 
-  async commit(marks: Marks): Promise<void> {
-    const changed = [...marks, [REVISION, String(Number(this.get(REVISION)) + 1)] as const].map(
-      ([name, position]) => [fitted(name), position] as const,
-    );
-    const rows = changed.map(([name, position]) => [this.feed, name, position, FORMAT]);
-    await this.session.query(
-      `INSERT INTO ${TABLE} VALUES ? ON DUPLICATE KEY UPDATE position = VALUES(position); COMMIT`,
-      [rows],
-    );
-    for (const [name, position] of changed) this.marks.set(name, position);
+  async commit(): Promise<void> {
+    const { feed, marks, session } = this;
+    this.note(REVISION, String(Number(this.get(REVISION)) + 1));
+    const names = [...this.noted];
+    this.noted.clear();
+    const gone = names.filter((name) => !marks.has(name));
+    if (gone.length > 0) await session.query(`DELETE FROM ${TABLE} WHERE feed = ? AND name IN (?)`, [feed, gone]);
+    const rows = names.filter((name) => marks.has(name)).map((name) => [feed, name, marks.get(name), FORMAT]);
+    await session.query(`INSERT INTO ${TABLE} VALUES ? ON DUPLICATE KEY UPDATE position = VALUES(position); COMMIT`, [
+      rows,
+    ]);
   }
+}
+
+/** Short, and fit for a mark, a lock or a table's name. */
+export function digest(text: string): string {
+  return createHash("sha256").update(text).digest("base64url").slice(0, 22);
 }
 
 function fitted(name: string): string {

@@ -8,7 +8,7 @@ import { loadEnvelope, seal } from "../../log/envelope.ts";
 import { sortKey } from "../../log/log.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
 import type { StoredRound } from "../sink.ts";
-import type { Feed } from "./replica.ts";
+import type { Feed } from "./feed.ts";
 import { APPLIED, type MysqlPlan, stepsOf } from "./stored.ts";
 
 const ROUND_KEY = /^([\w-]+)\/([\w-]+)\/(\d+)-(\d+)\.redo$/;
@@ -71,7 +71,8 @@ export function redoFeed(store: ObjectStore, log: RedoLog): Feed {
       for (const [index, { key, number }] of log.rounds.entries()) {
         if (start < 0 || index < start) continue;
         const plan = await loadPlan(store, key);
-        const follows = log.rounds[index - 1]?.number === number - 1 || BigInt(plan.afterTs) <= appliedTs;
+        const follows =
+          log.rounds[index - 1]?.number === number - 1 || BigInt(plan.followsTs ?? plan.afterTs) <= appliedTs;
         if (!follows) {
           throw new Stop(
             "log-missing",

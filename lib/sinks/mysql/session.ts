@@ -5,10 +5,13 @@ import type { ReadSecret } from "../../stores/stores.ts";
 import { resolveCredentials } from "../credentials.ts";
 import type { MysqlSinkConfig } from "./options.ts";
 
-/** Takes zero dates and a key of 0 as they are, and refuses a value that would be cut. */
-export const STRICT_MODE = "STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";
+/** Takes zero dates and a key of 0 as they are. */
+export const LENIENT_MODE = "NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES";
+/** The session's own, which also refuses a value that would be cut. */
+export const STRICT_MODE = `STRICT_ALL_TABLES,${LENIENT_MODE}`;
 /** Lets go of the locks of an invocation that was frozen in the middle of a transaction. */
 const IDLE_SECONDS = 120;
+const SETTINGS = `time_zone = '+00:00', sql_mode = '${STRICT_MODE}', foreign_key_checks = 0, wait_timeout = ${IDLE_SECONDS}`;
 
 /** Deadlock, lock timeout, a server that is full, read-only after a failover, shutting down or killing the query. */
 const PASSING = [1040, 1053, 1203, 1205, 1213, 1290, 1317, 1792, 1836, 1927, 3572, 4031, 8022, 8028, 9007];
@@ -37,9 +40,16 @@ export class SqlError extends Error {
   }
 }
 
+/** Or no such database, or a view of one. */
+export function isNoSuchTable(error: unknown): boolean {
+  return error instanceof SqlError && [1049, 1146, 1356].includes(error.errno);
+}
+
 export interface Session {
   /** One statement or several. Throws a `SqlError`. */
   query<Row = Record<string, string>>(sql: string, values?: readonly unknown[]): Promise<Row[]>;
+  /** Also puts back the settings that a failed packet may have left changed. */
+  rollBack(): Promise<unknown>;
   readonly connection: Connection;
   /** Rolls back whatever is open. */
   close(): void;
@@ -94,15 +104,14 @@ export async function connect(config: MysqlSinkConfig, readSecret: ReadSecret, s
           )
           .finally(() => closed.signal.removeEventListener("abort", abandon));
       }),
+    rollBack: () => session.query(`ROLLBACK; SET ${SETTINGS}`),
     close() {
       closed.abort();
       connection.destroy();
     },
   };
   signal?.addEventListener("abort", session.close, { signal: closed.signal });
-  await session.query(
-    `SET time_zone = '+00:00', sql_mode = '${STRICT_MODE}', foreign_key_checks = 0, wait_timeout = ${IDLE_SECONDS}`,
-  );
+  await session.query(`SET ${SETTINGS}`);
   return session;
 }
 

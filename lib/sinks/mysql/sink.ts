@@ -1,9 +1,11 @@
+import { Stop } from "../../base/errors.ts";
 import { splitRule, WHEN_PUBLISHING } from "../../transform/split.ts";
-import type { Sink, SinkEnvironment } from "../sink.ts";
+import type { PublishResult, Sink, SinkEnvironment } from "../sink.ts";
 import type { MysqlSinkConfig } from "./options.ts";
+import type { Progress } from "./progress.ts";
 import { archiveRound, feedName } from "./redo.ts";
 import { Replica } from "./replica.ts";
-import { APPLIED, type MysqlPlan, type MysqlState, stepsOf, transactionWriter } from "./stored.ts";
+import { APPLIED, type MysqlPlan, type MysqlState, ROUND, stepsOf, transactionWriter } from "./stored.ts";
 
 export function openSink(config: MysqlSinkConfig, env: SinkEnvironment): Sink<MysqlPlan, MysqlState> {
   const replica = new Replica(config, env);
@@ -14,19 +16,43 @@ export function openSink(config: MysqlSinkConfig, env: SinkEnvironment): Sink<My
     takesPartialUpdates: true,
     runsDdl: true,
     buffersRounds: true,
+    keepsProgress: true,
     beginRound: async (round) => transactionWriter(round),
     ...(redo && { archive: (round) => archiveRound(redo, round) }),
 
     async publish(round, thresholdTs) {
-      if (round.plan.blocks.length === 0) return { outcome: "flushed" };
+      const { blocks, lastTs } = round.plan;
+      if (blocks.length === 0 && lastTs === undefined) return { outcome: "flushed" };
+      let gap: PublishResult | undefined;
       const { splitsAll } = splitRule({ appliesRows: true }, { safeMode: config.safeMode, thresholdTs });
-      return replica.apply({
+      const result = await replica.apply({
         name: feedName(round),
         cascades: true,
-        steps: (marks) => stepsOf(round, BigInt(marks.get(APPLIED) ?? 0)),
+        async *steps(marks) {
+          gap = gapBefore(round.plan, marks);
+          if (!gap) yield* stepsOf(round, BigInt(marks.get(APPLIED) ?? 0));
+        },
         mannerOf: (transaction) => (splitsAll(transaction) ? "split" : "strict"),
       });
+      return gap ?? result;
     },
     close: async () => replica.close(),
   };
+}
+
+/** What the replica lacks of the rounds before this one. */
+function gapBefore({ followsTs }: MysqlPlan, marks: Pick<Progress, "get">): PublishResult | undefined {
+  const [appliedTs, round] = [marks.get(APPLIED), marks.get(ROUND)];
+  if (BigInt(appliedTs ?? 0) >= BigInt(followsTs ?? 0)) return undefined;
+  const stop = new Stop(
+    "sink-conflict",
+    `The replica had been brought to commit-ts ${followsTs}, but its \`tailrace\` database ` +
+      (appliedTs
+        ? `says ${appliedTs}, and the rounds between are no longer kept.`
+        : "has no record of this changefeed.") +
+      " It has been restored from an older backup, or replaced.",
+    "Restore a later backup or run `tailrace redo apply`, and resume. " +
+      "Or start afresh with `tailrace resume --from` and the time at which the replica's rows were right, or with a new snapshot.",
+  );
+  return { outcome: "behind", fromRound: round === undefined ? undefined : Number(round), stop };
 }

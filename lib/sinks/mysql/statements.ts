@@ -3,7 +3,7 @@ import { ByteWriter } from "../../base/bytes.ts";
 import { escapeTable } from "../../codecs/csv/strings.ts";
 import { writeEscaped } from "../../codecs/json.ts";
 import { ABSENT, Cells, LITERAL, NULL, PLAIN, type Row } from "../../model/row.ts";
-import { STRICT_MODE } from "./session.ts";
+import { LENIENT_MODE, STRICT_MODE } from "./session.ts";
 import type { Target, TargetColumn } from "./target.ts";
 
 /** Well within any server's max_allowed_packet. */
@@ -29,11 +29,12 @@ export class Statements {
     this.end();
   }
 
-  insert(verb: "INSERT" | "REPLACE", { name, columns }: Target, rows: Iterable<Row>): void {
+  insert(verb: "INSERT" | "REPLACE", { name, columns, isLenient }: Target, rows: Iterable<Row>): void {
     const { out } = this;
     const opening = `${verb} INTO ${name} (${columns.map((column) => column.name)}) VALUES (`;
     for (const row of rows) {
       out.text(out.length === this.start ? opening : ",(");
+      this.lenient ||= isLenient;
       cells.load(row);
       for (const column of columns) {
         this.value(column, cells);
@@ -63,7 +64,7 @@ export class Statements {
   }
 
   /** For whole rows that change no unique key, and so cannot depend on each other. */
-  updateByKey({ name, key, columns }: Target, rows: readonly Row[]): void {
+  updateByKey({ name, key, columns, isLenient }: Target, rows: readonly Row[]): void {
     const { out } = this;
     const [single] = key.length === 1 ? key : [];
     const others = columns.filter((column) => !key.includes(column));
@@ -75,6 +76,7 @@ export class Statements {
         bytes += row.end - row.start;
       }
       const keys = chunk.map((row) => this.taken(() => (single ? this.operand(single, row) : this.matchKey(key, row))));
+      this.lenient ||= isLenient;
       out.text(`UPDATE ${name} SET `);
       for (const [place, column] of others.entries()) {
         out.text(`${place > 0 ? "," : ""}${column.name}=CASE ${single?.name ?? ""}`);
@@ -92,6 +94,7 @@ export class Statements {
     cells.load(after);
     const sent = target.columns.filter(({ cell }) => cells.tag(cell) !== ABSENT);
     if (sent.length === 0) return;
+    this.lenient ||= target.isLenient;
     for (const [place, column] of sent.entries()) {
       this.out.text(`${place === 0 ? `UPDATE ${target.name} SET ` : ","}${column.name}=`);
       this.value(column, cells);
@@ -184,9 +187,7 @@ export class Statements {
     if (this.lenient) {
       const statement = out.bytes.toString("utf8", this.start, out.length);
       out.length = this.start;
-      out.text(
-        `SET sql_mode='${STRICT_MODE.replace("STRICT_ALL_TABLES,", "")}';${statement};SET sql_mode='${STRICT_MODE}'`,
-      );
+      out.text(`SET sql_mode='${LENIENT_MODE}';${statement};SET sql_mode='${STRICT_MODE}'`);
       this.lenient = false;
     }
     out.text(";");

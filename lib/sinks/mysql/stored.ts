@@ -4,6 +4,7 @@
  *     0 transaction   commit-ts (8, little-endian) | flags
  *     1 DDL           its place in the plan
  *     2, 3, 4 row     table's place in the plan | flags | old image | new image
+ *     5 load          its place in the plan
  */
 import { ByteReader, ByteWriter } from "../../base/bytes.ts";
 import { requireFormat } from "../../base/errors.ts";
@@ -17,33 +18,44 @@ import {
 } from "../../schema/events.ts";
 import type { Table } from "../../schema/table.ts";
 import type { NewRound, Part, RoundWriter, StoredRound } from "../sink.ts";
-import type { Step } from "./replica.ts";
+import type { LoadStep, Step } from "./feed.ts";
 
 const FORMAT = 1;
+/** Of a round with a load, which a release that knows only the first would misread. */
+const FORMAT_WITH_LOADS = 2;
 const BLOCK_BYTES = 1 << 20;
-const [TRANSACTION, DDL, FIRST_ROW] = [0, 1, 2];
+const [TRANSACTION, DDL, FIRST_ROW, LOAD] = [0, 1, 2, 5];
 const KINDS = ["insert", "update", "delete"] as const;
-/** The one mark of a changefeed's feed: the last commit-ts applied. */
+/** The marks of a changefeed's feed: the last commit-ts applied, and the round that held it. */
 export const APPLIED = "commit-ts";
+export const ROUND = "round";
 
 export interface MysqlPlan {
   readonly format: number;
   /** The checkpoint of the round before. */
   readonly afterTs: string;
+  /** The last commit-ts that a replica has had before this round, and after it. Release 0.1 stored neither. */
+  readonly followsTs?: string | undefined;
+  readonly lastTs?: string | undefined;
   readonly tables: readonly Table[];
   readonly ddls: readonly (TableDdl & { readonly commitTs: string })[];
+  readonly loads?: readonly (Omit<LoadStep["load"], "commitTs"> & { readonly commitTs: string })[];
   readonly blocks: readonly Part[];
 }
 
 export interface MysqlState {
   readonly format: number;
   readonly checkpointTs: string;
+  /** It is below the checkpoint where the last transactions were filtered out. */
+  readonly lastTs?: string | undefined;
 }
 
 export function transactionWriter({ state, addPart }: NewRound<MysqlState>): RoundWriter<MysqlPlan, MysqlState> {
   const tables = new Map<TableVersion, number>();
   const ddls: MysqlPlan["ddls"][number][] = [];
+  const loads: NonNullable<MysqlPlan["loads"]>[number][] = [];
   const blocks: Part[] = [];
+  let lastTs: bigint | string | undefined = state?.lastTs;
   let out = new ByteWriter();
   let open: Transaction | undefined;
   /** The delete half of a key change that its producer split, until the insert half has come. */
@@ -52,6 +64,7 @@ export function transactionWriter({ state, addPart }: NewRound<MysqlState>): Rou
   function write({ kind, table, transaction, before, after, partial, split }: RowEvent): void {
     if (transaction !== open) {
       open = transaction;
+      lastTs = transaction.commitTs;
       out.byte(TRANSACTION);
       out.reserve(8);
       out.length = out.bytes.writeBigUInt64LE(transaction.commitTs, out.length);
@@ -93,18 +106,28 @@ export function transactionWriter({ state, addPart }: NewRound<MysqlState>): Rou
       writeRemoval();
       out.byte(DDL);
       out.varint(ddls.push({ type, subject, sql, renamedFrom, commitTs: String(commitTs) }) - 1);
+      lastTs = commitTs;
+    },
+    load({ phase, table: { database, name }, commitTs }) {
+      writeRemoval();
+      out.byte(LOAD);
+      out.varint(loads.push({ phase, table: { database, name }, commitTs: String(commitTs) }) - 1);
+      lastTs = commitTs;
     },
     async finish(checkpointTs) {
       writeRemoval();
       if (out.length > 0) blocks.push(addPart(out.view()));
       const plan = {
-        format: FORMAT,
+        format: loads.length > 0 ? FORMAT_WITH_LOADS : FORMAT,
         afterTs: state?.checkpointTs ?? "0",
+        followsTs: state?.lastTs,
+        lastTs: lastTs?.toString(),
         tables: [...tables.keys()].map(({ table }) => table),
         ddls,
+        ...(loads.length > 0 && { loads }),
         blocks,
       };
-      return { plan, state: { format: FORMAT, checkpointTs: String(checkpointTs) } };
+      return { plan, state: { format: FORMAT, checkpointTs: String(checkpointTs), lastTs: plan.lastTs } };
     },
   };
 }
@@ -114,8 +137,11 @@ export async function* stepsOf(
   round: Pick<StoredRound<MysqlPlan>, "plan" | "read" | "number">,
   appliedTs: bigint,
 ): AsyncGenerator<Step[]> {
-  const { format, tables, ddls, blocks } = round.plan;
-  requireFormat(`Round ${round.number}`, format, FORMAT);
+  const { format, tables, ddls, loads = [], blocks, lastTs } = round.plan;
+  if (format !== FORMAT) requireFormat(`Round ${round.number}`, format, FORMAT_WITH_LOADS);
+  if (lastTs !== undefined && BigInt(lastTs) <= appliedTs) return;
+  const number = String(round.number);
+  const marksAt = (commitTs: bigint) => new Map<string, string>().set(APPLIED, String(commitTs)).set(ROUND, number);
   const versions = tables.map((table) => tableVersion(table, 0n));
   let transaction: Transaction | undefined;
   let rows: RowEvent[] = [];
@@ -123,7 +149,7 @@ export async function* stepsOf(
 
   function hand(ends: boolean): void {
     if (transaction && transaction.commitTs > appliedTs) {
-      steps.push({ transaction, rows, marks: ends ? new Map([[APPLIED, String(transaction.commitTs)]]) : undefined });
+      steps.push({ transaction, rows, marks: ends ? marksAt(transaction.commitTs) : undefined });
     }
     rows = [];
     if (ends) transaction = undefined;
@@ -133,7 +159,7 @@ export async function* stepsOf(
     const reader = new ByteReader(await round.read(block));
     while (reader.offset < reader.bytes.length) {
       const tag = reader.byte();
-      if (tag < FIRST_ROW) hand(true);
+      if (tag < FIRST_ROW || tag === LOAD) hand(true);
       if (tag === TRANSACTION) {
         const commitTs = reader.bytes.readBigUInt64LE(reader.skip(8));
         const flags = reader.byte();
@@ -141,7 +167,11 @@ export async function* stepsOf(
       } else if (tag === DDL) {
         const ddl = ddls[reader.varint()] as MysqlPlan["ddls"][number];
         const commitTs = BigInt(ddl.commitTs);
-        if (commitTs > appliedTs) steps.push({ ddl: { ...ddl, commitTs }, marks: new Map([[APPLIED, ddl.commitTs]]) });
+        if (commitTs > appliedTs) steps.push({ ddl: { ...ddl, commitTs }, marks: marksAt(commitTs) });
+      } else if (tag === LOAD) {
+        const load = loads[reader.varint()] as (typeof loads)[number];
+        const commitTs = BigInt(load.commitTs);
+        if (commitTs > appliedTs) steps.push({ load: { ...load, commitTs }, marks: marksAt(commitTs) });
       } else {
         const kind = KINDS[tag - FIRST_ROW] as RowEvent["kind"];
         const table = versions[reader.varint()] as TableVersion;

@@ -1,10 +1,13 @@
 /** How the rows of a table version go into the replica's table. The replica's own definition has the last word. */
 
 import { Stop } from "../../base/errors.ts";
-import { familyOf } from "../../model/column-type.ts";
+import type { Log } from "../../base/runtime.ts";
+import { type ColumnType, familyOf } from "../../model/column-type.ts";
 import { columnSql, createTableSql } from "../../schema/create-table.ts";
 import type { TableVersion } from "../../schema/events.ts";
-import { type Column, columnFinder, qualifiedName, quoteName } from "../../schema/table.ts";
+import { type Column, columnFinder, qualifiedName, quoteName, type Table } from "../../schema/table.ts";
+import { parseTypeText, typeText } from "../../schema/type-text.ts";
+import { type Definition, type ReplicaColumn, readDefinition, readReferences } from "./definition.ts";
 import type { Session } from "./session.ts";
 
 export interface TargetColumn {
@@ -30,88 +33,104 @@ export interface Target {
   /** Whether other tables' rows follow a delete here, and which cells they follow an update of. */
   readonly cascadesDeletes: boolean;
   readonly cascadingCells: readonly number[];
+  /** Only a generated value can fail to fit, and the source has then cut it too. */
+  readonly isLenient: boolean;
 }
 
-/** The replica lacks the table, or some of its columns. */
-export class Undefined extends Stop {
+/** The replica lacks the table or some of its columns, and `createMissing` may make them. */
+export class Creatable extends Error {
   readonly version: TableVersion;
 
-  constructor(version: TableVersion, lacks: string) {
-    super("sink-refused", `The replica has ${lacks}.`, "Create it, or set create-tables=true, and resume.");
+  constructor(version: TableVersion) {
+    super();
     this.version = version;
   }
 }
 
-type ReplicaColumn = { name: string; dataType: string; extra: string; nullable: string };
 const NUMERIC = /int$|^(?:decimal|bit|year)$/;
 const BINARY = /blob|binary|geom|point|linestring|polygon/;
-const CASCADING = ["CASCADE", "SET NULL"];
 
-export async function describeTarget(session: Session, version: TableVersion, create: boolean): Promise<Target> {
-  const { table } = version;
-  const name = qualifiedName(table);
-  const ask = <Row>(sql: string) => session.query<Row>(sql, [table.database, table.name]);
-  const readColumns = async () =>
-    ask<ReplicaColumn>(`SELECT column_name AS name, data_type AS dataType, extra AS extra, is_nullable AS nullable
-      FROM information_schema.columns WHERE table_schema = ? AND table_name = ?`);
+/** Remembers them from round to round. Clear it when a definition may have changed. */
+export class Targets {
+  private readonly known = new Map<string, Target>();
 
-  let theirs = await readColumns();
-  const missing = version.columns.filter((column) => !columnFinder(theirs)(column.name));
-  if (missing.length > 0) {
-    const lacks =
-      theirs.length === 0
-        ? `no table ${name}`
-        : `no column ${missing.map((column) => quoteName(column.name))} in ${name}`;
-    if (!create) throw new Undefined(version, lacks);
-    const database = quoteName(table.database);
-    const added = missing.map((column) => `ADD COLUMN ${columnSql({ ...column, nullable: true }, table)}`);
-    await session.query(
-      theirs.length === 0
-        ? `CREATE DATABASE IF NOT EXISTS ${database}; USE ${database}; ${createTableSql(table)}`
-        : `ALTER TABLE ${name} ${added}`,
-    );
-    theirs = await readColumns();
+  async of(session: Session, version: TableVersion, mayCreate: boolean): Promise<Target> {
+    const id = JSON.stringify([version.table.database, version.table.name, version.columns]);
+    const target = this.known.get(id) ?? (await describeTarget(session, version, mayCreate));
+    this.known.set(id, target);
+    return target;
   }
-  const find = columnFinder(theirs);
-  const all = version.columns.map((column, cell) =>
-    targetColumn(column, cell, find(column.name) as ReplicaColumn, name),
-  );
-  const cellOf = (column: string) =>
-    version.columns.findIndex(({ name }) => name.toLowerCase() === column.toLowerCase());
 
-  const parts = await ask<{
-    index: string;
-    column: string | null;
-  }>(`SELECT index_name AS \`index\`, column_name AS \`column\`
-    FROM information_schema.statistics WHERE table_schema = ? AND table_name = ? AND non_unique = 0
-    ORDER BY index_name <> 'PRIMARY', index_name, seq_in_index`);
-  const keys = [...new Set(parts.map(({ index }) => index))].map((index) =>
-    parts.filter((part) => part.index === index).map(({ column }) => column ?? ""),
-  );
-  const rowKey = keys.find((key) => key.every((column) => cellOf(column) >= 0 && find(column)?.nullable === "NO"));
-  // A key over an expression or a virtual column can change with any cell.
-  const uniqueCells = keys.flat().some((column) => cellOf(column) < 0)
-    ? all.map(({ cell }) => cell)
-    : keys.flat().map(cellOf);
+  clear(): void {
+    this.known.clear();
+  }
+}
 
-  const references = await ask<{ column: string; onDelete: string; onUpdate: string }>(`
-    SELECT k.referenced_column_name AS \`column\`, r.delete_rule AS onDelete, r.update_rule AS onUpdate
-    FROM information_schema.referential_constraints r JOIN information_schema.key_column_usage k
-      ON k.constraint_schema = r.constraint_schema AND k.constraint_name = r.constraint_name AND k.table_name = r.table_name
-    WHERE r.unique_constraint_schema = ? AND r.referenced_table_name = ? AND k.referenced_column_name IS NOT NULL`);
+export async function describeTarget(session: Session, version: TableVersion, mayCreate: boolean): Promise<Target> {
+  const name = qualifiedName(version.table);
+  const definition = await readDefinition(session, version.table);
+  const missing = missingColumns(version, definition);
+  if (missing.length > 0 && mayCreate) throw new Creatable(version);
+  if (missing.length > 0) {
+    const names = missing.map((column) => quoteName(column.name));
+    const lacks = definition.columns.length === 0 ? `no table ${name}` : `no column ${names} in ${name}`;
+    throw new Stop("sink-refused", `The replica has ${lacks}.`, "Create it, or set create-tables=true, and resume.");
+  }
+
+  const find = columnFinder(definition.columns);
+  const theirs = version.columns.map((column) => find(column.name) as ReplicaColumn);
+  const all = version.columns.map((column, cell) => targetColumn(column, cell, theirs[cell] as ReplicaColumn, name));
+  const cellOf = ({ column }: { column: string }) => theirs.indexOf(find(column) as ReplicaColumn);
+  const rowKey = definition.rowKeys.map((key) => key.map(cellOf)).find((cells) => !cells.includes(-1));
+  const uniqueCells = definition.uniqueKeys.flat().map(cellOf);
+  const references = await readReferences(session, version.table, "parent");
   return {
     name,
-    columns: all.filter(
-      ({ cell }) => !/(?:VIRTUAL|STORED) GENERATED/.test(find(version.columns[cell]?.name ?? "")?.extra ?? ""),
-    ),
-    key: (rowKey?.map(cellOf) ?? []).map((cell) => all[cell] as TargetColumn),
-    uniqueCells,
-    cascadesDeletes: references.some(({ onDelete }) => CASCADING.includes(onDelete)),
+    columns: all.filter(({ cell }) => !theirs[cell]?.generated),
+    key: (rowKey ?? []).map((cell) => all[cell] as TargetColumn),
+    // A key over an expression or a virtual column can change with any cell.
+    uniqueCells: uniqueCells.includes(-1) ? all.map(({ cell }) => cell) : uniqueCells,
+    cascadesDeletes: references.some(({ followsDeletes }) => followsDeletes),
     cascadingCells: references
-      .filter(({ onUpdate }) => CASCADING.includes(onUpdate))
-      .map(({ column }) => cellOf(column))
+      .filter(({ followsUpdates }) => followsUpdates)
+      .map(cellOf)
       .filter((cell) => cell >= 0),
+    isLenient:
+      definition.columns.some(({ generated }) => generated) &&
+      definition.columns.every((column) => column.generated || isDeclaredAlike(column, version.table)),
   };
+}
+
+/** This is DDL, which commits. */
+export async function createMissing(session: Session, version: TableVersion, log: Log): Promise<void> {
+  const { table } = version;
+  const [name, database] = [qualifiedName(table), quoteName(table.database)];
+  const definition = await readDefinition(session, table);
+  if (definition.columns.length === 0) {
+    await session.query(`CREATE DATABASE IF NOT EXISTS ${database}; USE ${database}; ${createTableSql(table)}`);
+    const keyless =
+      version.keyCells.length === 0 && table.origin === "rows" ? " No key of it is known: add the source's." : "";
+    log.warn(`The replica had no table ${name}, which is created without foreign keys or partitions.${keyless}`);
+    return;
+  }
+  const added = missingColumns(version, definition).map(
+    (column) => `ADD COLUMN ${columnSql({ ...column, nullable: true }, table)}`,
+  );
+  await session.query(`ALTER TABLE ${name} ${added}`);
+}
+
+function missingColumns({ columns }: TableVersion, definition: Definition): Column[] {
+  const find = columnFinder(definition.columns);
+  return columns.filter(({ name }) => !find(name));
+}
+
+/** Whether every value that the source's column can hold fits the replica's, since they are the same. */
+function isDeclaredAlike({ name, type, nullable, charset }: ReplicaColumn, table: Table): boolean {
+  const source = columnFinder(table.columns)(name);
+  if (!source || source.inferred || source.nullable !== nullable) return false;
+  const isSameCharset = !charset || charset === "utf8mb4" || charset === (source.charset ?? table.charset);
+  const text = (one: ColumnType) => typeText(/integer|year/.test(familyOf(one)) ? { ...one, length: undefined } : one);
+  return isSameCharset && text(parseTypeText(type)) === text(source.type);
 }
 
 function targetColumn({ name, type }: Column, cell: number, { dataType }: ReplicaColumn, table: string): TargetColumn {
