@@ -1,5 +1,5 @@
 import type { ByteWriter } from "../base/bytes.ts";
-import type { DdlEvent, RowEvent, TableVersion } from "../schema/events.ts";
+import type { DdlEvent, LoadEvent, RowEvent, TableVersion } from "../schema/events.ts";
 
 /** A JSON protocol that files and queues share. One is made for each round, with that round's clock reading. */
 export interface MessageCodec {
@@ -7,8 +7,8 @@ export interface MessageCodec {
   forTable(table: TableVersion): RowEncoder;
   /** `undefined` where the protocol has no message for this DDL. */
   ddl(event: DdlEvent): Message | undefined;
-  /** `undefined` unless watermarks are turned on. */
-  watermark(checkpointTs: bigint): Message | undefined;
+  /** `undefined` unless watermarks are turned on. A load's boundary is one more member, so that any consumer copes. */
+  watermark(checkpointTs: bigint, load?: LoadEvent): Message | undefined;
 }
 
 /** Each method appends one line of JSON, without a terminator. After a `Refusal`, the caller winds `out` back. */

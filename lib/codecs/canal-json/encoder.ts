@@ -3,6 +3,7 @@
 import { tsoMs } from "../../model/position.ts";
 import { DdlType } from "../../schema/events.ts";
 import type { Message, MessageCodec } from "../codec.ts";
+import { loadJson } from "../load.ts";
 import type { CanalJsonOptions } from "./options.ts";
 import { CanalRowEncoder } from "./rows.ts";
 
@@ -56,10 +57,11 @@ export function canalJsonCodec(options: CanalJsonOptions, nowMs: number): Messag
       const { database, name: table } = subject;
       return notice({ database, table, isDdl: true, type: kind, sql }, "commitTs", commitTs);
     },
-    watermark(checkpointTs) {
+    watermark(checkpointTs, load) {
       if (!options.tidbExtension) return undefined;
       const watermark = { database: "", table: "", isDdl: false, type: "TIDB_WATERMARK", sql: "" };
-      return notice(watermark, "watermarkTs", checkpointTs);
+      const { value } = notice(watermark, "watermarkTs", checkpointTs);
+      return { value: load ? `${value.slice(0, -1)},"load":${loadJson(load)}}` : value };
     },
   };
 }

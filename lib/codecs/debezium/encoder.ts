@@ -1,6 +1,7 @@
 /** Debezium's MySQL messages. Given the same clock reading, the same event always gives the same bytes. */
 
 import type { MessageCodec } from "../codec.ts";
+import { loadJson } from "../load.ts";
 import {
   closing,
   envelopeSchema,
@@ -46,14 +47,19 @@ const TABLE = described("schema.Table", {
 });
 const CHANGE = described("schema.Change", { type: "string", id: "string", "table?": TABLE });
 const SCHEMA_CHANGE_KEY = described("mysql.SchemaChangeKey", { databaseName: "string" });
+const LOAD = struct(
+  "tailrace.Load",
+  members({ phase: "string", database: "string", table: "string", first: "boolean", beginTs: "int64" }),
+  1,
+);
 
 export function debeziumCodec(options: DebeziumOptions, clockMs: number): MessageCodec {
   const nowMs = Math.floor(clockMs);
   const source = sourceSchema(options);
   const key = (payload: object, schema: Schema) => OPENING + JSON.stringify(payload) + closing(schema, options);
-  const value = (start: string, commitTs: bigint, rest: object, schema: Schema) => {
+  const value = (start: string, commitTs: bigint, rest: object, schema: Schema, more = "") => {
     const after = JSON.stringify({ ts_ms: nowMs, ...rest }).slice(1);
-    return `${OPENING}${start}${sourceTimes(commitTs, false)}0},${after}${closing(schema, options)}`;
+    return `${OPENING}${start}${sourceTimes(commitTs, false)}0},${more}${after}${closing(schema, options)}`;
   };
 
   return {
@@ -76,13 +82,17 @@ export function debeziumCodec(options: DebeziumOptions, clockMs: number): Messag
       };
     },
 
-    watermark(checkpointTs) {
+    watermark(checkpointTs, load) {
       if (!options.tidbExtension) return undefined;
       const prefix = schemaName(options.clusterId, "watermark");
-      const schema = envelopeSchema(prefix, [], source);
+      // Connect takes a name to stand for one schema.
+      const schema = load
+        ? envelopeSchema(schemaName(options.clusterId, "load"), members({ "load?": LOAD }), source)
+        : envelopeSchema(prefix, [], source);
+      const more = load ? `"load":${loadJson(load)},` : "";
       return {
         key: key({}, struct(`${prefix}.Key`, [])),
-        value: value(sourceStart(options, "", ""), checkpointTs, { transaction: null, op: "m" }, schema),
+        value: value(sourceStart(options, "", ""), checkpointTs, { transaction: null, op: "m" }, schema, more),
       };
     },
   };

@@ -15,6 +15,8 @@ export interface QueueSinkConfig {
   /** Where oversized messages are kept. Without it, one stops the changefeed. */
   readonly claimCheckStorage: string | undefined;
   readonly claimCheckRawValue: boolean;
+  /** Which loads have their boundaries sent, where watermarks are. A "repair" is any but a table's first. */
+  readonly loadBoundaries: "none" | "repairs" | "all";
   readonly canalJson: CanalJsonOptions;
   readonly debezium: DebeziumOptions;
 }

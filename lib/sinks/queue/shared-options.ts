@@ -67,6 +67,7 @@ export const queueOptions = {
       .regex(/^(?:s3:\/\/[^/]|file:\/\/\/)/, { error: "expected s3://bucket/prefix or file:///directory" })
       .optional(),
   ),
+  "load-boundaries": z.enum(["none", "repairs", "all"]).optional(),
   "claim-check-raw-value": z.union([z.boolean(), z.stringbool()]).default(false),
 };
 
@@ -84,6 +85,9 @@ export function queueSinkConfig(
   if (handling === "claim-check" && !claimCheckStorage) refuse("A claim check needs claim-check-storage-uri.");
   if (defaultTopic === "" || defaultTopic.includes("{") || !TOPIC.test(defaultTopic))
     refuse("The sink URI must name a stream or topic, in letters, digits, . _ and -.");
+  const loadBoundaries = options["load-boundaries"];
+  if (loadBoundaries && loadBoundaries !== "none" && !options["enable-tidb-extension"])
+    refuse("load-boundaries needs enable-tidb-extension=true: they are watermarks, and are compared with commit-ts.");
   return {
     family: "queue",
     broker,
@@ -94,6 +98,7 @@ export function queueSinkConfig(
     maxMessageBytes: options["max-message-bytes"] ?? maxBytes,
     claimCheckStorage,
     claimCheckRawValue: options["claim-check-raw-value"],
+    loadBoundaries: loadBoundaries ?? "repairs",
     canalJson: canalJsonConfig(options),
     debezium: debeziumConfig(options),
   };

@@ -34,7 +34,8 @@ export function openSink(
     splitPolicy: { movesPartition: (update) => dispatch.routeOf(update.table).moves(update) },
     takesPartialUpdates: true,
     buffersRounds: false,
-    beginRound: async (round) => queueWriter(config, dispatch, await messageCodec(config, round.nowMs), round),
+    beginRound: async (round) =>
+      queueWriter(config, dispatch, await messageCodec(config, round.nowMs), round, env.runtime.log),
 
     async publish(round, _thresholdTs, bookmark: Bookmark<QueueMark>) {
       const { format, claims } = round.plan;
