@@ -4,7 +4,7 @@ import type { ChangefeedConfig, SourceConfig } from "../config/config.ts";
 import { readText } from "../config/files.ts";
 import { refuse } from "../config/refuse.ts";
 import { timestamp } from "../config/values.ts";
-import type { InputFormat } from "../model/change.ts";
+import { INPUT_FORMATS, type InputFormat } from "../model/change.ts";
 import { loadChangefeed } from "../setup/load.ts";
 import type { KnownSinkConfig } from "../sinks/kinds.ts";
 import type { MysqlSinkConfig } from "../sinks/mysql/options.ts";
@@ -18,12 +18,7 @@ export interface SourceFlags {
 }
 
 export const fromOption = () =>
-  new Option("--from <producer>", "the records' format (default: told by their shape)").choices([
-    "canal-json",
-    "debezium",
-    "maxwell",
-    "dms",
-  ]);
+  new Option("--from <producer>", "the records' format (default: told by their shape)").choices(INPUT_FORMATS);
 export const configOption = () =>
   new Option("--config <file>", "a changefeed file, as TiCDC takes it, or a tailrace.toml");
 export const schemaOption = () => new Option("--schema <file>", "the output of mysqldump --no-data");

@@ -1,6 +1,7 @@
 /** The `[source]` table: how the producer's records are read. */
 import { resolve } from "node:path";
 import * as z from "zod";
+import { INPUT_FORMATS } from "../model/change.ts";
 import { timeZone } from "../model/time-zone.ts";
 import { check, table } from "./check.ts";
 import type { SourceConfig } from "./config.ts";
@@ -10,7 +11,7 @@ import { duration } from "./values.ts";
 const zoneName = z.string().refine(isTimeZone, { error: 'expected a zone such as "UTC", "+08:00" or "Asia/Tokyo"' });
 
 export const sourceOptions = table({
-  format: z.enum(["canal-json", "debezium", "maxwell", "dms"]).optional(),
+  format: z.enum(INPUT_FORMATS).optional(),
   schema: z.string().min(1).optional(),
   "time-zone": zoneName.default("UTC"),
   "partial-loads": z.boolean().default(false),

@@ -3,7 +3,8 @@ import type { ColumnType } from "./column-type.ts";
 import type { Position } from "./position.ts";
 import type { Row } from "./row.ts";
 
-export type InputFormat = "canal-json" | "debezium" | "maxwell" | "dms";
+export const INPUT_FORMATS = ["canal-json", "debezium", "maxwell", "dms"] as const;
+export type InputFormat = (typeof INPUT_FORMATS)[number];
 export type Operation = "insert" | "update" | "delete";
 
 /**
