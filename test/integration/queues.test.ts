@@ -6,7 +6,7 @@ import { unpackAggregate } from "../../lib/sources/kpl.ts";
 import { startAws } from "../support/aws.ts";
 import { tailrace } from "../support/cli.ts";
 import { runHere } from "../support/job.ts";
-import { refuseSomeRecords } from "../support/kinesis-faults.ts";
+import { interceptKinesis, refuseSomeRecords } from "../support/kinesis-faults.ts";
 import { canalDdl, canalRow, START_MS, tsoAt } from "../support/records.ts";
 import { hiding, run } from "../support/run.ts";
 import { scratch } from "../support/scratch.ts";
@@ -118,6 +118,20 @@ describe("Kinesis", () => {
       expect(new Set(seen.flat())).toEqual(new Set([...ids, 99]));
     },
   );
+
+  test("aggregates take one partition's messages in few requests, and in order", async () => {
+    const stream = await aws.createStream(1);
+    let requests = 0;
+    interceptKinesis("PutRecordsCommand", (input, send) => ++requests && send(input));
+    const ids = Array.from({ length: 3000 }, (_, at) => at + 1);
+    const changefeed = changefeedFromOptions("test", `kinesis://${stream}?protocol=canal-json&aggregate=true`);
+    await runHere(
+      ids.map((id) => order(id)),
+      changefeed,
+    );
+    expect(valuesOf(await aws.readStream(stream)).map(({ data }) => Number(data[0].id))).toEqual(ids);
+    expect(requests).toBeLessThan(30);
+  });
 
   test("a missing stream stops the changefeed", async () => {
     const { code, stderr } = await run([order(1)], { sink: "kinesis://missing?protocol=debezium" });
