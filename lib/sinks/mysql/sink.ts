@@ -1,6 +1,7 @@
 import { Stop } from "../../base/errors.ts";
 import { splitRule, WHEN_PUBLISHING } from "../../transform/split.ts";
 import type { PublishResult, Sink, SinkEnvironment } from "../sink.ts";
+import { untilGivingWay } from "./give-way.ts";
 import type { MysqlSinkConfig } from "./options.ts";
 import type { Progress } from "./progress.ts";
 import { archiveRound, feedName } from "./redo.ts";
@@ -20,21 +21,22 @@ export function openSink(config: MysqlSinkConfig, env: SinkEnvironment): Sink<My
     beginRound: async (round) => transactionWriter(round),
     ...(redo && { archive: (round) => archiveRound(redo, round) }),
 
-    async publish(round, thresholdTs) {
+    async publish(round, thresholdTs, bookmark) {
       const { blocks, lastTs } = round.plan;
       if (blocks.length === 0 && lastTs === undefined) return { outcome: "flushed" };
       let gap: PublishResult | undefined;
+      let isWhole = true;
       const { splitsAll } = splitRule({ appliesRows: true }, { safeMode: config.safeMode, thresholdTs });
       const result = await replica.apply({
         name: feedName(round),
         cascades: true,
         async *steps(marks) {
           gap = gapBefore(round.plan, marks);
-          if (!gap) yield* stepsOf(round, BigInt(marks.get(APPLIED) ?? 0));
+          if (!gap) isWhole = yield* untilGivingWay(stepsOf(round, BigInt(marks.get(APPLIED) ?? 0)), bookmark);
         },
         mannerOf: (transaction) => (splitsAll(transaction) ? "split" : "strict"),
       });
-      return gap ?? result;
+      return gap ?? (result.outcome === "flushed" && !isWhole ? { outcome: "unfinished" } : result);
     },
     close: async () => replica.close(),
   };
