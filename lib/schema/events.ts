@@ -55,6 +55,8 @@ export interface LoadEvent {
   readonly beginTs: bigint;
   /** The changefeed had delivered no row of the table before it began. */
   readonly first: boolean;
+  /** Set on the beginning of a load that cannot be told to be whole, and so will have no end. */
+  readonly endless?: boolean;
 }
 
 /** TiCDC's numbers for the kinds of DDL, as they appear in schema files. */

@@ -130,7 +130,7 @@ export class Loading {
     const first = !loaded && !firstChange && !inherited && !this.isReplay;
     const beginTs = this.clock.next();
     load.told = { beginTs: String(beginTs), first };
-    this.tell({ phase: "begin", table, commitTs: beginTs, beginTs, first });
+    this.tell({ phase: "begin", table, commitTs: beginTs, beginTs, first, ...(load.doubtful && { endless: true }) });
     this.tables.stale.loadBegan(table);
     if (hadRows || inherited) this.tables.stale.mark(table, "load", load.doubtful ? NOT_WHOLE : UNDER_WAY);
   }

@@ -45,11 +45,11 @@ async function replica(schema, rows, { uri = server.uri, redo = "" } = {}) {
     const writer = await sink.beginRound({ state, addPart: (bytes) => [parts.push(bytes) - 1, 0, bytes.length] });
     const versions = new Map(catalog.tables().map((table) => [table.name, tableVersion(table, 0n)]));
     const packed = (values) => values && packRow(values.map((value) => (value === null ? null : String(value))));
-    for (const { name, phase, type, sql, before, after, snapshot = false } of events) {
+    for (const { name, phase, endless, type, sql, before, after, snapshot = false } of events) {
       const table = { database: "shop", name };
       const transaction = { commitTs: ++commitTs, net: false, snapshot, late: false };
       const kind = before ? (after ? "update" : "delete") : "insert";
-      if (phase) writer.load({ phase, table, commitTs });
+      if (phase) writer.load({ phase, endless, table, commitTs });
       else if (sql) writer.ddl({ type, subject: table, sql, commitTs });
       else
         writer.row({
@@ -180,6 +180,26 @@ test("a table without a key shows no row twice, and ends with the load's rows an
   expect(await rowsOf()).toEqual(["a aa", "c cc", "d dd"]);
   await publish(read(["e"]), end());
   expect([await rowsOf(), await leftovers()]).toEqual([["a aa", "b bb", "d dd", "e ee"], []]);
+});
+
+test("a load that will have no end shows its rows at once", async () => {
+  const publish = await replica("CREATE TABLE t (v INT)", "INSERT INTO t VALUES (1)");
+  await publish(begin(), read([2]), { ...begin(), endless: true }, read([3]));
+  expect([await rowsOf(), await leftovers()]).toEqual([["1", "3"], []]);
+});
+
+test.each([
+  ["an update", change([2, 2], [2, 5]), ["1 7", "2 5"], ["20 2"]],
+  ["a key change", change([2, 2], [5, 2]), ["1 7", "5 2"], ["20 5"]],
+  ["a delete", change([2, 2], undefined), ["1 7"], []],
+])("%s of a row that an incremental snapshot has not brought yet is not lost", async (_, event, parents, kids) => {
+  const publish = await replica(
+    `CREATE TABLE t (id INT PRIMARY KEY, v INT);
+     CREATE TABLE kid (id INT, t INT, FOREIGN KEY (t) REFERENCES t (id) ON DELETE CASCADE ON UPDATE CASCADE)`,
+    "INSERT INTO t VALUES (1, 1); SET foreign_key_checks = 0; INSERT INTO kid VALUES (20, 2)",
+  );
+  await publish(change([1, 1], [1, 7]), event);
+  expect([await rowsOf(), await rowsOf("kid")]).toEqual([parents, kids]);
 });
 
 test.each(seeds(Number(process.env.TAILRACE_SEEDS ?? 2)))(

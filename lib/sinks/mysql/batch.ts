@@ -58,26 +58,11 @@ export class Batch {
   /** `isCascade` is what `cascades` says, of a feed whose changes can. */
   add(event: RowEvent, target: Target, manner: Manner, isCascade: boolean): void {
     const { kind, before, after } = event;
-    if (isCascade) this.cascade(event, target);
+    if (isCascade) this.cascade(event, target, manner);
     else if (kind === "insert") this.insert(target, after as Row, manner === "strict" ? "INSERT" : "REPLACE");
     else if (kind === "update") this.update(event, target, manner);
     else this.delete(target, before as Row);
     if (this.bytes >= PACKET_BYTES) this.flush();
-  }
-
-  /** Makes the table as a change found it at the source: with its old row, and nothing in the way of the new one. */
-  putBack({ before, after }: RowEvent, target: Target): void {
-    const isWhole = (row: Row) => {
-      oldCells.load(row);
-      return target.columns.every(({ cell }) => oldCells.tag(cell) !== ABSENT);
-    };
-    if (target.key.length === 0 || !before || !isWhole(before)) return;
-    if (after && isWhole(after)) {
-      this.insert(target, after, "REPLACE");
-      this.flushTable(target);
-      this.delete(target, after);
-    }
-    this.insert(target, before, "REPLACE");
   }
 
   flush(): void {
@@ -118,7 +103,7 @@ export class Batch {
       else this.insert(target, after, "REPLACE");
     } else {
       this.flushTable(target);
-      this.statements.updateOne(target, before, after);
+      this.statements.updateOne(target, before, after, manner === "strict" && !event.partial);
     }
   }
 
@@ -151,12 +136,30 @@ export class Batch {
   }
 
   /** A binlog does not carry what a cascade did, so the replica must do it again, on rows that are all in place. */
-  private cascade({ before, after }: RowEvent, target: Target): void {
+  private cascade(event: RowEvent, target: Target, manner: Manner): void {
+    const { before, after } = event;
+    const isStrict = manner === "strict";
+    if (!isStrict) this.putBack(event, target);
     this.flush();
     this.statements.raw("SET foreign_key_checks=1");
-    if (after) this.statements.updateOne(target, before as Row, after);
-    else this.statements.deleteOne(target, before as Row);
+    if (after) this.statements.updateOne(target, before as Row, after, isStrict);
+    else this.statements.deleteOne(target, before as Row, isStrict);
     this.statements.raw("SET foreign_key_checks=0");
+  }
+
+  /** Makes the table as a change found it at the source: with its old row, and nothing in the way of the new one. */
+  private putBack({ before, after }: RowEvent, target: Target): void {
+    const isWhole = (row: Row) => {
+      oldCells.load(row);
+      return target.columns.every(({ cell }) => oldCells.tag(cell) !== ABSENT);
+    };
+    if (target.key.length === 0 || !before || !isWhole(before)) return;
+    if (after && isWhole(after)) {
+      this.insert(target, after, "REPLACE");
+      this.flushTable(target);
+      this.delete(target, after);
+    }
+    this.insert(target, before, "REPLACE");
   }
 
   private gatheredFor(target: Target, row: Row): Gathered {

@@ -11,7 +11,10 @@ export type RowsStep = {
   readonly marks: Marks | undefined;
 };
 export type DdlStep = { readonly ddl: DdlEvent; readonly marks: Marks };
-export type LoadStep = { readonly load: Pick<LoadEvent, "phase" | "table" | "commitTs">; readonly marks: Marks };
+export type LoadStep = {
+  readonly load: Pick<LoadEvent, "phase" | "table" | "commitTs" | "endless">;
+  readonly marks: Marks;
+};
 
 export interface Feed {
   readonly name: string;

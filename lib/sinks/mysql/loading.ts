@@ -48,6 +48,5 @@ export function writeLoading(batch: Batch, event: RowEvent, destination: Destina
     if (before) batch.delete(shadow, before);
     if (after) batch.delete(shadow, after);
   }
-  if (isCascade) batch.putBack(event, target);
   batch.add(event, target, "split", isCascade);
 }

@@ -56,8 +56,7 @@ export class Loads {
       await progress.begin();
       await session.query(await fillSql(session, table, load.shadow));
     }
-    const earlier = this.of(table);
-    if (earlier) this.close(earlier);
+    this.abandon(table);
     this.save(load);
   }
 
@@ -66,6 +65,12 @@ export class Loads {
     if (!load) return;
     await this.settle(load);
     this.close(load);
+  }
+
+  /** The old rows stay. */
+  abandon(table: TableName): void {
+    const load = this.of(table);
+    if (load) this.close(load);
   }
 
   /** All rows so far must have been sent. */

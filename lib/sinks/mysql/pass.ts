@@ -11,10 +11,14 @@ import { type Load, Loads } from "./loads.ts";
 import type { MysqlSinkConfig } from "./options.ts";
 import type { Progress } from "./progress.ts";
 import { type Session, SqlError } from "./session.ts";
+import type { Packet } from "./statements.ts";
 import type { Targets } from "./target.ts";
 
 const DUPLICATE_KEY = [1062, 1586];
 const MEND_TABLE = "Bring the replica's table in line with the source's, and resume.";
+
+/** A change found no row to apply to. An incremental snapshot leaves out the rows that change while it reads them. */
+export class RowMissing extends Error {}
 
 export interface PassParts {
   readonly config: MysqlSinkConfig;
@@ -96,11 +100,14 @@ export class Pass {
     await runDdl(ddl, marks, this.parts);
   }
 
-  private async load({ load: { phase, table, commitTs }, marks }: LoadStep): Promise<void> {
+  private async load({ load: { phase, table, commitTs, endless }, marks }: LoadStep): Promise<void> {
     await this.commit();
     this.destinations.clear();
     await this.changeLoad(table, async () => {
-      await (phase === "begin" ? this.loads.begin(table, commitTs) : this.loads.end(table));
+      if (phase === "end") await this.loads.end(table);
+      // With no end to wait for, its rows are written like any others.
+      else if (endless) this.loads.abandon(table);
+      else await this.loads.begin(table, commitTs);
       this.parts.progress.noteAll(marks);
     });
   }
@@ -163,12 +170,19 @@ export class Pass {
   private async send(): Promise<void> {
     for (const packet of this.batch.statements.packets.splice(0)) {
       await this.sending;
-      this.sending = this.parts.session.query(packet).catch((error: SqlError) => {
-        if (DUPLICATE_KEY.includes(error.errno)) throw error;
-        const tables = [...this.touched].slice(0, 5).join(", ");
-        throw error.sorted(`rows of ${tables} up to commit-ts ${this.lastTs}`, MEND_TABLE);
-      });
+      this.sending = this.execute(packet);
       this.sending.catch(() => {});
     }
+  }
+
+  private async execute({ sql, needs }: Packet): Promise<void> {
+    const answer = await this.parts.session.query<{ affectedRows: number }>(sql).catch((error: SqlError) => {
+      if (DUPLICATE_KEY.includes(error.errno)) throw error;
+      const tables = [...this.touched].slice(0, 5).join(", ");
+      throw error.sorted(`rows of ${tables} up to commit-ts ${this.lastTs}`, MEND_TABLE);
+    });
+    // The answer to a lone statement is not in a list. Rows count as affected also where nothing about them changes.
+    const results = [answer].flat();
+    if (needs.some(([statement, rows]) => (results[statement]?.affectedRows ?? 0) < rows)) throw new RowMissing();
   }
 }

@@ -4,7 +4,7 @@ import { withRetries } from "../retries.ts";
 import type { PublishResult, SinkEnvironment } from "../sink.ts";
 import type { Feed } from "./feed.ts";
 import type { MysqlSinkConfig } from "./options.ts";
-import { Pass } from "./pass.ts";
+import { Pass, RowMissing } from "./pass.ts";
 import { Overtaken, Progress } from "./progress.ts";
 import { connect, type Session, SqlError } from "./session.ts";
 import { Creatable, createMissing, Targets } from "./target.ts";
@@ -35,16 +35,19 @@ export class Replica {
     this.targets.clear();
   }
 
-  private async attempt(feed: Feed): Promise<PublishResult> {
+  private async attempt(given: Feed): Promise<PublishResult> {
     const { config, targets, env } = this;
     this.session ??= await connect(config, env.readSecret, env.signal);
     const { session } = this;
-    for (;;) {
+    for (let feed = given; ; ) {
       try {
         const progress = await Progress.load(session, feed.name);
         return await new Pass({ config, session, progress, targets, feed, log: env.runtime.log }).run();
       } catch (error) {
-        if (error instanceof Creatable) await this.create(session, error);
+        if (error instanceof RowMissing) {
+          await session.rollBack();
+          feed = { ...given, mannerOf: () => "split" };
+        } else if (error instanceof Creatable) await this.create(session, error);
         else if (error instanceof SqlError)
           throw error.sorted("recording progress", "Grant all rights on database `tailrace`, and resume.");
         else if (!(error instanceof Overtaken)) throw error;

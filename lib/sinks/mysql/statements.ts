@@ -17,16 +17,26 @@ const [QUOTE, COMMA, MINUS, POINT] = [0x22, 0x2c, 0x2d, 0x2e];
 const cells = new Cells();
 const chunkCells = Array.from({ length: ROWS_PER_UPDATE }, () => new Cells());
 
+/** One or more statements. */
+export interface Packet {
+  readonly sql: string;
+  /** How many rows some of them must find, by their place in it. */
+  readonly needs: readonly (readonly [statement: number, rows: number])[];
+}
+
 export class Statements {
-  /** Finished packets, each of one or more statements. */
-  readonly packets: string[] = [];
+  /** Those that are finished. */
+  readonly packets: Packet[] = [];
   private readonly out = new ByteWriter(1 << 16);
   private start = 0;
   private lenient = false;
+  private count = 0;
+  private needs: Packet["needs"][number][] = [];
 
-  raw(sql: string): void {
+  /** Ends one statement, which must find `neededRows`. */
+  raw(sql: string, neededRows = 0): void {
     this.out.text(sql);
-    this.end();
+    this.end(neededRows);
   }
 
   insert(verb: "INSERT" | "REPLACE", { name, columns, isLenient }: Target, rows: Iterable<Row>): void {
@@ -86,11 +96,11 @@ export class Statements {
         }
         out.text(" END");
       }
-      this.raw(single ? ` WHERE ${single.name} IN (${keys})` : ` WHERE ${keys.join(" OR ")}`);
+      this.raw(single ? ` WHERE ${single.name} IN (${keys})` : ` WHERE ${keys.join(" OR ")}`, chunk.length);
     }
   }
 
-  updateOne(target: Target, before: Row, after: Row): void {
+  updateOne(target: Target, before: Row, after: Row, mustFind = false): void {
     cells.load(after);
     const sent = target.columns.filter(({ cell }) => cells.tag(cell) !== ABSENT);
     if (sent.length === 0) return;
@@ -99,22 +109,25 @@ export class Statements {
       this.out.text(`${place === 0 ? `UPDATE ${target.name} SET ` : ","}${column.name}=`);
       this.value(column, cells);
     }
-    this.whereOne(target, before);
+    this.whereOne(target, before, mustFind);
   }
 
-  deleteOne(target: Target, before: Row): void {
+  deleteOne(target: Target, before: Row, mustFind = false): void {
     this.out.text(`DELETE FROM ${target.name}`);
-    this.whereOne(target, before);
+    this.whereOne(target, before, mustFind);
   }
 
   /** Moves what has been written into `packets`. */
   seal(): void {
-    if (this.out.length > 0) this.packets.push(this.out.bytes.toString("utf8", 0, this.out.length - 1));
-    this.out.length = 0;
+    const { out, needs } = this;
+    if (out.length > 0) this.packets.push({ sql: out.bytes.toString("utf8", 0, out.length - 1), needs });
+    out.length = 0;
+    this.count = 0;
+    this.needs = [];
     this.start = 0;
   }
 
-  private whereOne({ key, columns }: Target, row: Row): void {
+  private whereOne({ key, columns }: Target, row: Row, mustFind: boolean): void {
     const { out } = this;
     cells.load(row);
     out.text(" WHERE ");
@@ -129,7 +142,7 @@ export class Statements {
       out.text(` AND CAST(CONVERT(${column.name} USING utf8mb4) AS BINARY)<=>`);
       this.value(column, cells);
     }
-    this.raw(" LIMIT 1");
+    this.raw(" LIMIT 1", Number(mustFind && key.length > 0));
   }
 
   private matchKey(key: readonly TargetColumn[], row: Cells): void {
@@ -181,9 +194,11 @@ export class Statements {
     return text;
   }
 
-  private end(): void {
+  private end(neededRows = 0): void {
     const { out } = this;
     if (out.length === this.start) return;
+    if (neededRows > 0) this.needs.push([this.count + Number(this.lenient), neededRows]);
+    this.count += this.lenient ? 3 : 1;
     if (this.lenient) {
       const statement = out.bytes.toString("utf8", this.start, out.length);
       out.length = this.start;

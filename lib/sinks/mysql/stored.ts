@@ -108,10 +108,10 @@ export function transactionWriter({ state, addPart }: NewRound<MysqlState>): Rou
       out.varint(ddls.push({ type, subject, sql, renamedFrom, commitTs: String(commitTs) }) - 1);
       lastTs = commitTs;
     },
-    load({ phase, table: { database, name }, commitTs }) {
+    load({ phase, table: { database, name }, commitTs, endless }) {
       writeRemoval();
       out.byte(LOAD);
-      out.varint(loads.push({ phase, table: { database, name }, commitTs: String(commitTs) }) - 1);
+      out.varint(loads.push({ phase, endless, table: { database, name }, commitTs: String(commitTs) }) - 1);
       lastTs = commitTs;
     },
     async finish(checkpointTs) {
