@@ -1,4 +1,5 @@
 /** Flags that several commands take. */
+import { statSync } from "node:fs";
 import { InvalidArgumentError, Option } from "commander";
 import type { ChangefeedConfig, SourceConfig } from "../config/config.ts";
 import { readText } from "../config/files.ts";
@@ -40,6 +41,9 @@ type Configured = { source: SourceConfig; changefeed: ChangefeedConfig<KnownSink
 export function configureRun(flags: SourceFlags, sinkUri: string | undefined, log = cliRuntime().log): Configured {
   const { config, from, schema } = flags;
   const { source, changefeed } = loadChangefeed({ id: LOCAL_CHANGEFEED, sinkUri, configPath: config }, log);
+  // A failed export leaves one, and hidden columns would then go out.
+  if (config && statSync(config).isFile() && readText(config).trim() === "")
+    log.warn(`${config} is empty, so no filter, selector or mask applies.`);
   return {
     changefeed,
     source: { ...source, format: from ?? source.format, schemaSql: schema ? readText(schema) : source.schemaSql },

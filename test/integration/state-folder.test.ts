@@ -212,3 +212,10 @@ describe("with any one file of the state folder missing, a run is right or is re
     expect(outcomes.size).toBe(2);
   });
 });
+
+test("an empty input and an empty configuration are warned of", async () => {
+  expect(await run([], { config: "\ufeff\r\n" })).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/changefeed.toml is empty.*records.jsonl holds no records/s),
+  });
+});

@@ -119,7 +119,7 @@ export class Journal {
         chunk = chunkFrom(endOf(chunk));
       }
     }
-    if (!known) return;
+    if (!known) return log.warn(`${name} holds no records.`);
     if (!chunk) known.requireUnedited();
     else if (chunk.records.length > 0) yield await this.hand(chunk, known, name, intake);
     if (known.records > 0) log.info(`Passed over ${counted(known.records, "record")} of ${name}, read before.`);
