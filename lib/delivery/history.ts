@@ -20,7 +20,7 @@ export async function judgeAgainstLog(
   if (ids.length === 0) return new Map();
   const judge = await LateJudge.of(reading.window, ids, memberships, start.working.tables.catalog, start.epoch);
   await searchHistory(start.log, reading.shards, judge);
-  return judge.verdicts;
+  return judge.finish();
 }
 
 async function searchHistory(log: ChangeLog, shards: readonly ShardPlan[], judge: LateJudge): Promise<void> {

@@ -10,6 +10,7 @@ import type { LedgerEntry } from "../ordering/loads/ledger.ts";
 import type { Load } from "../ordering/loads/load.ts";
 import { CLOCK_SKEW_MS, compareOffsets, precedes } from "../ordering/loads/rank.ts";
 import { type DdlEvent, DdlType, type LoadEvent } from "../schema/events.ts";
+import type { TableName } from "../schema/table.ts";
 import { semanticsOf } from "../sources/producers.ts";
 import type { Tables } from "./tables.ts";
 
@@ -62,12 +63,18 @@ export class Loading {
   }
 
   /** A change below the position of its table's load is in the load's rows already. */
-  covers(change: LoggedChange): boolean {
-    const { load } = this.tables.loads.ofShape(change.shape);
+  covers(change: LoggedChange, table?: TableName): boolean {
+    const { load } = table ? this.tables.loads.of(table) : this.tables.loads.ofShape(change.shape);
     if (!load?.readAt || !load.told || load.doubtful || !change.hasPosition) return false;
     // Another server's positions say nothing, and a change that was made after the read cannot be in it.
     if (change.serverId !== load.serverId || change.commitMs > load.lastMs + CLOCK_SKEW_MS) return false;
     return precedes(change, load);
+  }
+
+  /** Whether a statement comes after rows that were read from its table once it had run. */
+  hasOvertaken(statement: LoggedChange, table: TableName): boolean {
+    const { load } = this.tables.loads.of(table);
+    return load?.readAt !== undefined && load.told !== undefined && statement.hasPosition && precedes(statement, load);
   }
 
   /** For each streamed change, before it is given a commit-ts. */

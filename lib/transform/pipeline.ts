@@ -12,8 +12,8 @@ import { obstacleTo, TOO_OLD, type Verdict } from "../ordering/late/verdict.ts";
 import { Resends } from "../ordering/resends.ts";
 import { transactionEnd } from "../ordering/transactions.ts";
 import type { Rules } from "../rules/rules.ts";
-import type { RowEvent, Transaction } from "../schema/events.ts";
-import { qualifiedName } from "../schema/table.ts";
+import { DdlType, type RowEvent, type Transaction } from "../schema/events.ts";
+import { qualifiedName, type TableName } from "../schema/table.ts";
 import { semanticsOf } from "../sources/producers.ts";
 import { BeforeImages } from "./before-images.ts";
 import type { Counts } from "./counts.ts";
@@ -25,6 +25,8 @@ import type { Rejections } from "./rejections.ts";
 import type { Route, Routes } from "./routes.ts";
 import { splitUpdate } from "./split.ts";
 import type { Tables } from "./tables.ts";
+
+const CROSSED = "A schema change and another change to it arrived out of order.";
 
 export interface PipelineParts {
   readonly changes: ChangeBatch;
@@ -133,6 +135,7 @@ export class Pipeline {
       return;
     }
 
+    if (verdict?.tablesInDoubt) this.markCrossed(verdict.tablesInDoubt);
     const obstacle = verdict && obstacleTo(verdict, tables.catalog);
     if (obstacle && !obstacle.image) {
       rejections.setAside(id, obstacle);
@@ -187,7 +190,7 @@ export class Pipeline {
   }
 
   private async control(change: LoggedChange, verdict: Verdict | undefined): Promise<void> {
-    const { tables, routes, rules, clock, output, rejections, counts, log } = this.parts;
+    const { tables, routes, rules, clock, output, loading, rejections, counts, log } = this.parts;
     if (change.kind === "unreadable") {
       counts.unreadable++;
       rejections.refuse(change.id, new Refusal(change.unreadable().reason));
@@ -199,12 +202,21 @@ export class Pipeline {
       const effects = await applyDdl(change.ddl(), { catalog: tables.catalog, rules, log });
       if (clock.precedesStart(change)) return;
       for (const effect of effects) {
-        this.parts.loading.beforeDdl(effect);
+        if (effect.type === DdlType.truncateTable && loading.covers(change, effect.subject)) continue;
+        const isOvertaken = effect.type !== DdlType.createTable && loading.hasOvertaken(change, effect.subject);
+        loading.beforeDdl(effect);
         const event = { ...effect, commitTs: clock.assign(change) };
         tables.follow(event);
         output.ddl(event);
+        if (isOvertaken) this.markCrossed([effect.subject]);
       }
+      this.markCrossed(verdict?.tablesInDoubt ?? []);
     }
+  }
+
+  private markCrossed(names: readonly TableName[]): void {
+    const { catalog, stale } = this.parts.tables;
+    for (const table of names) if (catalog.get(table.database, table.name)) stale.mark(table, "gap", CROSSED);
   }
 }
 

@@ -1,4 +1,7 @@
-/** Two independent readers of what a sink was given. Each yields DDL as `{ sql }` and rows as `{ op, table, ts, row }`. */
+/**
+ * Two independent readers of what a sink was given. Each yields DDL as `{ sql }`, rows as
+ * `{ op, table, ts, row }`, and the end of a load as `{ table, ts, loadedSince }`.
+ */
 import assert from "node:assert/strict";
 import { csvRecords } from "../../lib/codecs/csv/reader.ts";
 import { memoryObjects } from "../../lib/stores/memory.ts";
@@ -38,14 +41,16 @@ export function watchedLake(random) {
   function poll() {
     const checkpoint = numberIn(texts.get("metadata") ?? "0");
     const work = [...texts.keys()].flatMap((key) => {
-      const [, table, schema, version] = /^shop\/(\w+)\/(?:meta\/schema_(\d+)_|(\d+)\/.*index$)/.exec(key) ?? [];
-      return table && (checkpoint === 0n || BigInt(schema ?? version) <= checkpoint)
-        ? { key, table, isSchema: !!schema, version: BigInt(schema ?? version) }
+      const [, table, kind, ts, version = ts] =
+        /^shop\/(\w+)\/(?:meta\/(schema|load)_(\d+)|(\d+)\/.*index$)/.exec(key) ?? [];
+      return table && (checkpoint === 0n || BigInt(version) <= checkpoint)
+        ? { key, table, isSchema: kind === "schema", isLoad: kind === "load", version: BigInt(version) }
         : [];
     });
     work.sort((a, b) => Number(a.version - b.version) || b.isSchema - a.isSchema || a.key.localeCompare(b.key));
-    for (const { key, table, isSchema, version } of work) {
-      if (!isSchema)
+    for (const { key, table, isSchema, isLoad, version } of work) {
+      if (isLoad) readLoad(key, table, version);
+      else if (!isSchema)
         readFolder(
           key,
           table,
@@ -59,6 +64,12 @@ export function watchedLake(random) {
         events.push({ sql, table, ts: version });
       }
     }
+  }
+
+  function readLoad(key, table, ts) {
+    const { phase, beginTs } = JSON.parse(texts.get(key));
+    if (phase === "end" && !readUpTo.has(key)) events.push({ table, ts, loadedSince: BigInt(beginTs) });
+    readUpTo.set(key, 1n);
   }
 
   function readFolder(index, table, version, schema) {
@@ -114,8 +125,9 @@ export function watchedQueue() {
     /** A message that was sent again with other bytes shows up twice. */
     events: () =>
       [...messages].flatMap((text) => {
-        const { isDdl, sql, table, type, data } = JSON.parse(text);
+        const { isDdl, sql, table, type, data, load } = JSON.parse(text);
         const ts = numberIn(text.slice(text.lastIndexOf('"_tidb"')));
+        if (load?.phase === "end") return { table: load.table, ts, loadedSince: numberIn(text.split('"beginTs"')[1]) };
         return isDdl ? { sql, table, ts } : data ? { op: type[0], table, ts, row: data[0] } : [];
       }),
   };

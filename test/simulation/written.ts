@@ -1,12 +1,13 @@
 /** For a history that is written out: one shard, no faults, and rounds that take all there is. */
 import { seeded } from "../support/random.ts";
+import { tablesIn } from "./replay.ts";
 import { SINKS } from "./sinks.ts";
 import { World } from "./world.ts";
 
 export const HOUR_MS = 3_600_000;
 const SCHEMA = "USE shop; CREATE TABLE t (id INT PRIMARY KEY, v INT)";
 
-export function writtenWorld({ sink = "hive csv", schemaSql = SCHEMA } = {}) {
+export function writtenWorld({ sink = "queue", schemaSql = SCHEMA } = {}) {
   const configs = SINKS[sink].configs.slice(-1);
   const world = new World(seeded(1), { sink: { ...SINKS[sink], configs }, schemaSql, shards: 1 });
   return Object.assign(world, {
@@ -22,7 +23,7 @@ export function writtenWorld({ sink = "hive csv", schemaSql = SCHEMA } = {}) {
     },
     /** Such as `["1 10", "2 20"]`. */
     async rowsOf(table = "t") {
-      const rows = (await world.watched.tables()).get(table) ?? [];
+      const rows = (await tablesIn(world.watched)).get(table) ?? [];
       return rows.map((row) => Object.values(row).map(String).join(" ")).sort();
     },
   });

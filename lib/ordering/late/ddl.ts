@@ -7,29 +7,27 @@ import type { Shape } from "../../model/change.ts";
 import { type DdlReach, reachOf } from "../../schema/ddl/reach.ts";
 import type { Verdict } from "./verdict.ts";
 
-export interface LateWipe {
+export interface LateStatement {
   readonly verdict: Verdict;
   readonly reach: DdlReach;
 }
 
-export async function wipesAmong(verdicts: Iterable<Verdict>): Promise<LateWipe[]> {
-  const wipes: LateWipe[] = [];
+export async function statementsAmong(verdicts: Iterable<Verdict>): Promise<LateStatement[]> {
+  const statements: LateStatement[] = [];
   for (const verdict of verdicts) {
     const reach = verdict.change.kind === "ddl" ? await reachOf(verdict.change.ddl()) : undefined;
-    if (reach?.wipes) wipes.push({ verdict, reach });
+    if (reach) statements.push({ verdict, reach });
   }
-  return wipes;
+  return statements;
 }
 
-export function judgeWipes(wipes: readonly LateWipe[], row: LoggedChange): void {
-  for (const { verdict, reach } of wipes) {
+export function judgeWipes(statements: readonly LateStatement[], row: LoggedChange): void {
+  for (const { verdict, reach } of statements) {
     if (reach.empties(row.shape) && verdict.isOlderThan("before", row, "after")) verdict.wipesNewerRows = true;
   }
 }
 
-export async function judgeRowsByDdl(rowsByShape: ReadonlyMap<Shape, Verdict[]>, ddl: LoggedChange): Promise<void> {
-  if (rowsByShape.size === 0) return;
-  const reach = await reachOf(ddl.ddl());
+export function judgeRowsByDdl(rowsByShape: ReadonlyMap<Shape, Verdict[]>, ddl: LoggedChange, reach: DdlReach): void {
   for (const [shape, rows] of rowsByShape) {
     if (!reach.touches(shape)) continue;
     for (const verdict of rows) {

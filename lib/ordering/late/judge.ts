@@ -6,9 +6,11 @@
 import type { ChangeBatch, ChangeId } from "../../log/logged-change.ts";
 import type { Shape } from "../../model/change.ts";
 import type { Catalog } from "../../schema/catalog.ts";
+import { reachOf } from "../../schema/ddl/reach.ts";
 import type { Epoch } from "../epoch.ts";
 import type { Membership } from "../loads/assign.ts";
-import { judgeRowsByDdl, judgeWipes, type LateWipe, wipesAmong } from "./ddl.ts";
+import { Crossings } from "./crossings.ts";
+import { judgeRowsByDdl, judgeWipes, type LateStatement, statementsAmong } from "./ddl.ts";
 import { Duplicates } from "./duplicates.ts";
 import { Outrunning } from "./outrunning.ts";
 import { Scope } from "./scope.ts";
@@ -18,13 +20,14 @@ import { Verdict } from "./verdict.ts";
 export type Verdicts = ReadonlyMap<ChangeId, Verdict>;
 
 export class LateJudge {
-  readonly verdicts: Verdicts;
+  private readonly verdicts: Verdicts;
   readonly scope: Scope;
   private readonly rowsByShape = new Map<Shape, Verdict[]>();
-  private readonly wipes: readonly LateWipe[];
+  private readonly statements: readonly LateStatement[];
   private readonly duplicates: Duplicates;
   private readonly supersession: Supersession;
   private readonly outrunning: Outrunning;
+  private readonly crossings: Crossings;
   /** Snapshot rows outdate only these, so a load is not compared with itself. */
   private readonly hasStreamed: boolean;
 
@@ -36,10 +39,16 @@ export class LateJudge {
     epoch: Epoch,
   ): Promise<LateJudge> {
     const verdicts = new Map(ids.map((id) => [id, new Verdict(changes.at(id), memberships.get(id))]));
-    return new LateJudge(changes, verdicts, await wipesAmong(verdicts.values()), catalog, epoch);
+    return new LateJudge(changes, verdicts, await statementsAmong(verdicts.values()), catalog, epoch);
   }
 
-  private constructor(changes: ChangeBatch, verdicts: Verdicts, wipes: LateWipe[], catalog: Catalog, epoch: Epoch) {
+  private constructor(
+    changes: ChangeBatch,
+    verdicts: Verdicts,
+    statements: LateStatement[],
+    catalog: Catalog,
+    epoch: Epoch,
+  ) {
     const rows = [...verdicts.values()].filter(({ change }) => change.isRow);
     for (const row of rows) {
       const others = this.rowsByShape.get(row.change.shape);
@@ -47,12 +56,16 @@ export class LateJudge {
       else this.rowsByShape.set(row.change.shape, [row]);
     }
     this.verdicts = verdicts;
-    this.wipes = wipes;
+    this.statements = statements;
     this.duplicates = new Duplicates(changes, verdicts, catalog);
     this.supersession = new Supersession(rows, catalog);
     this.outrunning = new Outrunning(verdicts.values());
+    this.crossings = new Crossings(rows, statements);
     this.hasStreamed = [...verdicts.values()].some(({ membership }) => !membership);
-    this.scope = new Scope(epoch, wipes.length > 0 ? "any" : [...this.rowsByShape.keys(), ...this.outrunning.shapes]);
+    this.scope = new Scope(
+      epoch,
+      statements.length > 0 ? "any" : [...this.rowsByShape.keys(), ...this.outrunning.shapes],
+    );
     for (const verdict of verdicts.values()) this.scope.add(verdict);
   }
 
@@ -63,11 +76,14 @@ export class LateJudge {
       if (!this.scope.includes(earlier) || !this.duplicates.consider(earlier)) continue;
       if (earlier.isSnapshot && !this.hasStreamed) continue;
       if (earlier.isRow) {
-        judgeWipes(this.wipes, earlier);
+        judgeWipes(this.statements, earlier);
         this.supersession.consider(earlier);
         this.outrunning.consider(earlier);
+        this.crossings.considerRow(earlier);
       } else {
-        await judgeRowsByDdl(this.rowsByShape, earlier);
+        const reach = await reachOf(earlier.ddl());
+        judgeRowsByDdl(this.rowsByShape, earlier, reach);
+        this.crossings.considerDdl(earlier, reach);
       }
     }
   }
@@ -75,5 +91,10 @@ export class LateJudge {
   /** Takes account of the log having been swept up to an arrival time. */
   sweptThrough(arrivalMs: number): void {
     for (const verdict of this.verdicts.values()) verdict.tooOld = this.scope.newerSinceMs(verdict.change) <= arrivalMs;
+  }
+
+  finish(): Verdicts {
+    this.crossings.finish();
+    return this.verdicts;
   }
 }

@@ -3,6 +3,7 @@
 import type { LoggedChange } from "../../log/logged-change.ts";
 import type { Image } from "../../model/change.ts";
 import type { Catalog } from "../../schema/catalog.ts";
+import type { TableName } from "../../schema/table.ts";
 import type { Membership } from "../loads/assign.ts";
 import { CLOCK_SKEW_MS, precedes, rankOf } from "../loads/rank.ts";
 
@@ -25,6 +26,8 @@ export class Verdict {
   tooOld = false;
   /** A DDL that empties a table whose newer rows have been delivered. */
   wipesNewerRows = false;
+  /** What may be wrong because it and a statement have passed each other. */
+  tablesInDoubt: readonly TableName[] | undefined;
 
   constructor(change: LoggedChange, membership: Membership | undefined) {
     this.change = change;

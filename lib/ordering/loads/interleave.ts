@@ -62,6 +62,8 @@ class Places {
     }
     // A read sees whole transactions.
     while (low > 0 && low < this.sorted.length && goTogether(this.at(low - 1), this.at(low))) low++;
+    const last = low > 0 && !rank.readAt ? this.at(low - 1) : undefined;
+    if (last && (!rank.seenThrough || last.compareWith(rank.seenThrough) > 0)) rank.seenThrough = last.position;
     return low;
   }
 

@@ -52,7 +52,7 @@ export class LoadLedger {
   /** For when the source's positions start again, and those that are kept here mean nothing. */
   forgetPositions(): void {
     for (const entry of this.byTable.values()) {
-      if (entry.load) Object.assign(entry.load, { readAt: undefined, followsReset: false });
+      if (entry.load) Object.assign(entry.load, { readAt: undefined, seenThrough: undefined, followsReset: false });
       if (entry.firstChange) entry.firstChange = { ...entry.firstChange, position: undefined };
     }
     this.revision++;

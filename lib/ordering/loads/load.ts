@@ -37,7 +37,7 @@ export function relate(load: Load, { role, readAt, readMs }: LoadPart): "same" |
   if (role === "begin" && load.beginMs !== undefined) {
     return readMs > load.beginMs ? "next" : readMs < load.beginMs ? "earlier" : "same";
   }
-  if (load.ended && readMs > load.lastMs && (role === "begin" || !readAt)) return "next";
+  if (load.ended && readMs > load.lastMs && (role === "begin" || !readAt || !load.readAt)) return "next";
   if (readAt) return "same";
   if (load.beginMs !== undefined) return readMs < load.beginMs ? "earlier" : "same";
   return readMs > load.lastMs + SILENCE_MS ? "next" : "same";

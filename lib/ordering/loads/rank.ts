@@ -4,7 +4,7 @@
  */
 import type { LoggedChange } from "../../log/logged-change.ts";
 import type { LoadPart } from "../../model/change.ts";
-import type { Position } from "../../model/position.ts";
+import { comparePositions, type Position } from "../../model/position.ts";
 
 /** How far the clocks of a producer and of its source are taken to differ. */
 export const CLOCK_SKEW_MS = 60_000;
@@ -15,6 +15,8 @@ export interface Rank {
   startMs: number;
   /** When the first word of it arrived. */
   arrivalMs: number;
+  /** The highest change that has been placed before it. All below that precede it too, whenever they arrived. */
+  seenThrough?: Position | undefined;
 }
 
 /** What ranking needs to know of a streamed change. */
@@ -27,8 +29,10 @@ export function rankOf(change: LoggedChange): Rank {
 }
 
 /** Whether the read is sure to have seen the change. Source times may be whole seconds. */
-export function precedes({ position, commitMs, firstArrivalMs }: Stamp, { readAt, startMs, arrivalMs }: Rank): boolean {
+export function precedes({ position, commitMs, firstArrivalMs }: Stamp, rank: Rank): boolean {
+  const { readAt, seenThrough, startMs, arrivalMs } = rank;
   if (position && readAt) return compareOffsets(position, readAt) < 0;
+  if (position && seenThrough && comparePositions(position, seenThrough) <= 0) return true;
   return firstArrivalMs < arrivalMs && (startMs === 0 || Math.floor(commitMs / 1000) * 1000 <= startMs);
 }
 

@@ -16,6 +16,8 @@ interface Place {
 export interface DdlReach {
   /** The kinds that `ignore-event` knows it by. There are none for a statement that concerns no table. */
   readonly types: DdlType[];
+  /** The name of each table that it acts on, before and after it. */
+  readonly subjects: readonly { readonly before: TableName; readonly after: TableName }[];
   /** It `empties` some table. */
   readonly wipes: boolean;
   touches(place: Place): boolean;
@@ -30,6 +32,7 @@ const WIPING = new Set<DdlType>([DdlType.dropDatabase, DdlType.dropTable, DdlTyp
 /** A statement that cannot be parsed is taken to empty every table that it may name. */
 export async function reachOf({ sql, database, table }: Place & { readonly sql: string }): Promise<DdlReach> {
   const hint = { database, name: table };
+  const subjects: DdlReach["subjects"][number][] = [];
   const parts: { type: DdlType; wipes: boolean; concerns: Test }[] = [];
   for await (const statement of parseScript(sql, database)) {
     if (statement.kind === "unparsed") {
@@ -37,6 +40,7 @@ export async function reachOf({ sql, database, table }: Place & { readonly sql: 
       parts.push({ type: DdlType.other, wipes: true, concerns: (other) => isNamed(other) || isAlike(other, hint) });
     }
     for (const effect of follow(Catalog.empty(), statement, hint)) {
+      subjects.push({ before: effect.renamedFrom ?? effect.subject, after: effect.subject });
       parts.push({ type: effect.type, wipes: WIPING.has(effect.type), concerns: concernOf(statement, effect) });
     }
   }
@@ -45,6 +49,7 @@ export async function reachOf({ sql, database, table }: Place & { readonly sql: 
     list.some(({ concerns }) => concerns({ database: place.database, name: place.table }));
   return {
     types: [...new Set(parts.map(({ type }) => type))],
+    subjects,
     wipes: wiping.length > 0,
     touches: anyOf(parts),
     empties: anyOf(wiping),

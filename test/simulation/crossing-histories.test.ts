@@ -1,0 +1,72 @@
+/** Histories in which a statement passes a row, another statement or a load. Each step is delivered before the next. */
+import { expect, test } from "vitest";
+import { debeziumDdl, debeziumRow, START_MS } from "../support/records.ts";
+import { writtenWorld } from "./written.ts";
+
+const insert = (pos, after, table = "t") => debeziumRow({ pos, after, table });
+const ddl = (pos, sql, table = "t") => debeziumDdl(sql, { pos, table });
+const loaded = (at, id, snapshot) => debeziumRow({ ...at, after: { id, v: 0 }, server: 0, snapshot });
+
+async function staleAfter(...steps) {
+  const world = writtenWorld();
+  let ending;
+  for (const step of steps) ending = await world.settle(...[step].flat());
+  expect(ending.stop).toBeUndefined();
+  return [...ending.stale.keys()];
+}
+
+test("a row that comes after its table was renamed twice marks the table under its present name", async () => {
+  const renames = [ddl(200, "RENAME TABLE t TO u", "u"), ddl(300, "ALTER TABLE u RENAME TO w", "w")];
+  expect(await staleAfter(renames, insert(100, { id: 1, v: 0 }))).toEqual(["w"]);
+});
+
+test("a late row of the table that has taken the old name marks nothing", async () => {
+  const swap = [ddl(100, "RENAME TABLE t TO u", "u"), ddl(200, "CREATE TABLE t (id INT PRIMARY KEY, v INT)")];
+  expect(await staleAfter([...swap, insert(400, { id: 2, v: 0 })], insert(300, { id: 1, v: 0 }))).toEqual([]);
+});
+
+test("an ADD COLUMN that comes after rows with that column marks the table, since older rows missed its default", async () => {
+  const rows = [insert(100, { id: 1, v: 0 }), insert(300, { id: 2, v: 0, c: 5 })];
+  expect(await staleAfter(rows, ddl(200, "ALTER TABLE t ADD c INT DEFAULT 7"))).toEqual(["t"]);
+});
+
+test("a TRUNCATE that comes after its table was renamed marks the table that kept the rows", async () => {
+  const first = [insert(100, { id: 1, v: 0 }), ddl(300, "RENAME TABLE t TO u", "u")];
+  expect(await staleAfter(first, ddl(200, "TRUNCATE TABLE t"))).toEqual(["u"]);
+});
+
+test("a late statement that has passed only other tables' changes, or is a resend, marks nothing", async () => {
+  const alter = ddl(200, "ALTER TABLE t ADD c INT DEFAULT 7");
+  const other = [ddl(100, "CREATE TABLE o (id INT PRIMARY KEY)", "o"), insert(300, { id: 1 }, "o")];
+  expect(await staleAfter(other, alter, insert(400, { id: 1, v: 0, c: 5 }), alter)).toEqual([]);
+});
+
+test("a TRUNCATE from before a load does not remove the load's rows", async () => {
+  const world = writtenWorld();
+  await world.settle(insert(100, { id: 9, v: 0 }));
+  await world.settle(loaded({ pos: 300 }, 1, "first"), loaded({ pos: 300 }, 2, "last"));
+  const { stale } = await world.settle(ddl(200, "TRUNCATE TABLE t"));
+  expect([await world.rowsOf(), stale.size]).toEqual([["1 0", "2 0"], 0]);
+});
+
+test("a RENAME from before a load of its target marks that table", async () => {
+  const load = [1, 2].map((id) => loaded({ pos: 300, table: "u" }, id, id === 1 ? "first" : "last"));
+  expect(await staleAfter(insert(100, { id: 9, v: 0 }), load, ddl(200, "RENAME TABLE t TO u", "u"))).toEqual(["u"]);
+});
+
+test("a load after a failover is not taken for more of the load before it, though its last row comes first", async () => {
+  const world = Object.assign(writtenWorld(), { failovers: 1 });
+  await world.settle(
+    loaded({ pos: 5000 }, 1, "first"),
+    loaded({ pos: 5000 }, 2, "last"),
+    insert(5100, { id: 3, v: 0 }),
+  );
+  const later = (ms) => ({ ms: START_MS + ms, server: 2 });
+  const { stale } = await world.settle(debeziumRow({ ...later(20_000), pos: 100, after: { id: 4, v: 0 } }));
+  expect(stale.get("t")).toEqual(["epoch"]);
+
+  world.nowMs += 120_000;
+  const again = { ...later(140_000), pos: 200 };
+  const ending = await world.settle(loaded(again, 4, "last"), loaded(again, 1, "first"));
+  expect([await world.rowsOf(), ending.stale.size]).toEqual([["1 0", "4 0"], 0]);
+});
