@@ -26,7 +26,9 @@ function modelWriter(world) {
     },
     ddl({ type, subject, renamedFrom }) {
       if (renamedFrom) world.tables.set(subject.name, world.tables.get(renamedFrom.name) ?? []);
-      if (renamedFrom || type === DdlType.truncateTable) keep((renamedFrom ?? subject).name, () => false);
+      const isWipe = type === DdlType.truncateTable || type === DdlType.dropTable;
+      if (renamedFrom || isWipe) keep((renamedFrom ?? subject).name, () => false);
+      if (type === DdlType.dropTable) world.boundaries.push(`drop ${subject.name}`);
     },
     load({ phase, table, beginTs }) {
       world.boundaries.push(`${phase} ${table.name}`);

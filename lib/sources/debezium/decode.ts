@@ -12,6 +12,7 @@ import { binlogNumber, tsoPositionIn } from "../decoding/positions.ts";
 import type { Envelope, Members } from "../json/templates.ts";
 import type { Decoding } from "../producer.ts";
 import { connectColumns } from "./connect-schema.ts";
+import { isConnectorTime, justBefore, mayDescribe } from "./descriptions.ts";
 
 const OPERATIONS: Record<string, Operation> = { c: "insert", r: "insert", u: "update", d: "delete" };
 const DIALECTS = new Map<string, Shape["dialect"]>([
@@ -67,8 +68,15 @@ export const decoding: Decoding = {
       const sql = `TRUNCATE TABLE ${qualifiedName({ database, name: requiredText(source, "table") })}`;
       return () => [ddlChange(database, table, sql, provenance())];
     }
-    const sql = requiredField(payload, "ddl");
-    return () => [ddlChange(database, table, sql.text(), provenance())];
+    const [ddl, nanos] = [requiredField(payload, "ddl"), fieldOf(source, "ts_ns")];
+    const isPlain = dialectOf(source) !== undefined || isSnapshot(payload, source);
+    const inSnapshot = provenanceReader(payload, { ...source, snapshot: "true" }, 0);
+    return () => {
+      const sql = ddl.text();
+      if (isPlain || !sql || !mayDescribe(sql)) return [ddlChange(database, table, sql, provenance())];
+      const from = isConnectorTime(nanos?.bigint()) ? inSnapshot() : justBefore(provenance(), sql);
+      return [ddlChange(database, table, sql, from)];
+    };
   },
 };
 
