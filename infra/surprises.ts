@@ -12,7 +12,7 @@ export function warnOfSurprises(scope: Construct, props: TailraceProps, { format
   if (!props.stream && !props.shards) {
     annotations.addWarningV2(
       "tailrace:on-demand-stream",
-      "`shards` is not set, so the source stream is on-demand: about $29 a month when idle, and $285 at 1,000 rows a " +
+      "`shards` is not set, so the source stream is on-demand: about $29 a month when idle, and $287 at 1,000 rows a " +
         "second. A shard costs $11 a month, and takes 1,000 records or 1 MB a second. Set `shards` to a number that " +
         'covers the peak, or to "on-demand" to keep the stream as it is. See Tailrace\'s docs/cost.md.',
     );

@@ -17,9 +17,11 @@ import { changes, FORMS } from "./inputs.ts";
 const OBJECT_CALLS = { get: "s3Get", getTagged: "s3Get", create: "s3Put", replace: "s3Put", delete: "free" };
 const ITEM_CALLS = { get: "itemRead", query: "itemRead", put: "itemWrite", delete: "itemWrite" };
 
+const KEYS_A_PAGE = 1000;
+
 const LAKE = "s3://lake/?protocol=csv&output-field-header=true";
 
-export async function engine({ shards, tables, sinkUri = LAKE, logRetentionMs = DEFAULT_SOURCE.logRetentionMs }) {
+export async function engine({ shards, tables, sinkUri = LAKE }) {
   const world = { nowMs: START_MS, delayMs: 0, calls: {}, largestItem: 0, publishingSeconds: 0 };
   function count(kind, units = 1) {
     world.calls[kind] = (world.calls[kind] ?? 0) + units;
@@ -43,7 +45,12 @@ export async function engine({ shards, tables, sinkUri = LAKE, logRetentionMs = 
     ]);
     async function* list(...args) {
       await count("s3Put");
-      yield* store.list(...args);
+      let listed = 0;
+      for await (const object of store.list(...args)) {
+        if (listed > 0 && listed % KEYS_A_PAGE === 0) await count("s3Put");
+        listed++;
+        yield object;
+      }
     }
     return { ...Object.fromEntries(wrapped), list };
   }
@@ -56,7 +63,7 @@ export async function engine({ shards, tables, sinkUri = LAKE, logRetentionMs = 
     { listShards: () => ids.map((id) => ({ id, parents: [] })), peek: () => ({ next: "none" }) },
     { listShards: "free", peek: "free" },
   );
-  const source = { ...DEFAULT_SOURCE, logRetentionMs };
+  const source = DEFAULT_SOURCE;
   const changefeed = changefeedFromOptions("lake", sinkUri);
   const rules = await compileRules(changefeed.rules, withoutSecrets(runtime.log));
   const sink = await openSink(changefeed, { ...sinkEnvironment("lake", runtime), openStore: () => lake });
@@ -79,6 +86,8 @@ export async function engine({ shards, tables, sinkUri = LAKE, logRetentionMs = 
   let sequence = 10n ** 55n;
 
   return Object.assign(world, {
+    objects,
+    lake,
     close: () => sink.close(),
     /** Lets `count` rows arrive over `ms`, and gives each shard's invocation of `ingest`. */
     arrive(count, ms) {
@@ -95,7 +104,12 @@ export async function engine({ shards, tables, sinkUri = LAKE, logRetentionMs = 
       const { counts } = await deliverer.deliver(sink);
       if (await claimSweep(storage)) {
         await collectOversized(storage);
-        await sweep(storage, { changefeeds: ["lake"], logRetentionMs, ...stream, hasTime: () => true });
+        await sweep(storage, {
+          changefeeds: ["lake"],
+          logRetentionMs: source.logRetentionMs,
+          ...stream,
+          hasTime: () => true,
+        });
       }
       return counts.delivered;
     },

@@ -1,4 +1,5 @@
 /** What depends on the stores: speed when they are slow, the size of items, and the bill. */
+import { DEFAULT_SOURCE } from "../../lib/setup/load.ts";
 import { engine } from "./engine.ts";
 import { table, timed, whole } from "./measure.ts";
 
@@ -7,6 +8,12 @@ const MINUTES_A_MONTH = 730 * 60;
 /** List prices in us-east-1, in dollars. */
 const PRICES = { s3Put: 0.005 / 1e3, s3Get: 0.0004 / 1e3, itemWriteUnits: 0.625 / 1e6, itemReadUnits: 0.125 / 1e6 };
 const [INVOCATION, GB_SECOND, SHARD_MONTH, PUT_UNIT] = [0.2 / 1e6, 0.0000133334, 0.015 * 730, 0.014 / 1e6];
+const [GIB, RECORD_BYTES, STORED_GB] = [2 ** 30, 583, 0.023];
+const ON_DEMAND = { month: 0.04 * 730, inGb: 0.08, outGb: 0.04, fanOutGb: 0.05 };
+const FAN_OUT_GB = 0.013;
+/** Eleven metrics, nine alarms and a dashboard. */
+const CLOUDWATCH = 11 * 0.3 + 9 * 0.1 + 3;
+const RETAINED_MINUTES = DEFAULT_SOURCE.logRetentionMs / 60_000;
 const [INGEST_GB, DELIVER_GB] = [1769 / 1024, 3008 / 1024];
 
 export async function slowStores() {
@@ -35,32 +42,80 @@ export async function state() {
 }
 
 export async function cost() {
-  const row = table("Ten busy tables to CSV on one shard: an average minute, and dollars a month", [
-    ...["Rows a second", "S3 PUT and LIST", "S3 GET", "Write units", "Read units", "Lambda GB-s"],
-    ...["S3 $", "DynamoDB $", "Lambda $", "Kinesis $"],
-  ]);
+  const world = await engine({ shards: 1, tables: 10 });
+  const minutes = [];
   for (const rate of [0, 100, 1000]) {
-    // Once the shortest retention has passed, the sweep has as much to remove as it has in a steady state.
-    const world = await engine({ shards: 1, tables: 10, logRetentionMs: 60 * 60_000 });
-    let [gbSeconds, invocations] = [0, 0];
-    const invoke = async (work, gigabytes) => {
-      invocations++;
-      const { seconds } = await timed(work);
-      gbSeconds += seconds * gigabytes;
-    };
-    const minutes = 10;
-    for (let minute = -70; minute < minutes; minute++) {
-      if (minute === 0) [world.calls, world.delayMs, gbSeconds, invocations] = [{}, DELAY_MS, 0, 0];
-      for (let batch = 0; batch < 10; batch++)
-        for (const ingest of world.arrive(rate * 6, 6000)) await invoke(ingest, INGEST_GB);
-      await invoke(world.deliver, DELIVER_GB);
-    }
-    const each = (kind) => (world.calls[kind] ?? 0) / minutes;
-    const bill = (...kinds) => kinds.reduce((sum, kind) => sum + each(kind) * PRICES[kind] * MINUTES_A_MONTH, 0);
-    const lambda = ((gbSeconds * GB_SECOND + invocations * INVOCATION) / minutes) * MINUTES_A_MONTH;
-    const flushStream = SHARD_MONTH + (invocations / minutes) * PUT_UNIT * MINUTES_A_MONTH;
-    const dollars = [bill("s3Put", "s3Get"), bill("itemWriteUnits", "itemReadUnits"), lambda, flushStream];
-    const amounts = [...Object.keys(PRICES).map(each), gbSeconds / minutes];
-    row(whole(rate), ...amounts.map((amount) => amount.toFixed(1)), ...dollars.map((amount) => amount.toFixed(2)));
+    // The log must be full, or the sweep has nothing to remove and little to pass over. Few rows make as many objects.
+    if (rate === 100) await live(world, RETAINED_MINUTES + 20, 10);
+    minutes.push({ rate, ...(await averageMinute(world, rate)) });
   }
+  const show = (title, digits, columnsOf) => {
+    const row = table(title, ["Rows a second", ...Object.keys(columnsOf(minutes[0]))]);
+    for (const minute of minutes)
+      row(whole(minute.rate), ...Object.values(columnsOf(minute)).map((value) => value.toFixed(digits)));
+  };
+  show("Ten busy tables to CSV on one shard: an average minute", 1, (minute) => ({
+    "S3 PUT and LIST": minute.s3Put,
+    "S3 GET": minute.s3Get,
+    "DynamoDB write units": minute.itemWriteUnits,
+    "Read units": minute.itemReadUnits,
+    "Lambda GB-seconds": minute.gbSeconds,
+    "New MB in the lake": minute.lakeBytes / 1e6,
+  }));
+  show("Tailrace, in dollars a month", 2, ownBill);
+  show("The source stream, in dollars a month", 2, streamBill);
+}
+
+async function live(world, minutes, rowsInBatch, invoke = (work) => work()) {
+  for (let minute = 0; minute < minutes; minute++) {
+    for (let batch = 0; batch < 10; batch++)
+      for (const ingest of world.arrive(rowsInBatch, 6000)) await invoke(ingest, INGEST_GB);
+    await invoke(world.deliver, DELIVER_GB);
+  }
+}
+
+/** Over ten minutes, and so one sweep. */
+async function averageMinute(world, rate) {
+  const [minutes, startMs, totals] = [10, world.nowMs, { gbSeconds: 0, invocations: 0 }];
+  Object.assign(world, { calls: {}, delayMs: DELAY_MS });
+  await live(world, minutes, rate * 6, async (work, gigabytes) => {
+    const { seconds } = await timed(work);
+    totals.gbSeconds += seconds * gigabytes;
+    totals.invocations++;
+  });
+  for (const kind of Object.keys(PRICES)) totals[kind] = world.calls[kind] ?? 0;
+  world.delayMs = 0;
+  const newBytes = async (store) =>
+    (await Array.fromAsync(store.list(""))).reduce(
+      (sum, { size, modifiedMs }) => sum + (modifiedMs > startMs ? size : 0),
+      0,
+    );
+  Object.assign(totals, { logBytes: await newBytes(world.objects), lakeBytes: await newBytes(world.lake) });
+  return Object.fromEntries(Object.entries(totals).map(([name, total]) => [name, total / minutes]));
+}
+
+function ownBill(minute) {
+  const requests = (...kinds) => kinds.reduce((sum, kind) => sum + minute[kind] * PRICES[kind] * MINUTES_A_MONTH, 0);
+  const bill = {
+    "S3 requests": requests("s3Put", "s3Get"),
+    "Log storage": ((minute.logBytes * RETAINED_MINUTES) / GIB) * STORED_GB,
+    DynamoDB: requests("itemWriteUnits", "itemReadUnits"),
+    Lambda: (minute.gbSeconds * GB_SECOND + minute.invocations * INVOCATION) * MINUTES_A_MONTH,
+    "Flush stream": SHARD_MONTH + minute.invocations * PUT_UNIT * MINUTES_A_MONTH,
+    CloudWatch: CLOUDWATCH,
+  };
+  return { ...bill, Total: Object.values(bill).reduce((sum, dollars) => sum + dollars) };
+}
+
+/** One row to a record. On demand, each that is written counts as a whole KB. */
+function streamBill({ rate }) {
+  const records = rate * 60 * MINUTES_A_MONTH;
+  const [inGb, outGb] = [(records * 1024) / GIB, (records * RECORD_BYTES) / GIB];
+  const [shard, written] = [SHARD_MONTH + records * PUT_UNIT, ON_DEMAND.month + inGb * ON_DEMAND.inGb];
+  return {
+    "One shard": shard,
+    "With fan-out": shard + SHARD_MONTH + outGb * FAN_OUT_GB,
+    "On demand": written + outGb * ON_DEMAND.outGb,
+    "On demand with fan-out": written + outGb * ON_DEMAND.fanOutGb,
+  };
 }
