@@ -43,10 +43,15 @@ export const handler = lambdaHandler<unknown>(async (signal) => {
       const endMs = Date.now() + Math.min(ms, context.getRemainingTimeInMillis() - LAST_ROUND_MARGIN_MS);
       return () => Date.now() < endMs;
     };
-    const { outcome, reason, counts, lagMs } = await deliverer.deliver(sink, until(WORKING_MS), until(PUBLISHING_MS));
+    const { outcome, reason, state, counts, lagMs } = await deliverer.deliver(
+      sink,
+      until(WORKING_MS),
+      until(PUBLISHING_MS),
+    );
     report({
       LagSeconds: lagMs / 1000,
       Stopped: Number(outcome === "stopped"),
+      StaleTables: state.staleTables ?? 0,
       Delivered: counts.delivered,
       Filtered: counts.filtered,
       Duplicates: counts.duplicates,

@@ -86,6 +86,7 @@ export class Monitoring extends Construct {
 
   private watchChangefeed({ id, handler, maxLag }: MonitoringProps["changefeeds"][number]): GraphWidget[] {
     const [lag, stopped] = [this.metric("LagSeconds", "max", id), this.metric("Stopped", "max", id)];
+    const stale = this.metric("StaleTables", "max", id);
     const restarts = this.metric("Restarts", "sum", id);
     const errors = handler.metricErrors({ period });
     const watch = (name: string, details: Watch) => this.watch(name, details, id);
@@ -104,6 +105,13 @@ export class Monitoring extends Construct {
       missing: TreatMissingData.IGNORE,
       meaning: "The changefeed has stopped. `tailrace status` gives the reason.",
     });
+    watch("StaleTables", {
+      metric: stale,
+      atLeast: 1,
+      missing: TreatMissingData.IGNORE,
+      meaning:
+        "Tables in the sink may differ from their source. `tailrace status` names them, with the cause and the cure.",
+    });
     watch("Quarantine", {
       metric: this.metric("Quarantined", "sum", id),
       atLeast: 1,
@@ -117,6 +125,7 @@ export class Monitoring extends Construct {
         OUTCOMES.map((name) => this.metric(name, "sum", id)),
       ),
       graph(`${id}: lag`, [lag]),
+      graph(`${id}: stale tables`, [stale]),
       graph(`${id}: trouble`, [stopped, restarts, errors]),
     ];
   }
@@ -156,5 +165,5 @@ function warmUp(alarm: Alarm, handler: IFunction): void {
 }
 
 function graph(title: string, left: IMetric[]): GraphWidget {
-  return new GraphWidget({ title, left, width: 8, leftYAxis: { min: 0 } });
+  return new GraphWidget({ title, left, width: 6, leftYAxis: { min: 0 } });
 }

@@ -17,6 +17,7 @@ export type MetricName =
   | "RepeatedRecords"
   | "LagSeconds"
   | "Stopped"
+  | "StaleTables"
   | "Delivered"
   | "Filtered"
   | "Duplicates"

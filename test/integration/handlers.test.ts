@@ -124,13 +124,16 @@ test("the policies allow every call of Glue, secrets, queues, claim checks, over
   for (const after of [
     { id: 1, v: "x".repeat(1000) },
     { id: 2, v: "a", w: "b" },
+    { id: "no number", v: "a", w: "b" },
   ]) {
     await put(aws, stream, [canalRow({ after })]);
     await ingest.invoke(kinesisEvent(await aws.readStream(stream)));
     await deliverAll();
   }
+  expect(changefeeds[0].output().match(/(?<="StaleTables":)\d+/g)).toEqual(["0", "0", "1"]);
   expect(await Array.fromAsync(listQuarantine(storage, "queue"))).toMatchObject([
     { reason: expect.stringContaining("for its size") },
+    { change: { after: { id: "no number" } } },
   ]);
 
   // Four days pass, as far as the items can tell.
