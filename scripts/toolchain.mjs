@@ -30,13 +30,16 @@ export function condaTool(name, program, packages) {
 export const mysqlTools = () => condaTool("mysql", "mysqld", ["mysql-server=8.4", "mysql-client=8.4"]);
 export const motoTools = () => condaTool("moto", "moto_server", ["moto", "flask", "flask-cors"]);
 
-/** MiniStack is only on PyPI. It goes into a virtual environment on moto's Python. */
-export function ministackTools() {
-  const prefix = join(toolsFolder, "ministack");
+/** Like `condaTool`, from PyPI into a virtual environment on moto's Python. */
+function pipTool(name, program, requirement) {
+  const prefix = join(toolsFolder, name);
   const bin = join(prefix, "bin");
-  if (existsSync(join(bin, "ministack"))) return bin;
-  console.error(`Installing MiniStack from PyPI into ${prefix}`);
+  if (existsSync(join(bin, program))) return bin;
+  console.error(`Installing ${requirement} from PyPI into ${prefix}`);
   execFileSync(join(motoTools(), "python"), ["-m", "venv", prefix], { stdio: ["ignore", 2, 2] });
-  execFileSync(join(bin, "pip"), ["install", "-q", "ministack==1.5.33"], { stdio: ["ignore", 2, 2] });
+  execFileSync(join(bin, "pip"), ["install", "-q", requirement], { stdio: ["ignore", 2, 2] });
   return bin;
 }
+
+export const ministackTools = () => pipTool("ministack", "ministack", "ministack==1.5.33");
+export const awsCliTools = () => pipTool("awscli", "aws", "awscli~=1.45");

@@ -9,7 +9,7 @@ const LOOPBACK = ["127.0.0.1", "localhost", "[::1]"];
 
 export async function useEmulator(givenEndpoint) {
   if (givenEndpoint && !LOOPBACK.includes(new URL(givenEndpoint).hostname))
-    throw new Error(`AWS_ENDPOINT_URL is ${givenEndpoint}. These tests deploy only to an emulator on this machine.`);
+    throw new Error(`The endpoint is ${givenEndpoint}. This deploys only to an emulator on this machine.`);
   const port = await freePort();
   const endpoint = givenEndpoint ?? `http://127.0.0.1:${port}`;
   const restore = setEnvironment({ AWS_ENDPOINT_URL: endpoint, AWS_ENDPOINT_URL_S3: endpoint });

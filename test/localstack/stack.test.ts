@@ -1,8 +1,9 @@
-/** The shipped stack, deployed by the CDK's command line. The emulator runs the bundles and polls the streams. */
-import { execFile } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
+/**
+ * One deployment's life, from the first command of docs/emulator.md to its last. The CDK's command line deploys it, and
+ * the emulator runs the bundles and polls the streams.
+ */
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { promisify } from "node:util";
 import { afterAll, beforeAll, expect, inject, test, vi } from "vitest";
 import { tsoMs } from "../../lib/model/position.ts";
 import { s3Objects } from "../../lib/stores/aws/s3.ts";
@@ -10,18 +11,28 @@ import { tailrace } from "../support/cli.ts";
 import { canalDdl, canalRow, tsoAt } from "../support/records.ts";
 import { brief, csvRows } from "../support/run.ts";
 import { scratch } from "../support/scratch.ts";
-import { useEmulator } from "./emulator.ts";
+import { setEnvironment } from "../support/servers.ts";
+import { typeInto } from "./shell.ts";
 
 const root = join(import.meta.dirname, "../..");
-const STACK = `Tailrace${Date.now()}`;
+const STACK = "Tailrace";
+const page = readFileSync(join(root, "docs/emulator.md"), "utf8");
+const [emulate, lookAround, destroy, remove, ...untested] = [...page.matchAll(/```sh\n(.*?)\n```/gs)].map(
+  ([, text]) => text,
+);
 const HOUR_MS = 3_600_000;
 const eventually = (check) => vi.waitFor(check, { timeout: 90_000, interval: 1000 });
 
-let emulator;
+let [shell, welcome, SourceStream, LakeBucket, startMs] = [];
 beforeAll(async () => {
-  emulator = await useEmulator(inject("givenEndpoint"));
+  startMs = Date.now();
+  shell = typeInto(`${emulate} -- ${inject("givenEndpoint") ?? ""}`, root);
+  welcome = await shell.run(":");
+  const [endpoint, ...names] = (await shell.run("echo $AWS_ENDPOINT_URL $STREAM $BUCKET")).split(" ");
+  [SourceStream, LakeBucket] = names;
+  return setEnvironment({ AWS_ENDPOINT_URL: endpoint, AWS_ENDPOINT_URL_S3: endpoint });
 });
-afterAll(() => emulator.stop());
+afterAll(() => shell.exit());
 
 async function command(...args) {
   const { code, stdout, stderr } = await tailrace(args);
@@ -31,43 +42,42 @@ async function command(...args) {
 
 const status = async () => JSON.parse(await command("status", "--stack", STACK, "--json")).changefeeds[0];
 
-/** `deploy` takes edits to the shipped `tailrace.toml`, and gives the stack's outputs. */
-function cdkIn(folder) {
+/** Deploys the shipped `tailrace.toml` with some edits, and gives the stack's outputs. */
+async function deployShipped(edits) {
+  const folder = scratch();
   const [config, outputs] = [join(folder, "tailrace.toml"), join(folder, "outputs.json")];
-  const cdk = (...args) =>
-    promisify(execFile)(
-      join(root, "node_modules/.bin/cdk"),
-      [...args, "--no-notices", "-c", `config=${config}`, "-o", join(folder, "cdk.out")],
-      { cwd: root },
-    );
-  return {
-    async deploy(edits = {}) {
-      const quick = { '"Tailrace"': `"${STACK}"`, '"60s"': '"1s"', "shards = 1": 'shards = 2\nsettle = "1s"' };
-      let toml = readFileSync(join(root, "tailrace.toml"), "utf8");
-      for (const [old, edited] of Object.entries({ ...quick, ...edits })) toml = toml.replace(old, edited);
-      writeFileSync(config, toml);
-      await cdk("bootstrap");
-      await cdk("deploy", "--require-approval", "never", "--outputs-file", outputs);
-      return JSON.parse(readFileSync(outputs, "utf8"))[STACK];
-    },
-    destroy: () => cdk("destroy", "--force"),
-  };
+  const quick = { '"60s"': '"1s"', "shards = 1": 'shards = 2\nsettle = "1s"' };
+  let toml = readFileSync(join(root, "tailrace.toml"), "utf8");
+  for (const [old, edited] of Object.entries({ ...quick, ...edits })) toml = toml.replace(old, edited);
+  writeFileSync(config, toml);
+  await shell.run(`npx cdk deploy --require-approval never -c "config=${config}" --outputs-file "${outputs}"`);
+  return JSON.parse(readFileSync(outputs, "utf8"))[STACK];
 }
 
-async function filesUnder(bucket, prefix) {
+async function filesUnder(bucket, prefix, chosen = /./) {
   const lake = s3Objects(bucket, prefix);
-  const keys = (await Array.fromAsync(lake.list(""))).map(({ key }) => key);
+  const keys = (await Array.fromAsync(lake.list(""))).map(({ key }) => key).filter((key) => chosen.test(key));
   return Object.fromEntries(await Promise.all(keys.map(async (key) => [key, String(await lake.get(key))])));
 }
 
-test("a deployed stack turns changes on Kinesis into files, and can be paused, replayed and destroyed", async () => {
+test("one command deploys the example and delivers it, and its shell can look around", async () => {
+  expect(welcome).toMatch(/cdc\/shop\/orders\/.*\.csv/);
+  const { counts } = await status();
+  rmSync(join(root, "out/emulated"), { recursive: true, force: true });
+  expect(await shell.run(lookAround)).toMatch(/running.*18446744073709551615 +250.00 +open/s);
+  await eventually(async () => {
+    const duplicates = counts.duplicates + counts.rows;
+    expect(await status()).toMatchObject({ lagMs: 0, counts: { delivered: counts.delivered, duplicates } });
+  });
+});
+
+test("a deployed stack turns changes on Kinesis into files, and can be paused, redeployed and replayed", async () => {
   const folder = scratch();
-  const cdk = cdkIn(folder);
-  const startMs = Date.now();
-  const { SourceStream, LakeBucket } = await cdk.deploy();
+  const example = (await status()).counts.delivered;
+  const table = { database: "crm", table: "customers" };
   const change = (ms, before, after) => {
     const customer = (values) => values && { id: values[0], name: values[1], card_number: "4111" };
-    return canalRow({ table: "customers", ms, before: customer(before), after: customer(after) });
+    return canalRow({ ...table, ms, before: customer(before), after: customer(after) });
   };
   async function send(key, ...records) {
     writeFileSync(join(folder, "records.jsonl"), records.join("\n"));
@@ -76,7 +86,7 @@ test("a deployed stack turns changes on Kinesis into files, and can be paused, r
   const delivered = (count) =>
     eventually(async () => {
       const seen = await status();
-      expect([seen.counts.delivered, seen.flushed]).toEqual([count, seen.enqueued]);
+      expect([seen.counts.delivered, seen.flushed]).toEqual([example + count, seen.enqueued]);
       return seen;
     });
 
@@ -84,7 +94,7 @@ test("a deployed stack turns changes on Kinesis into files, and can be paused, r
   const sql = "CREATE TABLE customers (id int PRIMARY KEY, name varchar(20), card_number varchar(20))";
   await send(
     "one",
-    canalDdl(sql, { table: "customers", ms: earlier }),
+    canalDdl(sql, { ...table, ms: earlier }),
     change(earlier + 1, undefined, [1, "Ana"]),
     change(earlier + 2, [1, "Ana"], [1, "below"]),
     "not JSON",
@@ -92,7 +102,7 @@ test("a deployed stack turns changes on Kinesis into files, and can be paused, r
     change(later + 1, [1, "above"], [2, "above"]),
   );
   const first = await delivered(4);
-  const files = await filesUnder(LakeBucket, "cdc");
+  const files = await filesUnder(LakeBucket, "cdc", /^(crm\/|metadata)/);
   const rows = ["I 1 Ana", "D 1 Ana", "I 1 below", "U 1 above", "D 1 above", "I 2 above"];
   expect(brief(files)).toEqual(rows);
   expect(JSON.stringify(files)).not.toMatch(/4111|card_number/);
@@ -104,18 +114,36 @@ test("a deployed stack turns changes on Kinesis into files, and can be paused, r
   await command("pause", "--stack", STACK);
   await send("two", change(later + 2, undefined, [3, "paused"]));
   await eventually(async () => expect((await status()).lagMs).toBeGreaterThan(4000));
-  expect(await status()).toMatchObject({ state: "paused", counts: { delivered: 4 } });
+  expect(await status()).toMatchObject({ state: "paused", counts: { delivered: example + 4 } });
   await command("resume", "--stack", STACK);
   expect(BigInt((await delivered(5)).thresholdTs)).toBeGreaterThan(BigInt(first.thresholdTs));
-  expect(brief(await filesUnder(LakeBucket, "cdc"))).toEqual([...rows, "I 3 paused"]);
+  expect(brief(await filesUnder(LakeBucket, "cdc", /^crm/))).toEqual([...rows, "I 3 paused"]);
 
   await command("pause", "--stack", STACK);
-  expect(await cdk.deploy({ "/cdc?": "/again?" })).toMatchObject({ SourceStream, LakeBucket });
+  expect(await deployShipped({ "/cdc?": "/again?", "shop.customers": "crm.customers" })).toMatchObject({
+    SourceStream,
+    LakeBucket,
+  });
   await command("resume", "--stack", STACK, "--from", String(tsoAt(later + 1)));
   await eventually(async () =>
     expect(brief(await filesUnder(LakeBucket, "again"))).toEqual([...rows.slice(4), "I 3 paused"]),
   );
+});
 
-  await cdk.destroy();
-  expect(brief(await filesUnder(LakeBucket, "cdc"))).toHaveLength(7);
+test("destroying the stack leaves what the page says, and the page's commands remove that", async () => {
+  const lists = [
+    "kinesis list-streams --query StreamNames",
+    "dynamodb list-tables --query TableNames",
+    "s3api list-buckets --query Buckets[].Name",
+  ];
+  const left = async () =>
+    (await shell.run(lists.map((list) => `aws ${list} --output text`).join("\n"))).match(
+      /(?<=tailrace-cdc)(source|flush|state|log|lake)/gi,
+    );
+  await shell.run(destroy);
+  expect((await left()).map((name) => name.toLowerCase()).sort()).toEqual(["lake", "log", "source", "state"]);
+  expect(brief(await filesUnder(LakeBucket, "cdc", /^crm/))).toHaveLength(7);
+  await shell.run(remove);
+  await eventually(async () => expect(await left()).toBeNull());
+  expect([untested, await shell.exit()]).toEqual([[], 0]);
 });
