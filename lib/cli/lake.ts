@@ -15,7 +15,7 @@ export async function openLake(place: string, configPath: string | undefined): P
   const { sink } = changefeed;
   if (sink.family !== "files") return refuse("A lake is s3://bucket/prefix or file:///directory.");
   const { log } = cliRuntime();
-  // Its values have been masked already.
-  const rules = await compileRules({ ...changefeed.rules, masks: [] }, withoutSecrets(log));
+  // Its values have been masked already, and any shadow table in it holds rows that are needed.
+  const rules = await compileRules({ ...changefeed.rules, masks: [], keepsShadowTables: true }, withoutSecrets(log));
   return { location: sink.location, store: objectStoreOpener()(sink.location), options: sink, source, rules, log };
 }

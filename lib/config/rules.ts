@@ -4,6 +4,8 @@ export interface RulesConfig {
   readonly caseSensitive: boolean;
   /** `filter.rules`. */
   readonly tables: readonly string[];
+  /** Online schema changes are not recognised. */
+  readonly keepsShadowTables?: boolean;
   readonly eventFilters: readonly EventFilterConfig[];
   readonly selectors: readonly ColumnRule[];
   readonly masks: readonly MaskConfig[];

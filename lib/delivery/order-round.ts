@@ -30,8 +30,9 @@ export async function orderRound(start: RoundStart, reading: Reading): Promise<R
 
 async function isWantedWipe(change: LoggedChange, rules: Rules): Promise<boolean> {
   if (change.kind !== "ddl") return false;
-  const { database, table: name, sql } = change.ddl();
-  if (name !== "" && !rules.includes({ database, name })) return false;
-  const { wipes, types } = await reachOf(change.ddl());
-  return wipes && !types.every((type) => rules.ignoresDdl({ database, name }, type, sql));
+  const ddl = change.ddl();
+  const { emptied } = await reachOf(ddl);
+  return emptied.some(
+    ({ type, before, after }) => [before, after].some(rules.includes) && !rules.ignoresDdl(before, type, ddl.sql),
+  );
 }

@@ -2,7 +2,8 @@
 import type { Log } from "../base/runtime.ts";
 import { refuse, within } from "../config/refuse.ts";
 import type { MaskConfig, RulesConfig } from "../config/rules.ts";
-import type { Table, TableName } from "../schema/table.ts";
+import { isGhostTable, realNamesFor } from "../schema/migration.ts";
+import { qualifiedName, type Table, type TableName } from "../schema/table.ts";
 import type { ReadSecret } from "../stores/stores.ts";
 import { compileMasking, compileSelector, exposureOf, fateOf, reveals } from "./columns.ts";
 import { compileEventFilter } from "./event-filter.ts";
@@ -74,7 +75,9 @@ export async function compileRules(config: RulesConfig, environment: RulesEnviro
   const masksOf = entries("sink.column-masks", config.masks, ({ columns }, at) =>
     compileMasking(columns, methods[at] as Mask),
   );
-  const includes = (table: TableName) => !SYSTEM_SCHEMAS.has(table.database.toLowerCase()) && included(table);
+  const followsMigrations = !config.keepsShadowTables;
+  const includes = (table: TableName) =>
+    !SYSTEM_SCHEMAS.has(table.database.toLowerCase()) && included(table) && !(followsMigrations && isShadow(table));
 
   function fatesIn(table: TableName): (column: string) => Fate {
     const [[selector], masks] = [selectorsOf(table), masksOf(table)];
@@ -85,7 +88,24 @@ export async function compileRules(config: RulesConfig, environment: RulesEnviro
     for (const { idle } of [...selectorsOf(table).slice(0, 1), ...masksOf(table)]) idle.meet(table);
   }
 
+  /** Whoever made it, a table with such a name may be a copy of one whose secrets it would not keep. */
+  function isShadow(table: TableName): boolean {
+    if (isGhostTable(table.name)) return true;
+    const secrecyOf = (name: string) => [
+      ...selectorsOf({ ...table, name }).slice(0, 1),
+      ...masksOf({ ...table, name }),
+    ];
+    const real = realNamesFor(table.name).find((name) =>
+      secrecyOf(name).some((rule) => !secrecyOf(table.name).includes(rule)),
+    );
+    if (real !== undefined)
+      warn(`${qualifiedName(table)} is left out, as a copy of a table with hidden or masked columns.`);
+    return real !== undefined;
+  }
+
   return {
+    hasSecrets: config.selectors.length + config.masks.length > 0,
+    followsMigrations,
     includes,
     ignoresRows: (table, operation) => filtersOf(table).some((filter) => filter.kinds.has(operation)),
     ignoresDdl: (table, type, sql) =>

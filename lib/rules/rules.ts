@@ -5,7 +5,14 @@ import type { Table, TableName } from "../schema/table.ts";
 
 /** A changefeed's filters, selectors and masks, compiled. Callers ask once per table, not once per row. */
 export interface Rules {
-  /** By `filter.rules`; a `name` of `""` asks about the database. System schemas are never included. */
+  /** Some table has a selector or a mask. */
+  readonly hasSecrets: boolean;
+  /** An online schema change is delivered as the ALTER that it stands for. */
+  readonly followsMigrations: boolean;
+  /**
+   * By `filter.rules`; a `name` of `""` asks about the database. System schemas are never included, nor the tables
+   * that their names alone show to be part of an online schema change.
+   */
   includes(table: TableName): boolean;
   ignoresRows(table: TableName, operation: Operation): boolean;
   /** By `ignore-event` and `ignore-sql`. An ignored DDL still moves the catalog. */

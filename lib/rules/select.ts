@@ -1,6 +1,8 @@
 /** Applies a selector and masks to one table's definition, and refuses what readers could not work with. */
 import { Stop } from "../base/errors.ts";
 import type { DispatchNeeds } from "../config/rules.ts";
+import { namesIn } from "../schema/ddl/syntax.ts";
+import { tokenize } from "../schema/sql-tokens.ts";
 import { type Column, qualifiedName, quoteName, rowKey, type Table, uniqueKeys } from "../schema/table.ts";
 import { type Mask, maskedColumn } from "./masks.ts";
 import type { Selection } from "./rules.ts";
@@ -103,8 +105,7 @@ function refuseLostDispatch(table: Table, dispatch: DispatchNeeds | undefined, g
 function withoutDefaultOver(secret: Set<string>, column: Column): Column {
   const { default: value, ...rest } = column;
   if (value?.kind !== "expression") return column;
-  const words = [...value.text.toLowerCase().matchAll(/`((?:[^`]|``)*)`|[\w$\u0080-\uffff]+/g)];
-  return words.some(([word, quoted]) => secret.has(quoted?.replaceAll("``", "`") ?? word)) ? rest : column;
+  return namesIn([...tokenize(value.text)]).some((name) => secret.has(name.toLowerCase())) ? rest : column;
 }
 
 function listed(names: readonly string[]): string {

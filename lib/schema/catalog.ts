@@ -4,7 +4,9 @@ import { isDeepStrictEqual } from "node:util";
 import { requireFormat } from "../base/errors.ts";
 import type { Shape } from "../model/change.ts";
 import { withDefinition, withShape } from "./learn.ts";
-import { type Table, type TableName, tableId } from "./table.ts";
+import type { Migration } from "./migration.ts";
+import { columnFinder, isAlike, isSameName, type Table, type TableName, tableId } from "./table.ts";
+import { TableMap } from "./table-map.ts";
 
 const FORMAT = 1;
 
@@ -14,8 +16,17 @@ export interface Encoding {
   readonly collation?: string;
 }
 
+/** What a foreign key does to the child's rows. RESTRICT stands for all that leave them alone. */
+export type Reaction = "CASCADE" | "SET NULL" | "RESTRICT";
+
+/** Release 0.1 did not store these. */
+export interface Reactions {
+  readonly onDelete?: Reaction;
+  readonly onUpdate?: Reaction;
+}
+
 /** Kept apart from the table, since sinks have no use for them and they may name hidden columns. */
-export interface Constraint {
+export interface Constraint extends Reactions {
   readonly kind: "foreign-key" | "check" | "partition";
   readonly name: string;
   readonly columns: readonly string[];
@@ -27,23 +38,38 @@ export interface Entry {
   readonly constraints: readonly Constraint[];
 }
 
+export interface Reference {
+  readonly child: Entry;
+  readonly key: Constraint & Required<Pick<Constraint, "parent">>;
+}
+
 export interface StoredCatalog {
   readonly format: number;
   readonly entries: readonly Entry[];
   readonly databases: readonly (readonly [string, Encoding])[];
   readonly adopted?: string;
+  readonly emptyTables?: readonly TableName[];
+  readonly migrations?: readonly Migration[];
 }
 
 export class Catalog {
   /** Rises with every change. It is not stored. */
   revision = 0;
-  private readonly entries: Map<string, Entry>;
+  /** Those that have been created or truncated, and have had no row since. */
+  readonly emptyTables: TableMap<TableName>;
+  /** The last online schema change of each table. */
+  readonly migrations: TableMap<Migration>;
+  private readonly entries = new Map<string, Entry>();
+  /** By `parentId`, the tables that have or once had a foreign key to it. */
+  private readonly children = new Map<string, Set<string>>();
   private readonly databases: Map<string, Encoding>;
   /** The digest of the catalog last adopted. */
   private adopted: string | undefined;
 
-  private constructor({ entries, databases, adopted }: StoredCatalog) {
-    this.entries = new Map(entries.map((entry) => [tableId(entry.table.database, entry.table.name), entry]));
+  private constructor({ entries, databases, adopted, emptyTables, migrations }: StoredCatalog) {
+    for (const entry of entries) this.index(entry);
+    this.emptyTables = new TableMap(emptyTables, () => this.revision++);
+    this.migrations = new TableMap(migrations, () => this.revision++);
     this.databases = new Map(databases);
     this.adopted = adopted;
   }
@@ -59,7 +85,14 @@ export class Catalog {
 
   toJSON(): StoredCatalog {
     const { entries, databases, adopted } = this;
-    return { format: FORMAT, entries: [...entries.values()], databases: [...databases], adopted };
+    return {
+      format: FORMAT,
+      entries: [...entries.values()],
+      databases: [...databases],
+      adopted,
+      emptyTables: this.emptyTables.toJSON(),
+      migrations: this.migrations.toJSON(),
+    };
   }
 
   get(database: string, name: string): Table | undefined {
@@ -73,6 +106,15 @@ export class Catalog {
   /** Views too. */
   tables(): Table[] {
     return [...this.entries.values()].map(({ table }) => table);
+  }
+
+  /** The foreign keys that refer to a table. */
+  referencesTo(parent: TableName): Reference[] {
+    return [...(this.children.get(parentId(parent)) ?? [])].flatMap((id) => {
+      const child = this.entries.get(id);
+      const keys = child?.constraints.filter((key) => key.parent && this.isMeant(parent, key.parent)) ?? [];
+      return keys.map((key) => ({ child, key }) as Reference);
+    });
   }
 
   /** Takes in what a row says of its table. Returns the same object as before when that is nothing new. */
@@ -90,7 +132,8 @@ export class Catalog {
    * so that it cannot bring back a table that has been dropped since.
    */
   adopt(other: Catalog): void {
-    const digest = createHash("sha256").update(JSON.stringify(other)).digest("base64");
+    const digest = createHash("sha256").update(JSON.stringify(other, withoutReactions)).digest("base64");
+    for (const entry of other.entries.values()) this.adoptReactions(entry);
     if (digest === this.adopted) return;
     this.adopted = digest;
     this.revision++;
@@ -105,7 +148,7 @@ export class Catalog {
     const entry: Entry = JSON.parse(JSON.stringify({ table, constraints }));
     const known = this.entry(table);
     if (known && isDeepStrictEqual(known, entry)) return known.table;
-    this.entries.set(tableId(table.database, table.name), entry);
+    this.index(entry);
     this.revision++;
     return entry.table;
   }
@@ -127,4 +170,37 @@ export class Catalog {
     if (this.databases.delete(name)) this.revision++;
     for (const table of this.tables()) if (table.database === name) this.remove(table);
   }
+
+  private index(entry: Entry): void {
+    const id = tableId(entry.table.database, entry.table.name);
+    this.entries.set(id, entry);
+    for (const { parent } of entry.constraints) {
+      if (parent)
+        this.children.set(parentId(parent), (this.children.get(parentId(parent)) ?? new Set<string>()).add(id));
+    }
+  }
+
+  /** Another spelling means the same table, unless there is a table so spelt. */
+  private isMeant(table: TableName, written: TableName): boolean {
+    return isSameName(table, written) || (isAlike(table, written) && !this.entry(written));
+  }
+
+  private adoptReactions({ table, constraints }: Entry): void {
+    const known = this.entry(table);
+    if (!known?.constraints.some(({ parent, onDelete }) => parent && !onDelete)) return;
+    const completed = known.constraints.map((key) => {
+      const { onDelete, onUpdate } = columnFinder(constraints)(key.name) ?? {};
+      return { onDelete, onUpdate, ...key };
+    });
+    this.put(known.table, completed);
+  }
+}
+
+function parentId({ database, name }: TableName): string {
+  return tableId(database, name).toLowerCase();
+}
+
+/** So that a dump has the digest that release 0.1 gave it. */
+function withoutReactions(key: string, value: unknown): unknown {
+  return key === "onDelete" || key === "onUpdate" ? undefined : value;
 }

@@ -115,6 +115,8 @@ export interface TableDdl {
   readonly renamedFrom?: TableName;
   /** New name by old name, for columns that the statement renamed. */
   readonly renamedColumns?: Readonly<Record<string, string>>;
+  /** Columns that the statement dropped, and whose names it gave to others. */
+  readonly replacedColumns?: readonly string[];
 }
 
 /** `commitTs` is its own, and is the table's version from here on. */

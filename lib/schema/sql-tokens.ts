@@ -10,7 +10,7 @@ export interface Token {
   readonly start: number;
   /** The white space before it. */
   readonly gap: string;
-  /** How the executable comment around it opens, such as `/*!50100` or TiDB's `/*T![ttl]`. */
+  /** How the executable comment around it opens, such as `/*!50100`, MariaDB's `/*M!` or TiDB's `/*T![ttl]`. */
   readonly guard?: string;
 }
 
@@ -18,7 +18,8 @@ const WORD_CHARACTER = String.raw`[\w$\u0080-\ufefe\uff00-\uffff]`;
 const TOKEN = new RegExp(
   [
     String.raw`(?<space>[ \t-\r\ufeff]+)`,
-    String.raw`(?<guard>/\*(?:!\d*|T!(?:\[[\w,]*\])?))`,
+    // No server runs what is meant for version 9.99.99.
+    String.raw`(?<guard>/\*(?!M?!99999)(?:M?!\d*|T!(?:\[[\w,]*\])?))`,
     String.raw`(?<comment>/\*[^]*?(?:\*/|$)|(?:#|--(?=\s|$))[^\n]*)`,
     String.raw`(?<bytes>x'[\da-f]*'|b'[01]*'|(?:0x[\da-f]+|0b[01]+)(?!${WORD_CHARACTER}))`,
     String.raw`(?<string>n?'[^'\\]*(?:(?:\\[^]|'')[^'\\]*)*'|"[^"\\]*(?:(?:\\[^]|"")[^"\\]*)*")`,
@@ -88,6 +89,10 @@ export function sqlOf(tokens: readonly Token[]): string {
     return (at === 0 ? "" : gap) + opening + text + closing;
   });
   return pieces.join("");
+}
+
+export function withoutComments(sql: string): string {
+  return sqlOf([...tokenize(sql)]);
 }
 
 /** The place after the parenthesis that closes the one at `open`, or the end if none does. */

@@ -69,6 +69,10 @@ export function tableId(database: string, name: string): string {
   return `${database.length}:${database}.${name}`;
 }
 
+export function isSameName(a: TableName, b: TableName): boolean {
+  return a.name === b.name && a.database === b.database;
+}
+
 /** The same table, on a server that ignores letter case. */
 export function isAlike(a: TableName, b: TableName): boolean {
   return a.name.toLowerCase() === b.name.toLowerCase() && a.database.toLowerCase() === b.database.toLowerCase();

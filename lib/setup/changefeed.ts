@@ -44,6 +44,7 @@ export const eventFilter = table({
 export const changefeedOptions = z.object({
   "case-sensitive": flag.default(false),
   rules: texts.default([]),
+  "keep-shadow-tables": flag.default(false),
   "event-filters": z.array(eventFilter).default([]),
   "column-selectors": z.array(columnSelector).default([]),
   "column-masks": z.array(columnMask).default([]),
@@ -125,6 +126,7 @@ function rulesConfig(
   return {
     caseSensitive: options["case-sensitive"],
     tables: options.rules.length > 0 ? options.rules : ["*.*"],
+    ...(options["keep-shadow-tables"] && { keepsShadowTables: true }),
     eventFilters: options["event-filters"],
     selectors: options["column-selectors"],
     masks: options["column-masks"].map(maskConfig),

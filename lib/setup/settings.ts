@@ -4,7 +4,7 @@ import type { sourceOptions } from "../config/source.ts";
 import type { changefeedOptions } from "./changefeed.ts";
 
 type Options = z.input<typeof changefeedOptions>;
-type FilterKey = "rules" | "event-filters";
+type FilterKey = "rules" | "event-filters" | "keep-shadow-tables";
 type SinkKey = "column-selectors" | "column-masks";
 /** Each sink has keys of its own, which are checked at synth time. */
 type MoreKeys = Record<string, unknown>;

@@ -18,6 +18,7 @@ import { semanticsOf } from "../sources/producers.ts";
 import { BeforeImages } from "./before-images.ts";
 import type { Counts } from "./counts.ts";
 import { applyDdl } from "./ddl/apply.ts";
+import { Cascades } from "./ddl/cascades.ts";
 import type { Loading } from "./loading.ts";
 import { isInNetOrder } from "./net-order.ts";
 import type { Output } from "./output.ts";
@@ -50,9 +51,11 @@ export class Pipeline {
   readonly tallies = new Map<Route, Tally>();
   readonly beforeImages = new BeforeImages();
   private readonly parts: PipelineParts;
+  private readonly cascades: Cascades;
 
   constructor(parts: PipelineParts) {
     this.parts = parts;
+    this.cascades = new Cascades(parts.tables.catalog, parts.rules, parts.tables.stale);
   }
 
   /** Whether a row, or a load's marker, passes the table filter and the starting point. */
@@ -113,7 +116,11 @@ export class Pipeline {
         const change = changes.at(rows[at] as ChangeId);
         const next = rows[at + 1];
         const opensKeyChange = next !== undefined && isKeyChange(change, changes.at(next));
-        this.row(change, transaction, verdicts?.get(change.id), opensKeyChange || followsDelete);
+        const isWhole = this.row(change, transaction, verdicts?.get(change.id), opensKeyChange || followsDelete);
+        if (change.kind !== "insert" && this.cascades.concerns(change.shape)) {
+          const isRepeated = isWhole && !transaction.late && !opensKeyChange && this.parts.sink.runsDdl === true;
+          this.cascades.follow(change, opensKeyChange ? changes.at(next) : change, isRepeated);
+        }
         followsDelete = opensKeyChange;
         if (output.needsDrain) await output.drain();
       }
@@ -126,20 +133,21 @@ export class Pipeline {
     return { commitTs: this.parts.clock.assign(last), net, snapshot, late: verdict !== undefined && !snapshot };
   }
 
-  private row(change: LoggedChange, transaction: Transaction, verdict: Verdict | undefined, isSplit: boolean): void {
+  /** Says whether all of it reached the sink. */
+  private row(change: LoggedChange, transaction: Transaction, verdict: Verdict | undefined, isSplit: boolean): boolean {
     const { routes, tables, counts, rejections, output } = this.parts;
     const { id, shape } = change;
     if (transaction.late && !change.isRedriven) counts.late++;
     if (!routes.includes(shape)) {
       counts.filtered++;
-      return;
+      return false;
     }
 
     if (verdict?.tablesInDoubt) this.markCrossed(verdict.tablesInDoubt);
     const obstacle = verdict && obstacleTo(verdict, tables.catalog);
     if (obstacle && !obstacle.image) {
       rejections.setAside(id, obstacle);
-      return;
+      return false;
     }
     const route = routes.route(shape, transaction.commitTs) as Route;
     let event: RowEvent | undefined;
@@ -147,7 +155,7 @@ export class Pipeline {
       event = this.eventOf(change, route, transaction);
     } catch (error) {
       rejections.refuse(id, error);
-      return;
+      return false;
     }
 
     if (!event) {
@@ -161,6 +169,7 @@ export class Pipeline {
       rejections.setAside(id, obstacle);
       output.row(splitUpdate(event)[obstacle.image === "after" ? 0 : 1], id, route.keyless);
     }
+    return event !== undefined && !obstacle;
   }
 
   /** `undefined` for a row that is filtered out. */
@@ -199,9 +208,14 @@ export class Pipeline {
     } else if (change.kind === "definition") {
       if (routes.includes(change.shape)) tables.catalog.define(change.shape);
     } else if (change.kind === "ddl") {
-      const effects = await applyDdl(change.ddl(), { catalog: tables.catalog, rules, log });
+      const ddl = { ...change.ddl(), inOrder: !verdict && !clock.precedesStart(change) };
+      const effects = await applyDdl(ddl, { catalog: tables.catalog, rules, log, runsDdl: this.parts.sink.runsDdl });
       if (clock.precedesStart(change)) return;
       for (const effect of effects) {
+        if ("cause" in effect) {
+          tables.stale.mark(effect.table, effect.cause, effect.reason);
+          continue;
+        }
         if (effect.type === DdlType.truncateTable && loading.covers(change, effect.subject)) continue;
         const isOvertaken = effect.type !== DdlType.createTable && loading.hasOvertaken(change, effect.subject);
         loading.beforeDdl(effect);

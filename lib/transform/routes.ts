@@ -7,6 +7,7 @@ import { keysOf } from "../ordering/keys.ts";
 import type { Rules, Selection } from "../rules/rules.ts";
 import type { TableVersion } from "../schema/events.ts";
 import type { Table } from "../schema/table.ts";
+import { isHelperTable } from "./ddl/shadow-tables.ts";
 import { Projection } from "./projection.ts";
 import type { Tables } from "./tables.ts";
 
@@ -22,7 +23,10 @@ export interface Route {
 }
 
 interface ShapeState {
-  readonly included: boolean;
+  readonly passesFilter: boolean;
+  included: boolean;
+  /** The catalog's revision when a row of the shape was last noted. */
+  notedAt: number;
   /** The catalog's revision when the shape was last learnt, and the tables' when `route` was last checked. */
   learntAt: number;
   routedAt: number;
@@ -59,7 +63,8 @@ export class Routes {
   /** `undefined` for a table that is filtered out. Throws a `Stop` if its selector is refused. */
   route(shape: Shape, commitTs: bigint): Route | undefined {
     const state = this.stateOf(shape);
-    if (!state.included || state.routedAt === this.tables.revision) return state.route;
+    if (!state.included) return undefined;
+    if (state.routedAt === this.tables.revision) return state.route;
 
     const { catalog } = this.tables;
     const table = catalog.get(shape.database, shape.table) ?? catalog.learn(shape);
@@ -74,15 +79,16 @@ export class Routes {
   }
 
   private stateOf(shape: Shape): ShapeState {
+    const { catalog } = this.tables;
     let state = this.shapes.get(shape);
-    if (!state) {
-      state = {
-        included: this.rules.includes({ database: shape.database, name: shape.table }),
-        learntAt: -1,
-        routedAt: -1,
-      };
-      this.shapes.set(shape, state);
-    }
+    if (state?.notedAt === catalog.revision) return state;
+
+    const table = { database: shape.database, name: shape.table };
+    state ??= { passesFilter: this.rules.includes(table), included: false, notedAt: -1, learntAt: -1, routedAt: -1 };
+    state.included = state.passesFilter && !isHelperTable(catalog, table);
+    catalog.emptyTables.remove(table);
+    state.notedAt = catalog.revision;
+    this.shapes.set(shape, state);
     return state;
   }
 

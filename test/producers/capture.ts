@@ -10,6 +10,7 @@ import pRetry from "p-retry";
 import { condaTool } from "../../scripts/toolchain.mjs";
 import { classPath } from "../support/jars.ts";
 import { startMysql } from "../support/mysql.ts";
+import { migrateOnline } from "./online-changes.ts";
 
 const here = import.meta.dirname;
 const [, before, first, twice, second] = readFileSync(join(here, "workload.sql"), "utf8").split(/^-- phase.*/m);
@@ -127,6 +128,14 @@ async function schemaChanges(peer, sql) {
   return running.kill();
 }
 
+async function onlineChanges(peer, server, sql) {
+  const running = peer.start();
+  await running.until(peer.ready);
+  await migrateOnline(server, sql);
+  await running.until(/"body":"last"/);
+  return running.kill();
+}
+
 const MARKERS = { "provide.transaction.metadata": true, "heartbeat.interval.ms": 5000, "skipped.operations": "none" };
 const CAPTURES = {
   debezium: (server, sql) =>
@@ -143,6 +152,7 @@ const CAPTURES = {
       sql,
     ),
   "debezium-schema-changes": (server, sql) => schemaChanges(debezium(server, {}), sql),
+  "debezium-online-changes": (server, sql) => onlineChanges(debezium(server, {}), server, sql),
   maxwell: (server, sql) => withRestart(maxwell(server, sql), sql),
 };
 

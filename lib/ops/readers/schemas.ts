@@ -41,7 +41,8 @@ export function schemaReader({ store, rules, log }: Lake): (key: string, version
   return async (key, commitTs) => {
     const file = parse(key, await store.get(key));
     const { Schema: database, Table: name, Query: sql } = file;
-    const ddls = await applyDdl({ database, table: name, sql, snapshot: false }, { catalog, rules, log });
+    const outcomes = await applyDdl({ database, table: name, sql, snapshot: false }, { catalog, rules, log });
+    const ddls = outcomes.filter((outcome) => "sql" in outcome);
     const whole = tableOf(file, catalog.get(database, name));
     const isGone = ddls.some(({ type }) => type === DdlType.dropTable);
     if (whole.columns.length > 0 && !isGone) catalog.put(whole);

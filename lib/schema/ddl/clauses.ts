@@ -49,9 +49,17 @@ export function readDefinition(syntax: Syntax, database: string): Clause {
 
 export function readTableOption({ span, tokens }: Syntax): Clause {
   const type = typeOf(tokens, OPTION_TYPES);
+  const isBlackHole = tokens[0]?.key === "ENGINE" && unquoted(tokens.at(-1) as Token).toUpperCase() === "BLACKHOLE";
   const namesColumns = tokens[0]?.key === "TTL" || tokens[0]?.key === "ORDER";
   const mentions = namesColumns ? namesIn(tokens.slice(1)) : [];
-  return { ...span, type, kind: "options", options: readOptions(tokens), mentions };
+  return {
+    ...span,
+    type,
+    kind: "options",
+    options: readOptions(tokens),
+    mentions,
+    ...(isBlackHole && { replacesData: true }),
+  };
 }
 
 export function readAlterOption(syntax: Syntax, database: string, sessionDatabase: string): Clause[] {
@@ -90,7 +98,7 @@ function readChange(syntax: Syntax, sessionDatabase: string): [DdlType, ClauseAc
   if (says(/^ALTER/)) return [DdlType.modifyColumn, { kind: "column-visibility", name }];
   if (says(/^CONVERT/)) return [DdlType.tableCharset, { kind: "convert", options: readOptions(tokens) }];
   if (says(/^(?:ALGORITHM|LOCK|WITH)/)) return [DdlType.other, { kind: "manner" }];
-  return [DdlType.other, { kind: "options", options: {}, mentions: [] }];
+  return [DdlType.other, { kind: "options", options: {}, mentions: [], replacesData: says(/TABLESPACE$/) }];
 }
 
 export function readPartitioning(all: readonly Token[], span: Span, sessionDatabase: string): Clause {
@@ -102,7 +110,8 @@ export function readPartitioning(all: readonly Token[], span: Span, sessionDatab
     const inner = tokens.filter(({ key }) => (key === "(" ? depth++ : key === ")" ? depth-- : depth) > 0);
     return { ...clause, mentions: namesIn(inner) };
   }
-  if (type !== DdlType.exchangePartition) return clause;
+  if (type === DdlType.truncatePartition) return { ...clause, truncatesAll: tokens[2]?.key === "ALL" };
+  if (type !== DdlType.exchangePartition) return { ...clause, replacesData: tokens.at(-1)?.key === "TABLESPACE" };
   const from = span.from + tokens.findIndex(({ key }) => key === "TABLE") + 1;
   const to = from + (all[from + 1]?.key === "." ? 3 : 1);
   const [name = "", , qualified] = all.slice(from, to).map(unquoted);

@@ -66,7 +66,12 @@ function withEncoding(column: Column, encoding: Encoding): Column {
   return { ...column, charset: undefined, collation: undefined, type: { ...(lob ? sizeless : column.type), name } };
 }
 
-function bytesPerCharacter(charset = "utf8mb4"): number {
+/** What a TEXT or BLOB type holds; `undefined` for any other. */
+export function lobBytes({ name }: ColumnType): number | undefined {
+  return LOBS.find(({ text, blob }) => text === name || blob === name)?.bytes;
+}
+
+export function bytesPerCharacter(charset = "utf8mb4"): number {
   if (/^(?:utf8mb4|utf16|utf32|gb18030)/.test(charset)) return 4;
   if (/^(?:utf8mb3|ujis|eucjpms)$/.test(charset)) return 3;
   return /^(?:ucs2|big5|sjis|euckr|gb2312|gbk|cp932)$/.test(charset) ? 2 : 1;

@@ -1,4 +1,5 @@
 /** Reads the definitions of columns, keys and constraints, and the options of tables and databases. */
+import type { Reaction, Reactions } from "../catalog.ts";
 import { type Token, unquoted } from "../sql-tokens.ts";
 import { readType } from "../type-text.ts";
 import {
@@ -80,7 +81,7 @@ function readAttribute(column: string, constraint: Syntax, database: string): At
     case "REFERENCES":
       return {
         ...plain,
-        declares: { kind: "foreign-key", columns: [column], parent: readParent(constraint, database) },
+        declares: { kind: "foreign-key", columns: [column], ...readReference(constraint, database) },
       };
     default:
       return plain;
@@ -104,8 +105,8 @@ export function readConstraint(definition: Syntax, database: string): Key | Fore
   const indexName = definition.child("indexName")?.name;
   const parts = list.find("indexColumnName");
   if (keywords.includes("FOREIGN KEY")) {
-    const parent = readParent(definition, database);
-    return { kind: "foreign-key", name: symbol, indexName, columns: parts.map(({ name }) => name), parent };
+    const reference = readReference(definition, database);
+    return { kind: "foreign-key", name: symbol, indexName, columns: parts.map(({ name }) => name), ...reference };
   }
   const isPrimary = keywords.includes("PRIMARY KEY");
   const special = (["fulltext", "spatial", "vector"] as const).find((kind) => keywords.includes(kind.toUpperCase()));
@@ -129,11 +130,18 @@ function readCheck(definition: Syntax): Check {
   return { kind: "check", name, columns: namesIn(definition.find("expression")[0]?.tokens ?? []) };
 }
 
-function readParent(definition: Syntax, database: string): ForeignKey["parent"] {
+function readReference(definition: Syntax, database: string): Pick<ForeignKey, "parent" | keyof Reactions> {
   const reference = definition.child("referenceDefinition") as Syntax;
   const parent = (reference.child("tableName") as Syntax).table(database);
   const columns = reference.find("indexColumnName").map(({ name }) => name);
-  return { database: parent.database, name: parent.name, columns };
+  const words = keysOf(reference.tokens);
+  const reactionTo = (event: string): Reaction =>
+    (["CASCADE", "SET NULL"] as const).find((reaction) => words.includes(`ON ${event} ${reaction}`)) ?? "RESTRICT";
+  return {
+    parent: { database: parent.database, name: parent.name, columns },
+    onDelete: reactionTo("DELETE"),
+    onUpdate: reactionTo("UPDATE"),
+  };
 }
 
 /** Of all options, only these bear on what a table's rows look like. */

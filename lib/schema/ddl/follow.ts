@@ -1,11 +1,12 @@
 /** Moves the catalog by one statement, and says what that did to each table. */
 import type { Catalog, Entry } from "../catalog.ts";
 import { DdlType } from "../events.ts";
-import { isAlike, type TableName } from "../table.ts";
-import { alterTable } from "./alter.ts";
+import { columnFinder, isAlike, isSameName, type TableName } from "../table.ts";
+import { alterTable, renamedColumns } from "./alter.ts";
 import { encodingOf } from "./columns.ts";
+import { effectiveClauses } from "./conditions.ts";
 import type { Clause, Statement, TableAction } from "./statement.ts";
-import { keysOf } from "./syntax.ts";
+import { keysOf, saysIfExists } from "./syntax.ts";
 
 /** The server's own default is kept under a name that no database can have. */
 const SERVER = "";
@@ -17,6 +18,10 @@ export interface Effect {
   readonly before?: Entry;
   readonly after?: Entry;
   readonly renamedFrom?: TableName;
+  /** CREATE TABLE IF NOT EXISTS met a table that is known. */
+  readonly existed?: boolean;
+  /** Those of an ALTER that did something. */
+  readonly clauses?: readonly Clause[];
 }
 
 /** `hint` is the producer's spelling of the table's name, which wins on servers that ignore letter case. */
@@ -24,10 +29,11 @@ export function follow(catalog: Catalog, statement: Statement, hint?: TableName)
   const known = (table: TableName) => knownName(catalog, table, hint);
   const put = (type: DdlType, subject: TableName, entry: Entry | undefined): Effect => {
     const before = catalog.entry(subject);
-    const yields = before?.table.origin === "ddl" && hasIfNotExists(statement);
+    const existed = before !== undefined && hasIfNotExists(statement);
+    const yields = existed && !describes(entry, before);
     if (!entry) catalog.remove(subject);
     else if (!yields) catalog.put({ ...entry.table, ...subject }, entry.constraints);
-    return { type, subject, before: entry && !yields ? undefined : before, after: catalog.entry(subject) };
+    return { type, subject, before: entry && !yields ? undefined : before, after: catalog.entry(subject), existed };
   };
 
   switch (statement.kind) {
@@ -53,7 +59,7 @@ export function follow(catalog: Catalog, statement: Statement, hint?: TableName)
     case "create-like": {
       const model = catalog.entry(known(statement.like));
       const subject = hinted(statement.table, hint);
-      if (!model) return [{ type: DdlType.createTable, subject }];
+      if (!model) return [{ type: DdlType.createTable, subject, existed: hasIfNotExists(statement) }];
       const { constraints, table } = renamed(model, subject);
       const copy = { table, constraints: constraints.filter(({ kind }) => kind !== "foreign-key") };
       return [put(DdlType.createTable, subject, copy)];
@@ -63,7 +69,9 @@ export function follow(catalog: Catalog, statement: Statement, hint?: TableName)
     case "alter-table":
       return alter(catalog, statement, known(statement.table), hint);
     case "rename":
-      return statement.pairs.map(([from, to]) => rename(catalog, known(from), hinted(to, hint)));
+      return statement.pairs.flatMap(([from, to]) =>
+        isIdleRename(catalog, statement, known(from), to) ? [] : rename(catalog, known(from), hinted(to, hint)),
+      );
     case "drop-table":
     case "drop-view": {
       const type = statement.kind === "drop-table" ? DdlType.dropTable : DdlType.dropView;
@@ -85,6 +93,10 @@ export function follow(catalog: Catalog, statement: Statement, hint?: TableName)
   }
 }
 
+export function truncates({ type, clauses = [] }: Effect): boolean {
+  return type === DdlType.truncateTable || clauses.some((clause) => clause.kind === "partition" && clause.truncatesAll);
+}
+
 /** The kind of an ALTER with these clauses. */
 export function alterType(clauses: readonly Clause[]): DdlType {
   const changes = clauses.filter(({ kind }) => kind !== "manner" && kind !== "rename-table");
@@ -94,15 +106,19 @@ export function alterType(clauses: readonly Clause[]): DdlType {
 }
 
 /** An ALTER that also renames is two effects, since readers of TiCDC's formats expect a rename to stand alone. */
-function alter(catalog: Catalog, { clauses }: TableAction, subject: TableName, hint?: TableName): Effect[] {
+function alter(catalog: Catalog, statement: Statement & TableAction, subject: TableName, hint?: TableName): Effect[] {
   const before = catalog.entry(subject);
+  const clauses = effectiveClauses(statement.clauses, before);
   if (before) {
     const { table, constraints } = alterTable(before, clauses, catalog.database(subject.database));
     catalog.put(table, constraints);
   }
-  const altered = { type: alterType(clauses), subject, before, after: catalog.entry(subject) };
+  const renamed = renamedColumns(clauses);
+  if (Object.keys(renamed).length > 0) repoint(catalog, subject, subject, renamed);
+  const altered = { type: alterType(statement.clauses), subject, before, after: catalog.entry(subject), clauses };
   const target = clauses.findLast((clause) => clause.kind === "rename-table")?.table;
-  if (!target || (target.database === subject.database && target.name === subject.name)) return [altered];
+  if (!target || isSameName(target, subject)) return [altered];
+  if (isIdleRename(catalog, statement, subject, target)) return [];
   const renaming = rename(catalog, subject, hinted(target, hint));
   return clauses.every(({ kind }) => kind === "rename-table" || kind === "manner") ? [renaming] : [altered, renaming];
 }
@@ -114,7 +130,31 @@ function rename(catalog: Catalog, from: TableName, subject: TableName): Effect {
     const { table, constraints } = renamed(before, subject);
     catalog.put(table, constraints);
   }
+  repoint(catalog, from, subject, {});
   return { type: DdlType.renameTable, subject, renamedFrom: from, before, after: catalog.entry(subject) };
+}
+
+/** No table can take a name that is in use, so the one to be renamed IF EXISTS did not. */
+function isIdleRename(catalog: Catalog, { tokens }: Statement, from: TableName, to: TableName): boolean {
+  return saysIfExists(tokens.slice(0, 6)) && !catalog.entry(from) && catalog.entry(to) !== undefined;
+}
+
+/** Foreign keys follow their parent and its columns to new names. */
+function repoint(
+  catalog: Catalog,
+  from: TableName,
+  { database, name }: TableName,
+  renamed: Record<string, string>,
+): void {
+  const newNames = new Map(Object.entries(renamed).map(([old, to]) => [old.toLowerCase(), to]));
+  for (const { child, key } of catalog.referencesTo(from)) {
+    const parent = { database, name, columns: key.parent.columns.map((old) => newNames.get(old.toLowerCase()) ?? old) };
+    const { constraints } = catalog.entry(child.table) as Entry;
+    catalog.put(
+      child.table,
+      constraints.map((other) => (other.name === key.name && other.parent ? { ...other, parent } : other)),
+    );
+  }
 }
 
 /** Constraints that are named after the table are renamed with it. */
@@ -133,6 +173,17 @@ function renamed({ table, constraints }: Entry, to: TableName): Entry {
 function emptyTable({ database, name }: TableName, details: Partial<Entry["table"]>): Entry {
   const table = { database, name, columns: [], primaryKey: [], indexes: [], origin: "ddl", ...details } as const;
   return { table, constraints: [] };
+}
+
+/** IF NOT EXISTS leaves a table as it is. But of one that only rows have told of, it may well be the definition. */
+function describes(declared: Entry | undefined, { table: known }: Entry): boolean {
+  if (known.origin === "ddl" || !declared) return false;
+  const isDeclared = columnFinder(declared.table.columns);
+  const key = declared.table.primaryKey.map((name) => name.toLowerCase());
+  return (
+    known.columns.every(({ name }) => isDeclared(name)) &&
+    known.primaryKey.every((name) => key.includes(name.toLowerCase()))
+  );
 }
 
 function hasIfNotExists({ tokens }: Statement): boolean {

@@ -42,9 +42,9 @@ export function alterKeys({ table, constraints }: Entry, clauses: readonly Claus
     .filter(({ columns }) => columns.length > 0);
   for (const item of declared) {
     if (item.kind === "key") continue;
-    const parent = item.kind === "foreign-key" ? item.parent : undefined;
+    const { parent, onDelete, onUpdate }: Partial<ForeignKey> = item.kind === "foreign-key" ? item : {};
     const name = item.name ?? generatedName(`${table.name}_${parent ? "ibfk" : "chk"}_`, [...constraints, ...kept]);
-    kept.push({ kind: item.kind, name, columns: spelt(item.columns), parent });
+    kept.push({ kind: item.kind, name, columns: spelt(item.columns), parent, onDelete, onUpdate });
   }
   if (partitioning?.kind === "partition")
     kept.push({ kind: "partition", name: "", columns: spelt(partitioning.mentions) });

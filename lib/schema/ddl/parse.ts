@@ -1,12 +1,13 @@
 /** SQL text to statements. This is the one place that decides what kind a statement is. */
 import { DdlType } from "../events.ts";
-import { afterGroup, type Token, tokenize, unquoted } from "../sql-tokens.ts";
+import { afterGroup, type Token, unquoted } from "../sql-tokens.ts";
 import { readAlterOption, readDefinition, readPartitioning, readTableOption } from "./clauses.ts";
 import { readOptions } from "./definitions.ts";
 import { parseTree } from "./grammar/parse-tree.ts";
+import { plainStatements, withoutAddLists } from "./plain-statements.ts";
 import { splitScript } from "./script.ts";
 import { type Action, type Clause, PRIMARY, type Statement, type TableReference } from "./statement.ts";
-import { Syntax } from "./syntax.ts";
+import { Syntax, saysIfExists } from "./syntax.ts";
 import { oneOf, optional, sequence, upTo } from "./word-pattern.ts";
 
 /** MySQL's widest table, of 4,096 columns, takes some tens of thousands. */
@@ -34,13 +35,17 @@ const PARTITION_VERBS =
 
 /** Follows USE. `database` is where names resolve until then. */
 export async function* parseScript(script: string, database: string): AsyncGenerator<Statement & { line: number }> {
-  for (const { sql, tokens, line, delimiter } of splitScript(script, MAX_STATEMENT_TOKENS + 1)) {
-    const opening = tokens.slice(0, OPENING_TOKENS).map(({ key }) => key);
-    if (tokens[0]?.key === "USE" && tokens[1]) database = unquoted(tokens[1]);
-    else if (IRRELEVANT(opening, 0)) yield { kind: "irrelevant", sql, tokens, database, line };
-    else if (!PROGRAM(opening, 0)) yield { ...(await parse(tokens, database)), sql, database, line };
-    // The semicolons that follow are those of the program's body.
-    else if (delimiter === ";" && opening[0] !== "DROP" && tokens.some(({ key }) => key === "BEGIN")) return;
+  for (const written of splitScript(script, MAX_STATEMENT_TOKENS + 1)) {
+    const isWhole = written.tokens.length <= MAX_STATEMENT_TOKENS;
+    for (const { sql, tokens } of isWhole ? plainStatements(written) : [written]) {
+      const source = { sql, written: written.sql, database, line: written.line };
+      const opening = tokens.slice(0, OPENING_TOKENS).map(({ key }) => key);
+      if (opening[0] === "USE" && tokens[1]) database = unquoted(tokens[1]);
+      else if (IRRELEVANT(opening, 0)) yield { kind: "irrelevant", tokens, ...source };
+      else if (!PROGRAM(opening, 0)) yield { ...(await parse(tokens, database)), ...source };
+      // The semicolons that follow are those of the program's body.
+      else if (written.delimiter === ";" && opening[0] !== "DROP" && tokens.some(({ key }) => key === "BEGIN")) return;
+    }
   }
 }
 
@@ -56,7 +61,13 @@ async function parse(written: readonly Token[], database: string): Promise<Actio
 
   const tail = partitioning < query ? [readPartitioning(tokens, { from: partitioning, to: query }, database)] : [];
   const action = read(new Syntax(branch, tokens), database, tail);
-  return { ...action, ...(action.kind === "create-table" && { hasQuery }), tokens };
+  if (action.kind === "create-table") return { ...action, hasQuery, tokens };
+  if (action.kind !== "alter-table") return { ...action, tokens };
+  const clauses = action.clauses.map((clause) => ({
+    ...clause,
+    conditional: saysIfExists(tokens.slice(clause.from, clause.to)),
+  }));
+  return { ...action, clauses, ignoresErrors: tokens.slice(1, 3).some(({ key }) => key === "IGNORE"), tokens };
 }
 
 function read(syntax: Syntax, database: string, tail: readonly Clause[]): Action {
@@ -112,7 +123,7 @@ function read(syntax: Syntax, database: string, tail: readonly Clause[]): Action
 /** Where the two endings begin that are not parsed, since neither says anything of columns or keys. */
 function findTail(tokens: readonly Token[]): { partitioning: number; query: number } {
   let partitioning = tokens.length;
-  const defines = tokens[0]?.key === "CREATE" || !tokens.slice(1, 3).some(({ key }) => key === "TABLE");
+  const defines = tokens[0]?.key === "CREATE" || !tokens.slice(1, 4).some(({ key }) => key === "TABLE");
   for (let at = 1; at < tokens.length; at = tokens[at]?.key === "(" ? afterGroup(tokens, at) : at + 1) {
     const [previous = "", key = "", next = ""] = [at - 1, at, at + 1].map((place) => tokens[place]?.key);
     if (previous === ".") continue;
@@ -123,21 +134,4 @@ function findTail(tokens: readonly Token[]): { partitioning: number; query: numb
     partitioning = next !== "BY" && PARTITION_VERBS.test(previous) ? at - 1 : at;
   }
   return { partitioning, query: tokens.length };
-}
-
-/** `ADD (a INT, KEY (a))` becomes `ADD a INT, ADD KEY (a)`, so that each clause stands alone. */
-function withoutAddLists(tokens: readonly Token[]): Token[] {
-  const [add] = tokenize(" ADD");
-  const result: Token[] = [];
-  let [depth, inList] = [0, false];
-  for (const token of tokens) {
-    const [beforeLast, last] = [result.at(-2)?.key, result.at(-1)?.key];
-    const opens = token.key === "(" && depth++ === 0 && (last === "ADD" || (last === "COLUMN" && beforeLast === "ADD"));
-    const closes = token.key === ")" && --depth === 0 && inList;
-    if (opens && last === "COLUMN") result.pop();
-    if (opens || closes) inList = opens;
-    else result.push(inList && last === "ADD" ? { ...token, gap: " " } : token);
-    if (inList && depth === 1 && token.key === ",") result.push(add as Token);
-  }
-  return result;
 }

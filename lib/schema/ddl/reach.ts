@@ -3,7 +3,7 @@ import { Catalog } from "../catalog.ts";
 import { DdlType } from "../events.ts";
 import { unquoted } from "../sql-tokens.ts";
 import { isAlike, type TableName } from "../table.ts";
-import { type Effect, follow } from "./follow.ts";
+import { type Effect, follow, truncates } from "./follow.ts";
 import { parseScript } from "./parse.ts";
 import type { Statement } from "./statement.ts";
 
@@ -12,36 +12,55 @@ interface Place {
   readonly table: string;
 }
 
+/** A table that a statement acts on, by its names before and after. A database has the name `""`. */
+interface Subject {
+  readonly type: DdlType;
+  readonly before: TableName;
+  readonly after: TableName;
+}
+
 /** Names are compared without regard to letter case, since some servers do so. */
 export interface DdlReach {
   /** The kinds that `ignore-event` knows it by. There are none for a statement that concerns no table. */
   readonly types: DdlType[];
-  /** The name of each table that it acts on, before and after it. */
-  readonly subjects: readonly { readonly before: TableName; readonly after: TableName }[];
+  readonly subjects: readonly Subject[];
   /** It `empties` some table. */
   readonly wipes: boolean;
   touches(place: Place): boolean;
   /** Earlier rows are gone from under the table's name. */
   empties(place: Place): boolean;
+  /** The subjects that it empties. Of a statement that cannot be parsed, the table that the producer named. */
+  readonly emptied: readonly Subject[];
 }
 
 type Test = (table: TableName) => boolean;
 
-const WIPING = new Set<DdlType>([DdlType.dropDatabase, DdlType.dropTable, DdlType.truncateTable, DdlType.renameTable]);
+const WIPING = new Set<DdlType>([DdlType.dropDatabase, DdlType.dropTable, DdlType.renameTable]);
 
 /** A statement that cannot be parsed is taken to empty every table that it may name. */
 export async function reachOf({ sql, database, table }: Place & { readonly sql: string }): Promise<DdlReach> {
   const hint = { database, name: table };
-  const subjects: DdlReach["subjects"][number][] = [];
-  const parts: { type: DdlType; wipes: boolean; concerns: Test }[] = [];
+  const subjects: Subject[] = [];
+  const parts: (Subject & { wipes: boolean; concerns: Test })[] = [];
   for await (const statement of parseScript(sql, database)) {
     if (statement.kind === "unparsed") {
       const isNamed = mayName(statement);
-      parts.push({ type: DdlType.other, wipes: true, concerns: (other) => isNamed(other) || isAlike(other, hint) });
+      parts.push({
+        type: DdlType.other,
+        before: hint,
+        after: hint,
+        wipes: true,
+        concerns: (other) => isNamed(other) || isAlike(other, hint),
+      });
     }
     for (const effect of follow(Catalog.empty(), statement, hint)) {
-      subjects.push({ before: effect.renamedFrom ?? effect.subject, after: effect.subject });
-      parts.push({ type: effect.type, wipes: WIPING.has(effect.type), concerns: concernOf(statement, effect) });
+      const subject = { type: effect.type, before: effect.renamedFrom ?? effect.subject, after: effect.subject };
+      subjects.push(subject);
+      parts.push({
+        ...subject,
+        wipes: WIPING.has(effect.type) || truncates(effect),
+        concerns: concernOf(statement, effect),
+      });
     }
   }
   const wiping = parts.filter(({ wipes }) => wipes);
@@ -53,6 +72,7 @@ export async function reachOf({ sql, database, table }: Place & { readonly sql: 
     wipes: wiping.length > 0,
     touches: anyOf(parts),
     empties: anyOf(wiping),
+    emptied: wiping,
   };
 }
 

@@ -1,6 +1,6 @@
 /** What a DDL statement says, with the places of its parts, so that it can be both followed and rewritten. */
 import type { ColumnType } from "../../model/column-type.ts";
-import type { Encoding } from "../catalog.ts";
+import type { Encoding, Reactions } from "../catalog.ts";
 import type { DdlType } from "../events.ts";
 import type { Token } from "../sql-tokens.ts";
 import type { Column, Index, TableName } from "../table.ts";
@@ -15,6 +15,8 @@ export interface TableReference extends Span, TableName {}
 
 export type Statement = Action & {
   readonly sql: string;
+  /** Differs from `sql` where that is one of the plain statements that this stands for. */
+  readonly written: string;
   readonly tokens: readonly Token[];
   /** Where unqualified names resolve. */
   readonly database: string;
@@ -39,13 +41,19 @@ export interface TableAction {
   readonly clauses: readonly Clause[];
   /** CREATE TABLE … SELECT, which makes columns that the statement does not declare. */
   readonly hasQuery?: boolean;
+  /** ALTER IGNORE, which drops the rows that do not fit. */
+  readonly ignoresErrors?: boolean;
 }
 
 export interface Options extends Encoding {
   readonly comment?: string;
 }
 
-export type Clause = Span & { readonly type: DdlType } & ClauseAction;
+export type Clause = Span & {
+  readonly type: DdlType;
+  /** It says IF EXISTS or IF NOT EXISTS. */
+  readonly conditional?: boolean;
+} & ClauseAction;
 
 export type ClauseAction =
   | ColumnAction
@@ -58,12 +66,25 @@ export type ClauseAction =
   /** The primary key is the index named PRIMARY. */
   | { readonly kind: "drop-index" | "index-visibility"; readonly name: string }
   | { readonly kind: "drop-constraint" | "alter-constraint"; readonly name: string }
-  | { readonly kind: "options"; readonly options: Options; readonly mentions: readonly string[] }
+  | ({ readonly kind: "options"; readonly options: Options; readonly mentions: readonly string[] } & Storage)
   | { readonly kind: "convert"; readonly options: Options }
-  | { readonly kind: "partition"; readonly mentions: readonly string[]; readonly exchange?: TableReference }
+  | Partitioning
   | { readonly kind: "rename-table"; readonly table: TableReference }
   /** Says how to run the statement, such as ALGORITHM or LOCK. */
   | { readonly kind: "manner" };
+
+interface Storage {
+  /** It takes rows from elsewhere or throws them away, as IMPORT TABLESPACE and the BLACKHOLE engine do. */
+  readonly replacesData?: boolean;
+}
+
+export interface Partitioning extends Storage {
+  readonly kind: "partition";
+  readonly mentions: readonly string[];
+  readonly exchange?: TableReference;
+  /** TRUNCATE PARTITION ALL. */
+  readonly truncatesAll?: boolean;
+}
 
 export interface ColumnAction {
   readonly kind: "column";
@@ -102,7 +123,7 @@ export interface KeyPart {
   readonly prefix?: Span & { readonly length: number };
 }
 
-export interface ForeignKey {
+export interface ForeignKey extends Reactions {
   readonly kind: "foreign-key";
   readonly name?: string;
   readonly indexName?: string;

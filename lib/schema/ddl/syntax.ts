@@ -60,6 +60,10 @@ export function keysOf(tokens: readonly Token[]): string {
   return tokens.map(({ key }) => key || "?").join(" ");
 }
 
+export function saysIfExists(tokens: readonly Token[]): boolean {
+  return /\bIF (?:NOT )?EXISTS\b/.test(keysOf(tokens));
+}
+
 /** Whatever could be a column in an expression: every word and name but those of functions. */
 export function namesIn(tokens: readonly Token[]): string[] {
   return tokens

@@ -77,7 +77,7 @@ export async function hiveLayout(
   const evolve = (lake: LakeTable, table: Table, evolution: Evolution) => put(evolved(lake, table, evolution));
   const retire = (table: LakeTable, ts: string) => put({ ...table, version: ts, current: undefined });
 
-  function ddl({ type, subject, after, renamedFrom, renamedColumns = {}, commitTs }: DdlEvent): void {
+  function ddl({ type, subject, after, renamedFrom, renamedColumns = {}, replacedColumns, commitTs }: DdlEvent): void {
     const ts = String(commitTs);
     if (type === DdlType.dropDatabase)
       for (const table of tables.values()) if (table.database === subject.database) retire(table, ts);
@@ -90,7 +90,7 @@ export async function hiveLayout(
       retire(old, ts);
     }
     const next = { ...lakeTable(subject, ts), version: ts, current };
-    if (after) evolve(next, after, { ts, renamed: renamedColumns });
+    if (after) evolve(next, after, { ts, renamed: renamedColumns, replaced: replacedColumns });
     else put(next);
   }
 

@@ -5,9 +5,10 @@
 
 import { hashText } from "../../base/hash.ts";
 import { familyOf } from "../../model/column-type.ts";
+import { addedValue } from "../../schema/added-value.ts";
 import { tableVersion } from "../../schema/events.ts";
 import { type Field, fieldOf, type LakeType, lakeTypeOf, withFields } from "../../schema/lake-types.ts";
-import type { Column, Table, TableName } from "../../schema/table.ts";
+import { type Column, columnFinder, type Table, type TableName } from "../../schema/table.ts";
 import type { FileProtocol } from "./layout.ts";
 
 export const FORMAT = 1;
@@ -54,17 +55,22 @@ export interface Evolution {
   readonly ts: string;
   /** New name by old, for a change made by DDL. Left out for one that rows or a selector brought. */
   readonly renamed?: Readonly<Record<string, string>>;
+  /** Columns that were dropped, and whose names now stand for others. */
+  readonly replaced?: readonly string[] | undefined;
 }
 
 const digestOf = (name: string) => hashText(name.toLowerCase());
 
-export function evolved(lake: LakeTable, table: Table, { ts, renamed }: Evolution): LakeTable {
+export function evolved(lake: LakeTable, table: Table, { ts, renamed, replaced = [] }: Evolution): LakeTable {
   const { columns, keyCells } = tableVersion(table, 0n);
   const { protocol, alias } = lake;
   const old = lake.current ?? { columns: [], spans: [], keys: [] };
   const newName = (name: string) =>
     (renamed && Object.hasOwn(renamed, name) ? (renamed[name] as string) : name).toLowerCase();
-  const oldPlaces = new Map(old.columns.map(({ name }, place) => [newName(name), place]));
+  const isReplaced = columnFinder(replaced.map((name) => ({ name })));
+  const oldPlaces = new Map(
+    old.columns.flatMap(({ name }, place) => (isReplaced(name) ? [] : [[newName(name), place]])),
+  );
   const names = new Map(columns.map(({ name }) => [name.toLowerCase(), name]));
 
   const typed = protocol === "parquet";
@@ -129,22 +135,8 @@ function nameless({ name, type }: Field, place: number): Field {
   return { name: `_unused_${place + 1}`, type, digest: digestOf(name) };
 }
 
-/** In the text of the lake's files. The time or expression of a default that varies is not known. */
-function valueWhenAdded({ default: value, nullable, type }: Column): string | null {
-  const family = familyOf(type);
-  if (value ? value.kind !== "literal" : nullable) return null;
-  const padding = type.name === "binary" ? "\0".repeat(type.length ?? 1) : "";
-  if (family === "binary") return Buffer.from(value?.text ?? padding, "latin1").toString("base64");
-  if (value) return value.text;
-  const fraction = type.scale ? `.${"0".repeat(type.scale)}` : "";
-  const implicit = {
-    enum: type.labels?.[0],
-    set: "",
-    text: "",
-    json: "null",
-    time: `00:00:00${fraction}`,
-    decimal: `0${fraction}`,
-  };
-  if (family === "date" || family === "datetime") return null;
-  return implicit[family as keyof typeof implicit] ?? "0";
+/** In the text of the lake's files. A value that is not known is NULL, and so is a zero date. */
+function valueWhenAdded(column: Column): string | null {
+  const value = addedValue(column) ?? null;
+  return value && familyOf(column.type) === "binary" ? Buffer.from(value, "latin1").toString("base64") : value;
 }

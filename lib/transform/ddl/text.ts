@@ -3,6 +3,7 @@ import { Stop } from "../../base/errors.ts";
 import type { Rules } from "../../rules/rules.ts";
 import { columnSql, createTableSql } from "../../schema/create-table.ts";
 import type { Effect } from "../../schema/ddl/follow.ts";
+import { resolvesIn } from "../../schema/ddl/other-table.ts";
 import {
   type Clause,
   type ColumnAction,
@@ -48,7 +49,7 @@ export function visibleSql(statement: Statement, effect: Effect, visible: Visibl
     case "create-like": {
       const isPlain = rules.includes(statement.like) && !rules.covers(statement.like) && !rules.covers(subject);
       if (!isPlain && visible.after) return createTableSql(visible.after);
-      if (statement.database === subject.database) return statement.sql;
+      if (statement.database === subject.database && resolvesIn(subject.database, statement.like)) return statement.sql;
       return `CREATE TABLE ${qualifiedName(subject)} LIKE ${qualifiedName(statement.like)}`;
     }
     case "create-table":
@@ -75,7 +76,6 @@ function tableSql(rewriting: Rewriting): string | undefined {
   // Its rows follow as changes of their own.
   if (statement.hasQuery && after?.columns.length) return createTableSql(after);
   const parts = clauses.map((clause) => ({ clause, sql: rewritten(clause, rewriting) }));
-  // A comment could say what the clauses do not.
   if (parts.every(({ sql }) => sql === "unchanged"))
     return rules.covers(effect.subject) ? sqlOf(tokens) : statement.sql;
 
@@ -91,14 +91,31 @@ function tableSql(rewriting: Rewriting): string | undefined {
     return [`${opening} (\n  ${definitions.join(",\n  ")}\n)`, ...options, ...partitioning].join(" ");
   }
   const changes = textOf(({ kind }) => kind !== "manner" && kind !== "partition");
-  return changes.length + partitioning.length === 0
-    ? undefined
-    : [opening, changes.join(", "), ...partitioning].join(" ");
+  if (changes.length + partitioning.length === 0) return undefined;
+  return [opening, changes.join(", "), ...partitioning].join(" ");
+}
+
+/** Whether a replica is given all that the clause says about values, though perhaps in other words. */
+export function reachesSinkWhole(
+  clause: Clause,
+  statement: Statement & TableAction,
+  effect: Effect,
+  rules: Rules,
+): boolean {
+  const rewriting = { statement, effect, rules, before: effect.before?.table, after: effect.after?.table };
+  const sql = rewritten(clause, rewriting);
+  if (sql === "unchanged" || clause.kind === "rename-table") return true;
+  if (clause.kind !== "column") return sql.length > 0;
+  // A column that is written out anew loses its expression.
+  const column = columnFinder(rewriting.after?.columns ?? [])(clause.name);
+  return sql.length > 0 && !column?.generated && column?.default?.kind !== "expression";
 }
 
 function rewritten(clause: Clause, rewriting: Rewriting): "unchanged" | string[] {
-  const { effect, rules, before } = rewriting;
+  const { statement, effect, rules, before } = rewriting;
   const { subject } = effect;
+  const isIdle = clause.conditional && !effect.clauses?.includes(clause);
+  if (isIdle && rules.covers(subject)) return [];
   const hidden = (name: string) => rules.exposure(subject, name) === "hidden";
   const secret = (name: string) => isSecret(name, rewriting);
   const unless = (gone: boolean | undefined) => (gone ? [] : "unchanged");
@@ -143,9 +160,14 @@ function rewritten(clause: Clause, rewriting: Rewriting): "unchanged" | string[]
       return unless(clause.mentions.some(secret));
     case "partition": {
       const current = clause.type === DdlType.partitionBy ? undefined : effect.before?.constraints;
-      return unless(
-        [...clause.mentions, ...(current?.find(({ kind }) => kind === "partition")?.columns ?? [])].some(secret),
-      );
+      const columns = [...clause.mentions, ...(current?.find(({ kind }) => kind === "partition")?.columns ?? [])];
+      if (columns.some(secret)) return [];
+      const { exchange } = clause;
+      if (!exchange || resolvesIn(subject.database, exchange)) return "unchanged";
+      const around = (from: number, to: number) => sqlOf(statement.tokens.slice(from, to));
+      return [
+        `${around(clause.from, exchange.from)} ${qualifiedName(exchange)} ${around(exchange.to, clause.to)}`.trim(),
+      ];
     }
     // The rename is an event of its own.
     case "rename-table":

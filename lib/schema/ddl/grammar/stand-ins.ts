@@ -23,7 +23,7 @@ const NAME = word((text) => /^(?:\w+|'s')$/.test(text));
 const INTEGER = word((text) => /^\d+$/.test(text));
 const CONSTANT = oneOf("'s'|1.5|TRUE|FALSE", INTEGER);
 const NO_ARGUMENT_OR_SIZE = sequence("(", optional(INTEGER), ")");
-const CLAUSE_START = after(oneOf(",", ["^ ALTER ONLINE|IGNORE? TABLE", NAME, optional(".", NAME)]));
+const CLAUSE_START = after(oneOf(",", ["^ ALTER ONLINE? IGNORE? TABLE", NAME, optional(".", NAME)]));
 
 const OPTION = "MAX_ROWS 1";
 const ATTRIBUTE = "VISIBLE";
@@ -62,12 +62,20 @@ export const STAND_INS: readonly StandIn[] = [
   standIn("RENAME", "^ RECOVER|FLASHBACK", before("TABLE", ANY, upTo("TO"), "TO", ANY)),
   standIn("TRUNCATE", "^ RECOVER|FLASHBACK", before("TABLE")),
   standIn("TABLE", "TABLES", after("^ DROP|RENAME TABLES")),
-  standIn("", "ONLINE|IGNORE", after("^ ALTER", ANY)),
-  standIn("", "OR REPLACE", after("^ CREATE OR REPLACE"), before("TABLE")),
+  standIn("", before("ONLINE|IGNORE"), after("^ ALTER"), "ONLINE? IGNORE?"),
+  standIn(
+    "",
+    before("WAIT|NOWAIT"),
+    after(oneOf(["TABLE|TRUNCATE|ON|EXISTS|.", notAt("TABLE"), NAME], ")")),
+    oneOf(["WAIT", INTEGER], "NOWAIT"),
+  ),
   standIn(
     "",
     before("IF"),
-    after(oneOf("ADD|COLUMN|INDEX|KEY|CONSTRAINT|CHANGE|MODIFY|DROP", "^ ALTER|RENAME TABLE")),
+    oneOf(
+      after("ADD|COLUMN|INDEX|KEY|CONSTRAINT|CHANGE|MODIFY|DROP|ALTER|UNIQUE|FULLTEXT|SPATIAL"),
+      after("^ ALTER|RENAME ONLINE? IGNORE? TABLE|TABLES"),
+    ),
     "IF NOT? EXISTS",
   ),
   standIn(

@@ -1,0 +1,142 @@
+/**
+ * A binlog leaves out what a foreign key does to the child's rows. So a delete or a key change of a parent marks its
+ * children, and theirs, unless the sink does the same by itself.
+ */
+import type { LoggedChange } from "../../log/logged-change.ts";
+import type { Shape } from "../../model/change.ts";
+import { Cells } from "../../model/row.ts";
+import type { Rules } from "../../rules/rules.ts";
+import type { Catalog, Reference } from "../../schema/catalog.ts";
+import { DdlType } from "../../schema/events.ts";
+import { qualifiedName, type TableName } from "../../schema/table.ts";
+import type { StaleMarks } from "../stale-marks.ts";
+import { isHelperTable } from "./shadow-tables.ts";
+
+type Trigger = "onDelete" | "onUpdate";
+
+interface Child {
+  readonly table: TableName;
+  /** A replica has every table and key on the way from the parent. */
+  readonly isLinked: boolean;
+}
+
+/** One foreign key to a shape's table. */
+interface Link extends Record<Trigger, readonly Child[]> {
+  /** Of the columns that it refers to; -1 for one that the shape lacks. */
+  readonly cells: readonly number[];
+  readonly reason: string;
+}
+
+const [oldCells, newCells] = [new Cells(), new Cells()];
+
+export class Cascades {
+  private readonly catalog: Catalog;
+  private readonly rules: Rules;
+  private readonly marks: StaleMarks;
+  private readonly shapes = new WeakMap<Shape, { readonly revision: number; readonly links: readonly Link[] }>();
+
+  constructor(catalog: Catalog, rules: Rules, marks: StaleMarks) {
+    this.catalog = catalog;
+    this.rules = rules;
+    this.marks = marks;
+  }
+
+  concerns(shape: Shape): boolean {
+    return this.linksTo(shape).length > 0;
+  }
+
+  /**
+   * `outcome` is the change itself, or the insert that ends a key change sent in two parts.
+   * `isRepeated` says that a replica runs the change with its foreign keys on.
+   */
+  follow(change: LoggedChange, outcome: LoggedChange, isRepeated: boolean): void {
+    const { shape } = change;
+    const [{ before }, { after }] = [change.images(), outcome.images()];
+    // TiDB reports the children's changes too.
+    if (change.isNet || !before) return;
+    oldCells.load(before);
+    if (after) newCells.load(after);
+    for (const { cells, onDelete, onUpdate, reason } of this.linksTo(shape)) {
+      // No row refers to a NULL.
+      if (cells.some((cell) => cell >= 0 && oldCells.value(cell) === null)) continue;
+      if (after && !cells.some(hasChanged)) continue;
+      for (const { table, isLinked } of after ? onUpdate : onDelete) {
+        if (!(isRepeated && isLinked)) this.marks.mark(table, "cascade", reason);
+      }
+    }
+  }
+
+  private linksTo(shape: Shape): readonly Link[] {
+    const { revision } = this.catalog;
+    const known = this.shapes.get(shape);
+    if (known?.revision === revision) return known.links;
+    const parent = { database: shape.database, name: shape.table };
+    const links = this.catalog
+      .referencesTo(parent)
+      .map((reference) => ({
+        cells: reference.key.parent.columns.map((column) =>
+          shape.columns.findIndex(({ name }) => isSame(name, column)),
+        ),
+        onDelete: this.childrenBy(reference, "onDelete"),
+        onUpdate: this.childrenBy(reference, "onUpdate"),
+        reason: `A row of ${qualifiedName(parent)} was deleted or changed its key, and no record shows what foreign keys then did.`,
+      }))
+      .filter(({ onDelete, onUpdate }) => onDelete.length + onUpdate.length > 0);
+    this.shapes.set(shape, { revision, links });
+    return links;
+  }
+
+  /** The tables in which a sink would see a change. */
+  private childrenBy(first: Reference, firstTrigger: Trigger): Child[] {
+    const { catalog, rules } = this;
+    const children: Child[] = [];
+    const visited = new Set<string>();
+    const queue: [Reference, Trigger, boolean][] = [[first, firstTrigger, true]];
+    for (const [reference, trigger, wasLinked] of queue) {
+      const { child, key } = reference;
+      const { table } = child;
+      const reaction = key[trigger] ?? "RESTRICT";
+      const isLinked = wasLinked && this.reachesReplica(reference);
+      const id = JSON.stringify([table.database, table.name, key.name, trigger, isLinked]);
+      if (reaction === "RESTRICT" || catalog.emptyTables.get(table) || visited.has(id)) continue;
+      visited.add(id);
+
+      const deletes = trigger === "onDelete" && reaction === "CASCADE";
+      const shows = deletes || key.columns.some((name) => rules.exposure(table, name) !== "hidden");
+      if (shows && this.includes(table) && !rules.ignoresRows(table, deletes ? "delete" : "update")) {
+        children.push({ table, isLinked });
+      }
+      for (const next of catalog.referencesTo(table)) {
+        const isReached =
+          deletes || next.key.parent.columns.some((name) => key.columns.some((own) => isSame(own, name)));
+        if (isReached) queue.push([next, deletes ? "onDelete" : "onUpdate", isLinked]);
+      }
+    }
+    return children;
+  }
+
+  /** A key over a hidden or masked column is taken out of the DDL. */
+  private reachesReplica({ child: { table }, key: { columns, parent } }: Reference): boolean {
+    const { rules } = this;
+    const areVisible = (owner: TableName, names: readonly string[]) =>
+      this.includes(owner) && names.every((name) => rules.exposure(owner, name) === "visible");
+    return (
+      areVisible(table, columns) &&
+      areVisible(parent, parent.columns) &&
+      !rules.ignoresDdl(table, DdlType.addForeignKey, "")
+    );
+  }
+
+  private includes(table: TableName): boolean {
+    return this.rules.includes(table) && !isHelperTable(this.catalog, table);
+  }
+}
+
+/** A new image without the column leaves it as it was. */
+function hasChanged(cell: number): boolean {
+  return cell >= 0 && newCells.value(cell) !== undefined && newCells.value(cell) !== oldCells.value(cell);
+}
+
+function isSame(column: string, other: string): boolean {
+  return column.toLowerCase() === other.toLowerCase();
+}

@@ -1,0 +1,20 @@
+import type { Log } from "../../base/runtime.ts";
+import type { StaleCause } from "../../model/stale.ts";
+import type { Rules } from "../../rules/rules.ts";
+import type { Catalog } from "../../schema/catalog.ts";
+import type { TableName } from "../../schema/table.ts";
+
+export interface DdlContext {
+  readonly catalog: Catalog;
+  readonly rules: Rules;
+  readonly log: Log;
+  /** The sink runs the statement on the same rows as the source did. */
+  readonly runsDdl?: boolean | undefined;
+}
+
+/** A table that a statement leaves stale. */
+export interface Staleness {
+  readonly table: TableName;
+  readonly cause: StaleCause;
+  readonly reason: string;
+}

@@ -1,0 +1,136 @@
+/** What an ALTER does to a table's rows that no record shows. Reasons reach sinks, so they name only visible columns. */
+import type { Rules } from "../../rules/rules.ts";
+import { addedValue } from "../../schema/added-value.ts";
+import { keepsValues } from "../../schema/conversions.ts";
+import { renamedColumns } from "../../schema/ddl/alter.ts";
+import type { Effect } from "../../schema/ddl/follow.ts";
+import type { Clause, ColumnAction } from "../../schema/ddl/statement.ts";
+import { DdlType } from "../../schema/events.ts";
+import { tokenize } from "../../schema/sql-tokens.ts";
+import { type Column, columnFinder, quoteName, rowKey, type Table } from "../../schema/table.ts";
+import { typeText } from "../../schema/type-text.ts";
+
+export interface Rewrite {
+  readonly reason: string;
+  /** A replica that runs the statement as it was gets the same rows. */
+  readonly repeatable: boolean;
+  /** The column, where it is about one. */
+  readonly column?: string;
+}
+
+/** Their results depend on the moment, the server or the session. */
+const VOLATILE = new RegExp(
+  "^(?:NOW|SYSDATE|CUR(?:DATE|TIME)|(?:CURRENT|UTC)_\\w+|LOCALTIME(?:STAMP)?|UNIX_TIMESTAMP|FROM_UNIXTIME|RAND(?:OM_BYTES)?|" +
+    "(?:UU|SYS_GU)ID(?:_SHORT|_V\\d)?|(?:SESSION_|SYSTEM_)?USER|CONNECTION_ID|DATABASE|SCHEMA|VERSION|NEXT(?:VAL)?|@)$",
+);
+
+export function rewrittenValues({ subject, before, after, clauses = [] }: Effect, rules: Rules): Rewrite[] {
+  if (!before || !after) return [];
+  const oldNames = new Map(Object.entries(renamedColumns(clauses)).map(([old, name]) => [name.toLowerCase(), old]));
+  const declared = columnFinder(clauses.filter((clause) => clause.kind === "column"));
+  const formerly = columnFinder(before.table.columns);
+  return after.table.columns.flatMap((column) => {
+    const { name } = column;
+    const exposure = rules.exposure(subject, name);
+    if (exposure === "hidden" || column.generated === "virtual") return [];
+    const clause = declared(name);
+    const old =
+      clause && clause.replaces === undefined ? undefined : formerly(oldNames.get(name.toLowerCase()) ?? name);
+    if (old && rules.exposure(subject, old.name) !== exposure) {
+      return {
+        reason: `Column ${quoteName(name)} came under a mask, and older rows lost its values.`,
+        repeatable: false,
+      };
+    }
+    const found = old ? changed(old, column, clause, exposure === "masked") : added(column, exposure === "masked");
+    return found ? { ...found, column: name } : [];
+  });
+}
+
+function added(column: Column, isMasked: boolean): Rewrite | undefined {
+  const value = addedValue(column);
+  if (value === null || (value !== undefined && !isMasked)) return undefined;
+  const { autoIncrement, generated, default: fallback, type } = column;
+  const isVolatile = [...tokenize(fallback?.kind === "literal" ? "" : (fallback?.text ?? ""))].some(({ key }) =>
+    VOLATILE.test(key),
+  );
+  return {
+    reason: `Column ${quoteName(column.name)} was added, and no record shows the values that older rows were given.`,
+    repeatable: !isMasked && !autoIncrement && !isVolatile && (type.name !== "timestamp" || generated !== undefined),
+  };
+}
+
+function changed(
+  old: Column,
+  column: Column,
+  clause: ColumnAction | undefined,
+  isMasked: boolean,
+): Rewrite | undefined {
+  const isRetyped = clause !== undefined || old.charset !== column.charset;
+  const name = quoteName(column.name);
+  const hasZone = old.type.name !== column.type.name && [old, column].some(({ type }) => type.name === "timestamp");
+  if (clause && column.generated) {
+    return {
+      reason: `Generated column ${name} was declared anew, which may have changed its values.`,
+      repeatable: !isMasked,
+    };
+  }
+  if (column.autoIncrement && !old.autoIncrement && (old.nullable || !old.inferred)) {
+    return { reason: `Column ${name} became AUTO_INCREMENT, which numbers any NULL or 0 in it.`, repeatable: false };
+  }
+  // A mask works on a value's text, which more digits after the point would change.
+  const keepsText =
+    !isMasked ||
+    ((old.type.scale ?? 0) === (column.type.scale ?? 0) &&
+      (old.type.name === column.type.name || !/float|date/.test(old.type.name)));
+  if (isRetyped && !(keepsValues(old, column) && keepsText)) {
+    const target =
+      typeText({ ...column.type, labels: undefined }) + (old.charset === column.charset ? "" : ` in ${column.charset}`);
+    return {
+      reason: `Column ${name} was converted${isMasked ? "" : ` to ${target}`}, which may have changed its values.`,
+      repeatable: !isMasked && !hasZone,
+    };
+  }
+  if (!old.nullable || column.nullable) return undefined;
+  return {
+    reason: `Column ${name} became NOT NULL, which may have replaced NULLs.`,
+    repeatable: !isMasked && column.type.name !== "timestamp",
+  };
+}
+
+/** ALTER IGNORE leaves out the rows that break a new rule. */
+export function mayDropRows({ before, after, clauses = [] }: Effect): boolean {
+  const addsRule = (clause: Clause) =>
+    clause.kind === "check" ||
+    clause.type === DdlType.partitionBy ||
+    clause.type === DdlType.reorganizePartition ||
+    (clause.kind === "column" && clause.attributes.some(({ declares }) => declares?.kind === "check"));
+  if (clauses.some(addsRule)) return true;
+  if (!before || !after) return false;
+  const renamed = renamedColumns(clauses);
+  const oldKeys = uniqueParts(
+    before.table,
+    (name) => columnFinder(Object.entries(renamed).map(([name, to]) => ({ name, to })))(name)?.to ?? name,
+  );
+  return uniqueParts(after.table).some((key) => !oldKeys.some((old) => old.every((part) => key.includes(part))));
+}
+
+/** Each unique key, as all that decides which values it takes for equal. */
+function uniqueParts(table: Table, newName = (name: string) => name): string[][] {
+  const find = columnFinder(table.columns);
+  const keys = [{ columns: table.primaryKey, prefixes: undefined }, ...table.indexes.filter(({ unique }) => unique)];
+  return keys
+    .filter(({ columns }) => columns.length > 0)
+    .map(({ columns, prefixes }) =>
+      columns.map((name, at) => {
+        const { charset = "utf8mb4", collation } = find(name) ?? {};
+        return JSON.stringify([newName(name).toLowerCase(), prefixes?.[at] ?? 0, charset, collation]);
+      }),
+    );
+}
+
+/** Readers settle a row's older changes by the key that it had then. */
+export function dropsRowKey({ before, clauses = [] }: Effect): boolean {
+  const isDropped = columnFinder(clauses.filter((clause) => clause.kind === "drop-column") as { name: string }[]);
+  return before !== undefined && rowKey(before.table).some(isDropped);
+}
