@@ -35,7 +35,7 @@ export const Flag = {
   readAt: 128,
 } as const;
 
-/** A snapshot's role is kept in the three bits above the flags, and the time of its read as its `transaction`. */
+/** A snapshot's role is kept in the three bits above the flags, the time of its read as `transaction`, and its serial as `step`. */
 export const ROLES = ["partial", "begin", "within", "end", "end-of-all"] as const;
 export const ROLE_SHIFT = 8;
 

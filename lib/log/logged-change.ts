@@ -5,7 +5,7 @@
 import type { ByteReader } from "../base/bytes.ts";
 import { hashBytes } from "../base/hash.ts";
 import type { Change, DdlChange, Images, LoadPart, Provenance, Shape, Unreadable } from "../model/change.ts";
-import type { Position } from "../model/position.ts";
+import { Position } from "../model/position.ts";
 import { type Row, sameRow } from "../model/row.ts";
 import { readDdl, readImages, readOrigin, readUnreadable } from "./body.ts";
 import { ENTRY_BYTES, type Entries, type EntryKind, Flag } from "./entries.ts";
@@ -97,8 +97,9 @@ export class LoggedChange {
   get load(): LoadPart | undefined {
     const { entries, id } = this;
     if (!this.isSnapshot) return undefined;
-    const readAt = entries.has(id, Flag.readAt) ? entries.position(id) : undefined;
-    return { role: entries.role(id), readAt, readMs: entries.transaction(id) || this.commitMs };
+    const readAt = entries.has(id, Flag.readAt) ? new Position(entries.high(id), entries.low(id), 0) : undefined;
+    const readMs = entries.transaction(id) || this.commitMs;
+    return { role: entries.role(id), readAt, readMs, serial: entries.step(id) || undefined };
   }
 
   get hasPosition(): boolean {

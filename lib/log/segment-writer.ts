@@ -124,6 +124,7 @@ function describeLoad({ load }: Change, fields: EntryFields): void {
   if (!load) return;
   fields.flags |= ROLES.indexOf(load.role) << ROLE_SHIFT;
   fields.transaction = load.readMs;
+  fields.step = load.serial ?? 0;
   if (!load.readAt) return;
   fields.flags |= Flag.readAt;
   fields.high = load.readAt.high;

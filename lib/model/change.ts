@@ -61,6 +61,8 @@ export interface LoadPart {
   readonly readAt: Position | undefined;
   /** By the producer's clock; 0 where unknown. */
   readonly readMs: number;
+  /** Differs between any two rows of a load, and not between a record and its resend. */
+  readonly serial?: number | undefined;
 }
 
 /**

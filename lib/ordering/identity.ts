@@ -54,7 +54,7 @@ export class Identities {
 
 function hashOf(change: LoggedChange): number {
   const { position } = change;
-  let hash = position ? position.low ^ Math.imul(position.high, 31) : 0;
+  let hash = position ? position.low ^ Math.imul(position.high, 31) : (change.load?.serial ?? 0) | 0;
   if (change.isRow) hash ^= Math.imul(hashOfName(change.shape.table), 131);
   // Small enough for the engine to keep unboxed.
   return change.hashContent(hash) >> 1;
@@ -69,5 +69,7 @@ function hashOfName(name: string): number {
 function areIdentical(a: LoggedChange, b: LoggedChange): boolean {
   if (a.kind !== b.kind || a.hasPosition !== b.hasPosition || (a.hasPosition && a.compare(b) !== 0)) return false;
   if (a.kind !== "ddl" && (a.shape.table !== b.shape.table || a.shape.database !== b.shape.database)) return false;
-  return a.hasSameContent(b) && (a.load?.role !== "partial" || isDeepStrictEqual(a.load, b.load));
+  // Rows that are not part of a whole load are the same only if their reads are.
+  const isSameRead = a.load?.role === "partial" ? isDeepStrictEqual(a.load, b.load) : a.load?.serial === b.load?.serial;
+  return isSameRead && a.hasSameContent(b);
 }

@@ -19,8 +19,9 @@ export function keysOf(catalog: Catalog, shape: Shape): Keys {
 
 /**
  * Whether an equal change proves this one a resend. A table without a key can hold the same row twice,
- * so there it takes a position that numbers each row.
+ * so there it takes a position, or a serial, that numbers each row.
  */
 export function isDistinctive(catalog: Catalog, change: LoggedChange): boolean {
-  return !change.isRow || change.isNumbered || keysOf(catalog, change.shape).state === "known";
+  const isNumbered = change.isNumbered || change.load?.serial !== undefined;
+  return !change.isRow || isNumbered || keysOf(catalog, change.shape).state === "known";
 }

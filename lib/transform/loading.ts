@@ -4,7 +4,7 @@
  */
 import type { LoggedChange } from "../log/logged-change.ts";
 import type { CommitClock } from "../ordering/commit-clock.ts";
-import { keysOf } from "../ordering/keys.ts";
+import { isDistinctive, keysOf } from "../ordering/keys.ts";
 import type { Membership } from "../ordering/loads/assign.ts";
 import type { LedgerEntry } from "../ordering/loads/ledger.ts";
 import type { Load } from "../ordering/loads/load.ts";
@@ -48,7 +48,7 @@ export class Loading {
       if (!load.told && (change.isRow || role !== "begin")) this.begin(entry, load, change);
       if (role === "end" || role === "end-of-all") this.ending.add(entry);
       if (role === "end-of-all") for (const other of this.readWith(load)) this.ending.add(other);
-      const isUncertain = isRepeat ? !load.readAt : load.repeated && this.isKeyless(change);
+      const isUncertain = isRepeat ? !load.readAt : !isDistinctive(this.tables.catalog, change);
       if (change.isRow && !isDuplicate && load.repeated && isUncertain) stale.mark(entry.table, "gap", REPEATED);
     }
     if (!change.isRow || entry.loaded) return;

@@ -41,7 +41,7 @@ function modelWriter(world) {
   };
 }
 
-export function modelWorld({ source: settings = {}, options = {} } = {}) {
+export function modelWorld({ source: settings = {}, options = {}, roundMemoryBytes } = {}) {
   let [ids, sequence] = [0, 0];
   const world = { nowMs: START_MS, options, tables: new Map(), boundaries: [], toldStale: [] };
   const runtime = { nowMs: () => world.nowMs, sleep: async () => {}, uniqueId: () => `id${ids++}`, log };
@@ -71,7 +71,14 @@ export function modelWorld({ source: settings = {}, options = {} } = {}) {
         publish: async () => ({ outcome: "flushed" }),
       };
       const findFrontier = async () => ({ completeMs: world.nowMs });
-      world.delivery = await new Deliverer({ storage, source, changefeed, rules, findFrontier }).deliver(sink);
+      world.delivery = await new Deliverer({
+        storage,
+        source,
+        changefeed,
+        rules,
+        findFrontier,
+        roundMemoryBytes,
+      }).deliver(sink);
       world.counts = world.delivery.state.counts;
       const stale = await staleTablesOf(storage, world.delivery.state);
       world.stale = stale.map(({ table, causes }) => `${table} ${causes}`);

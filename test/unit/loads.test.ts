@@ -203,6 +203,14 @@ describe("Debezium", () => {
     expect([world.rows(), world.stale]).toEqual([["1 a", "2 kept", "3 d"], []]);
   });
 
+  test("a resent row of a table without a key is told from an equal row by its ts_us", async () => {
+    const [first, twin, last] = load(100, ["1 a", "1 a", "2 b"]).map((record, at) =>
+      record.replace('"op":', `"ts_us":${START_MS * 1000 + 7 + at},"op":`),
+    );
+    const world = await modelWorld().play([ddl(10, KEYLESS), first, twin, first], [twin, last]);
+    expect([world.rows(), world.stale, world.counts.duplicates]).toEqual([["1 a", "1 a", "2 b"], [], 2]);
+  });
+
   test("the last row of a snapshot ends every table's load", async () => {
     const other = (pos, rows) => load(pos, rows, { table: "u", snapshot: "true" });
     const world = await modelWorld().play(

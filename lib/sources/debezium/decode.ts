@@ -134,12 +134,14 @@ function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () 
   if (snapshot) {
     // A snapshot without rows marks its last DDL as the last record.
     const role = (payload.after !== undefined && LOAD_ROLES.get(String(source.snapshot))) || "partial";
+    const made = fieldOf(payload, "ts_us");
     return () => {
       const [low, commitMs] = [offset?.integer(), time?.integer() ?? 0];
       const load = {
         role,
         readAt: high !== undefined && low ? new Position(high, low, 0) : undefined,
         readMs: commitMs,
+        serial: serialOf(made?.integer()),
       };
       return { position: undefined, tso: false, transaction: undefined, commitMs, serverId, snapshot, load };
     };
@@ -154,6 +156,11 @@ function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () 
     const transaction = gtid?.hash() ?? id?.hash();
     return { position, tso: false, transaction, commitMs: commitMsIn(time), serverId, snapshot };
   };
+}
+
+/** No two records are made in one microsecond, unless the clock counts only milliseconds. */
+function serialOf(micros: number | undefined): number | undefined {
+  return micros !== undefined && micros % 1000 !== 0 ? micros : undefined;
 }
 
 function rowPlan(payload: Envelope, source: Envelope, schema: unknown): Plan {

@@ -1,0 +1,36 @@
+import { expect, test } from "vitest";
+import { modelWorld } from "../support/model-sink.ts";
+import { START_MS } from "../support/records.ts";
+
+const record = (pos, rest) =>
+  JSON.stringify({ database: "shop", table: "t", ts: START_MS / 1000, position: `b.1:${pos}`, xid: pos, ...rest });
+
+test("the round that docs/architecture.md works through", async () => {
+  const world = modelWorld({ source: { schemaSql: "USE shop; CREATE TABLE t (id INT PRIMARY KEY, v TEXT)" } });
+  const update = record(300, { type: "update", commit: true, data: { id: 3, v: "a" }, old: { id: 1 } });
+  for (const [shard, ms, text] of [
+    ["a", 0, record(100, { type: "insert", commit: true, data: { id: 2, v: "b" } })],
+    ["b", 100, record(100, { type: "insert", xoffset: 0, data: { id: 1, v: "a" } })],
+    ["b", 1000, update],
+    ["b", 1200, update],
+    ["a", 2000, record(400, { type: "table-alter", ts: START_MS, sql: "ALTER TABLE t ADD note TEXT" })],
+    ["a", 9000, record(500, { type: "insert", commit: true, data: { id: 4, v: "d", note: "new" } })],
+  ]) {
+    world.nowMs = START_MS + ms;
+    await world.send([text], shard);
+  }
+  await world.deliver(999);
+  expect(world.counts).toMatchObject({ records: 6, rows: 4, delivered: 3, duplicates: 1 });
+  expect(world.rows()).toEqual(["2 b", "3 a"]);
+  await world.deliver(4001);
+  expect(world.rows()).toEqual(["2 b", "3 a", "4 d new"]);
+});
+
+test.each([0, 600, 1 << 20])("a round gives the same rows with %i bytes of memory", async (roundMemoryBytes) => {
+  const world = modelWorld({ roundMemoryBytes });
+  const ids = [...Array(9).keys()];
+  for (const id of ids)
+    await world.send([record(100 + id, { type: "insert", commit: true, data: { id } })], `s${id % 2}`);
+  await world.deliver();
+  expect(world.rows()).toEqual(ids.map(String));
+});
