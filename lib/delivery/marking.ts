@@ -18,6 +18,8 @@ export function settleMarks({ state, working, rules, storage }: RoundStart): Sta
     for (const table of catalog.tables())
       if (!table.view && !wasLoadedAfterReset(loads.of(table))) stale.mark(table, "epoch", NEW_EPOCH);
     loads.forgetPositions();
+    // What is in quarantine cannot be redriven into another epoch.
+    stale.discarded();
   }
   stale.clear((table) => !rules.includes(table));
   return stale.endRound(storage.runtime.nowMs());

@@ -183,6 +183,9 @@ export class Pipeline {
     const before = oldRow && projection.apply(oldRow);
     const after = newRow && projection.apply(newRow);
     const partial = kind === "update" && projection.lackedColumns;
+    if (kind === "insert" && projection.lackedValues && !this.parts.sink.runsDdl) {
+      this.parts.tables.stale.mark(table.table, "gap", lackingValues(change.shape));
+    }
     // An update that shows no change would tell that a hidden column had changed.
     if (route.covered && before && after && sameRow(before, after) && !sameRow(oldRow, newRow)) return undefined;
     if (partial && !this.parts.sink.takesPartialUpdates) throw partialUpdate(change.shape);
@@ -249,6 +252,10 @@ function partialUpdate(shape: Shape): Refusal {
     `An update of ${qualifiedName({ database, name: table })} lacks columns, and this format would show them as NULL. ` +
       `Have the producer send whole rows (${semanticsOf(shape).wholeRowsAdvice}), or use a JSON protocol.`,
   );
+}
+
+function lackingValues(shape: Shape): string {
+  return `An insert lacked a column that cannot be NULL. Have the producer send whole rows (${semanticsOf(shape).wholeRowsAdvice}).`;
 }
 
 /** In place, since growing a list of a million rows leaves twice its size in garbage. */

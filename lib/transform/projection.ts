@@ -13,14 +13,16 @@ interface Step {
   readonly reader: ValueReader | undefined;
   readonly mask: ((value: string) => string) | undefined;
   readonly untyped: boolean;
+  readonly required: boolean;
 }
 
 const cells = new Cells();
 const builder = new RowBuilder();
 
 export class Projection {
-  /** Whether the last row lacked a column. */
+  /** Whether the last row lacked a column, and whether one of those cannot have been NULL. */
   lackedColumns = false;
+  lackedValues = false;
   private readonly steps: readonly Step[];
   /** The producer's layout is already the wanted one, so a row of canonical values is passed on untouched. */
   private readonly sameLayout: boolean;
@@ -34,11 +36,11 @@ export class Projection {
   ) {
     const places = new Map(shape.columns.map(({ name }, cell) => [name.toLowerCase(), cell]));
     const declared = new Map(table.columns.map((column) => [column.name, column]));
-    this.steps = wanted.map(({ name, type }) => {
+    this.steps = wanted.map(({ name, type, nullable }) => {
       const from = places.get(name.toLowerCase()) ?? -1;
       const [sent, column] = [shape.columns[from], declared.get(name)];
       const reader = sent && column && valueReader(shape, sent, column, source);
-      return { from, reader, mask: masks.get(name), untyped: type.name === "unknown" };
+      return { from, reader, mask: masks.get(name), untyped: type.name === "unknown", required: nullable === false };
     });
     this.sameLayout =
       shape.columns.length === wanted.length && this.steps.every((step, cell) => step.from === cell && !step.mask);
@@ -49,6 +51,7 @@ export class Projection {
     const { steps } = this;
     cells.load(row);
     this.lackedColumns = false;
+    this.lackedValues = false;
     let done = 0;
     if (this.sameLayout) {
       while (done < steps.length && this.keepsCell(steps[done] as Step)) done++;
@@ -68,10 +71,11 @@ export class Projection {
     return (reader as ValueReader).isCanonical(tag, cells.bytes, cells.start(from), cells.end(from));
   }
 
-  private addCell({ from, reader, mask, untyped }: Step): void {
+  private addCell({ from, reader, mask, untyped, required }: Step): void {
     const tag = reader ? cells.tag(from) : ABSENT;
     if (!reader || tag === ABSENT || tag === NULL) {
       this.lackedColumns ||= tag === ABSENT;
+      this.lackedValues ||= tag === ABSENT && required;
       builder.range(tag, cells.bytes, 0, 0);
       return;
     }

@@ -34,3 +34,12 @@ test.each([0, 600, 1 << 20])("a round gives the same rows with %i bytes of memor
   await world.deliver();
   expect(world.rows()).toEqual(ids.map(String));
 });
+
+test.each([
+  ["v INT NOT NULL DEFAULT 7", ["shop.t gap"]],
+  ["v INT", []],
+])("an insert that lacks %s marks %j", async (column, stale) => {
+  const world = modelWorld({ source: { schemaSql: `USE shop; CREATE TABLE t (id INT PRIMARY KEY, ${column})` } });
+  await world.play([record(100, { type: "insert", commit: true, data: { id: 1 } })]);
+  expect(world.stale).toEqual(stale);
+});
