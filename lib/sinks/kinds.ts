@@ -1,4 +1,4 @@
-/** Every sink there is. docs/extending.md says how to add one. */
+/** Every sink there is. docs/architecture.md says how to add one. */
 import { FILES } from "./files/options.ts";
 import { MYSQL } from "./mysql/options.ts";
 import { KAFKA, KINESIS, PULSAR, STDOUT } from "./queue/options.ts";
