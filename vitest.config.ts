@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 
 /** These take minutes or need more tools, so each has a command of its own. */
-const APART = ["localstack", "brokers", "package"];
+const APART = ["localstack", "brokers", "trino", "package"];
 const offline = { setupFiles: ["test/support/offline.ts"], testTimeout: 300_000, hookTimeout: 600_000 };
 const shared = { ...offline, globalSetup: ["test/support/tools.ts"] };
 

@@ -8,7 +8,8 @@ import { loadObject } from "../../log/log.ts";
 import type { LakeType } from "../../schema/lake-types.ts";
 import { loadDescriptions } from "../../sinks/files/descriptions.ts";
 import type { LakeTable } from "../../sinks/lake/history.ts";
-import { identifier, latestSql, literal, VIEW_SUFFIX, viewType } from "../../sinks/lake/latest-sql.ts";
+import { DUCKDB, identifier, literal, viewType } from "../../sinks/lake/dialect.ts";
+import { latestSql, VIEW_SUFFIX } from "../../sinks/lake/latest-sql.ts";
 import { hiveFolder } from "../../sinks/lake/layout.ts";
 import { directoryObjects } from "../../stores/directory-objects.ts";
 import { checkedKey } from "../../stores/keys.ts";
@@ -92,7 +93,7 @@ export class Warehouse {
     for (const { alias, current, protocol, database, name } of tables) {
       if (current)
         statements.push(
-          `CREATE VIEW ${nameOf(alias + VIEW_SUFFIX)} AS ${latestSql(current, protocol, "duckdb", nameOf)}`,
+          `CREATE VIEW ${nameOf(alias + VIEW_SUFFIX)} AS ${latestSql({ current, protocol, dialect: DUCKDB, tableOf: nameOf })}`,
         );
       if (schema !== "main") continue;
       statements.push(`CREATE SCHEMA IF NOT EXISTS ${identifier(database)}`);

@@ -4,7 +4,7 @@ import { type DdlEvent, DdlType } from "../../schema/events.ts";
 import type { Table, TableName } from "../../schema/table.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
 import { carriedOver, type Evolution, evolved, FORMAT, type LakeTable } from "../lake/history.ts";
-import { VIEW_SUFFIX } from "../lake/latest-sql.ts";
+import { MICROS_SUFFIX, VIEW_REVISION, VIEW_SUFFIX } from "../lake/latest-sql.ts";
 import { hiveFolder, METADATA_KEY, parseMetadata } from "../lake/layout.ts";
 import type { NewRound } from "../sink.ts";
 import { descriptionKey, loadDescriptions } from "./descriptions.ts";
@@ -16,7 +16,11 @@ import { conflict } from "./publish.ts";
 interface Stored {
   readonly tables: readonly LakeTable[];
   readonly glueDatabase: string | undefined;
+  /** The revision of the views in Glue. */
+  readonly views?: number;
 }
+
+const namesOf = (alias: string) => [alias, alias + VIEW_SUFFIX, alias + MICROS_SUFFIX];
 
 export async function hiveLayout(
   config: FileSinkConfig,
@@ -28,13 +32,15 @@ export async function hiveLayout(
 ): Promise<Layout> {
   const { glueDatabase, protocol } = config;
   // A lake that was there before goes on from its own descriptions, or values would land in the wrong fields.
-  const stored = (state as Stored | undefined) ?? { tables: await loadDescriptions(store), glueDatabase: undefined };
+  const stored: Stored = (state as Stored | undefined) ?? { tables: await loadDescriptions(store), glueDatabase: undefined };
   const found = state || stored.tables.length === 0 ? undefined : await store.get(METADATA_KEY);
   const foundTs = (found && parseMetadata(found)) ?? 0n;
   const tables = new Map(stored.tables.map((table) => [hiveFolder(table), table]));
   const theirs = new Set(state ? [] : tables.keys());
-  const aliases = new Set(stored.tables.flatMap(({ alias }) => [alias, alias + VIEW_SUFFIX]));
-  const changed = new Set(glueDatabase === stored.glueDatabase ? [] : tables.keys());
+  const aliases = new Set(stored.tables.flatMap(({ alias }) => namesOf(alias)));
+  const isInGlue = glueDatabase === stored.glueDatabase && (!glueDatabase || stored.views === VIEW_REVISION);
+  const changed = new Set(isInGlue ? [] : tables.keys());
+  const published = new Map(tables);
   let fileCount = 0;
 
   function lakeTable({ database, name }: TableName, ts: string): LakeTable {
@@ -58,23 +64,35 @@ export async function hiveLayout(
   function newAlias(database: string, name: string): string {
     const stem = `${database}_${name}`.toLowerCase().replace(/[^a-z0-9_]/g, "_");
     let alias = stem;
-    for (let count = 2; aliases.has(alias) || aliases.has(alias + VIEW_SUFFIX); count++) alias = `${stem}_${count}`;
-    aliases.add(alias).add(alias + VIEW_SUFFIX);
+    for (let count = 2; namesOf(alias).some((name) => aliases.has(name)); count++) alias = `${stem}_${count}`;
+    for (const name of namesOf(alias)) aliases.add(name);
     return alias;
   }
 
   function put(table: LakeTable): LakeTable {
     const folder = hiveFolder(table);
     const known = tables.get(folder);
+    // A description replaces only a lower version, and not every change brings a commit-ts of its own.
+    const lowest = BigInt(published.get(folder)?.version ?? -1) + 1n;
+    const version = BigInt(table.version) < lowest ? String(lowest) : table.version;
     // As it will be once stored and restored.
-    const next: LakeTable = JSON.parse(JSON.stringify(table));
+    const next: LakeTable = JSON.parse(JSON.stringify({ ...table, version }));
     if (known && isDeepStrictEqual(known, { ...next, version: known.version })) return known;
     tables.set(folder, next);
     changed.add(folder);
     return next;
   }
 
-  const evolve = (lake: LakeTable, table: Table, evolution: Evolution) => put(evolved(lake, table, evolution));
+  function evolve(lake: LakeTable, table: Table, evolution: Evolution): LakeTable {
+    const next = put(evolved(lake, table, evolution));
+    const spans = next.current?.spans ?? [];
+    // Its view reads the files that it had under earlier names in the same way.
+    if (next.micros && spans.length > 1)
+      for (const former of tables.values())
+        if (spans.some(({ alias }) => alias === former.alias)) put({ ...former, micros: true });
+    return next;
+  }
+
   const retire = (table: LakeTable, ts: string) => put({ ...table, version: ts, current: undefined });
 
   function ddl({ type, subject, after, renamedFrom, renamedColumns = {}, replacedColumns, commitTs }: DdlEvent): void {
@@ -89,7 +107,8 @@ export async function hiveLayout(
       current &&= carriedOver(current, ts);
       retire(old, ts);
     }
-    const next = { ...lakeTable(subject, ts), version: ts, current };
+    const target = lakeTable(subject, ts);
+    const next = { ...target, version: ts, current, micros: target.micros ?? old?.micros };
     if (after) evolve(next, after, { ts, renamed: renamedColumns, replaced: replacedColumns });
     else put(next);
   }
@@ -109,7 +128,7 @@ export async function hiveLayout(
         const table = tables.get(folder) as LakeTable;
         return { key: descriptionKey(table), parts: [addPart(Buffer.from(JSON.stringify(table)))] };
       });
-      return { schemas: [], descriptions, tables: { tables: [...tables.values()], glueDatabase } satisfies Stored };
+      return { schemas: [], descriptions, tables: { tables: [...tables.values()], glueDatabase, views: VIEW_REVISION } satisfies Stored };
     },
   };
 }

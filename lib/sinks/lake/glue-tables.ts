@@ -1,8 +1,9 @@
 /** A lake table and its view, as Glue describes them for Athena. */
 import type { Column, StorageDescriptor, TableInput } from "@aws-sdk/client-glue";
 import type { LakeType } from "../../schema/lake-types.ts";
+import { athena, identifier, isInstant, viewType } from "./dialect.ts";
 import type { Current, LakeTable } from "./history.ts";
-import { identifier, latestSql, VIEW_SUFFIX, viewType } from "./latest-sql.ts";
+import { latestSql, MICROS_SUFFIX, VIEW_SUFFIX } from "./latest-sql.ts";
 import { hiveFolder } from "./layout.ts";
 
 const TEXT_FILES = {
@@ -37,10 +38,25 @@ export function changesTable(table: LakeTable, location: string): TableInput {
   };
 }
 
+/** The same files, with each time as its count of microseconds. */
+export function microsTable(table: LakeTable, location: string): TableInput {
+  const fields = table.fields.map((field) => (isInstant(field.type) ? { ...field, type: "int64" as const } : field));
+  return {
+    ...changesTable({ ...table, fields }, location),
+    Name: table.alias + MICROS_SUFFIX,
+    Description: "Row changes with times in microseconds, for Tailrace's views.",
+  };
+}
+
 /** Athena keeps a view as Trino does: its definition in base64, inside a comment. */
-export function latestView({ alias, protocol }: LakeTable, current: Current, database: string): TableInput {
+export function latestView(
+  { alias, protocol, micros }: LakeTable,
+  current: Current,
+  database: string,
+): TableInput {
+  const tableOf = (name: string) => `${identifier(database)}.${identifier(micros ? name + MICROS_SUFFIX : name)}`;
   const definition = {
-    originalSql: latestSql(current, protocol, "athena", (name) => `${identifier(database)}.${identifier(name)}`),
+    originalSql: latestSql({ current, protocol, dialect: athena(micros === true), tableOf }),
     catalog: "awsdatacatalog",
     schema: database,
     columns: current.columns.map(({ name, type }) => ({ name: name.toLowerCase(), type: viewType(type, "athena") })),

@@ -11,9 +11,9 @@ import {
 } from "@aws-sdk/client-glue";
 import { Stop } from "../../base/errors.ts";
 import { errorName, failure, sharedClient } from "../../stores/aws/client.ts";
-import { changesTable, latestView } from "./glue-tables.ts";
+import { changesTable, latestView, microsTable } from "./glue-tables.ts";
 import type { LakeTable } from "./history.ts";
-import { VIEW_SUFFIX } from "./latest-sql.ts";
+import { VIEW_REVISION, VIEW_SUFFIX } from "./latest-sql.ts";
 
 const glue = sharedClient(GlueClient);
 const MISSING = "EntityNotFoundException";
@@ -40,11 +40,18 @@ export async function glueCatalog(DatabaseName: string, location: string, abortS
   async function put(input: TableInput, version: string): Promise<void> {
     const TableInput = {
       ...input,
-      Parameters: { ...input.Parameters, "tailrace.lake": location, "tailrace.version": version },
+      Parameters: {
+        ...input.Parameters,
+        "tailrace.lake": location,
+        "tailrace.version": version,
+        "tailrace.views": String(VIEW_REVISION),
+      },
     };
     for (let done: unknown; !done; ) {
       const found = await ours(input.Name as string);
-      if (found && BigInt(found.Parameters?.["tailrace.version"] ?? 0) >= BigInt(version)) return;
+      const { "tailrace.version": theirs = 0, "tailrace.views": revision = 1 } = found?.Parameters ?? {};
+      const ahead = Number(BigInt(theirs) - BigInt(version)) || Number(revision) - VIEW_REVISION;
+      if (found && ahead >= 0) return;
       done = found
         ? await allowing(
             RACES,
@@ -61,6 +68,7 @@ export async function glueCatalog(DatabaseName: string, location: string, abortS
     async describe(table: LakeTable): Promise<void> {
       const Name = table.alias + VIEW_SUFFIX;
       await put(changesTable(table, location), table.version);
+      if (table.micros) await put(microsTable(table, location), table.version);
       if (table.current) await put(latestView(table, table.current, DatabaseName), table.version);
       else if (await ours(Name))
         await allowing([MISSING], glue().send(new DeleteTableCommand({ DatabaseName, Name }), options));

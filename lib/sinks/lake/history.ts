@@ -23,6 +23,8 @@ export interface LakeTable extends TableName {
   /** Of the last change to this description. */
   readonly version: string;
   readonly fields: readonly Field[];
+  /** Rows of these Parquet files are told apart by times finer than the milliseconds that Athena reads. */
+  readonly micros?: true | undefined;
   /** Left out once the table has been dropped or renamed. */
   readonly current?: Current | undefined;
 }
@@ -103,7 +105,13 @@ export function evolved(lake: LakeTable, table: Table, { ts, renamed, replaced =
   const key = { columns: keyCells.map((cell) => (columns[cell] as Column).name) };
   const keys = continued<Current["keys"][number]>(formerKeys, key, ts, (a, b) => sameNames(a.columns, b.columns));
   const current = { columns: columns.map(({ name, type }) => ({ name, type: lakeTypeOf(type) })), spans, keys };
-  return { ...lake, version: ts, fields, current };
+  const identifying = columns.filter((_, cell) => keyCells.length === 0 || keyCells.includes(cell));
+  const micros = lake.micros || (typed && identifying.some(hasMicros)) || undefined;
+  return { ...lake, version: ts, fields, current, micros };
+}
+
+function hasMicros({ type, inferred }: Column): boolean {
+  return familyOf(type) === "datetime" && (type.scale ?? (inferred ? 6 : 0)) > 3;
 }
 
 /** The rows that a renamed table takes with it, which stay under the old prefix. */

@@ -1,71 +1,67 @@
 /** The query that gives a table's current rows from its changes, in SQL that Athena and DuckDB both take. */
-import { PERCENT_ESCAPES } from "../../codecs/hive.ts";
 import type { LakeType } from "../../schema/lake-types.ts";
-import type { Current, Source, Span } from "./history.ts";
-import type { FileProtocol } from "./layout.ts";
+import { type Dialect, identifier, isTemporal } from "./dialect.ts";
+import type { Current, LakeTable, Source, Span } from "./history.ts";
+import { accessTo } from "./value-sql.ts";
 
 export const VIEW_SUFFIX = "_latest";
+/** Ends the name of a second Glue table over the same files. See `LakeTable.micros`. */
+export const MICROS_SUFFIX = "__micros";
+/** Raised when the SQL is mended, so that the views in Glue are written again. */
+export const VIEW_REVISION = 2;
 
-export type Engine = "athena" | "duckdb";
-
-export const identifier = (name: string) => `"${name.replaceAll('"', '""')}"`;
-export const literal = (text: string) => `'${text.replaceAll("'", "''")}'`;
-
-/** How each protocol's table gives a change's parts. */
-interface Access {
-  readonly isDelete: string;
-  readonly ts: string;
-  readonly seq: string;
-  field(name: string): string;
+export interface View {
+  readonly current: Current;
+  readonly protocol: LakeTable["protocol"];
+  readonly dialect: Dialect;
+  tableOf(alias: string): string;
 }
 
-export function viewType(type: LakeType, engine: Engine): string {
-  if (type === "uint64") return "decimal(20,0)";
-  if (type.includes("int")) return "bigint";
-  const names = {
-    float: "real",
-    datetime: "timestamp",
-    text: "varchar",
-    binary: engine === "athena" ? "varbinary" : "blob",
-  };
-  return names[type as keyof typeof names] ?? type;
+/** The columns that hold a value: `c1`, and for a date also `u1`, with the text of one that is not valid. */
+export function placesOf(type: LakeType, place: number): string[] {
+  return isTemporal(type) ? [`c${place + 1}`, `u${place + 1}`] : [`c${place + 1}`];
 }
 
-export function latestSql(current: Current, protocol: FileProtocol, engine: Engine, tableOf = identifier): string {
-  const { columns, spans, keys } = current;
-  const access = accessTo(protocol, engine);
-  const places = columns.map((_, place) => `c${place + 1}`);
-  const placeOf = (name: string) => places[columns.findIndex((column) => column.name === name)] as string;
+export function latestSql(view: View): string {
+  const { current, dialect } = view;
+  const shown = current.columns.map(
+    ({ name, type }, place) => `${dialect.shown(`c${place + 1}`, type)} AS ${identifier(name)}`,
+  );
+  return `SELECT ${shown.join(", ")} FROM (\n${survivorsSql(current, changesSql(view))}\n)`;
+}
 
-  function valueFrom({ field, value, type }: Source, wanted: LakeType): string {
-    const isTyped = field !== undefined && protocol === "parquet";
-    const raw =
-      field === undefined
-        ? typeof value === "string"
-          ? literal(value)
-          : "CAST(NULL AS varchar)"
-        : access.field(field);
-    const text = protocol === "csv" && field !== undefined && type === "text" ? unescaped(raw) : raw;
-    const own = isTyped ? fromParquet(raw, type, engine) : fromText(text, type, engine);
-    return converted(own, type, wanted, engine);
+/** Every change that bears on the current rows, as `gone`, `ts`, `seq` and the places of the current columns. */
+export function changesSql({ current: { columns, spans }, protocol, dialect, tableOf }: View): string {
+  const access = accessTo(protocol, dialect);
+
+  function overTime(sources: readonly Source[], sqlOf: (source: Source) => string): string {
+    const last = sqlOf(sources.at(-1) as Source);
+    const whens = sources.slice(0, -1).map((source) => `WHEN ${access.ts} < ${source.beforeTs} THEN ${sqlOf(source)}`);
+    return whens.length > 0 ? `CASE ${whens.join(" ")} ELSE ${last} END` : last;
   }
 
   function changesIn({ alias, fromTs, beforeTs, sources }: Span): string {
-    const values = columns.map(({ type }, place) => {
-      const cases = (sources[place] ?? []).map((source) => ({ until: source.beforeTs, sql: valueFrom(source, type) }));
-      const last = cases.pop()?.sql;
-      const whens = cases.map(({ until, sql }) => `WHEN ${access.ts} < ${until} THEN ${sql}`);
-      return `${whens.length > 0 ? `CASE ${whens.join(" ")} ELSE ${last} END` : last} AS ${places[place]}`;
-    });
+    const values = columns.flatMap(({ type }, place) =>
+      placesOf(type, place).map((name, isUnfit) => {
+        const read = isUnfit ? access.unfit : access.value;
+        return `${overTime(sources[place] ?? [], (source) => read(source, type))} AS ${name}`;
+      }),
+    );
     const meta = [`${access.isDelete} AS gone`, `${access.ts} AS ts`, `${access.seq} AS seq`];
     const period = `${access.ts} >= ${fromTs}${beforeTs ? ` AND ${access.ts} < ${beforeTs}` : ""}`;
     return `SELECT\n  ${[...meta, ...values].join(",\n  ")}\nFROM ${tableOf(alias)}\nWHERE ${period}`;
   }
 
-  // Each key settles the changes of its own time, and leaves the later ones to the next.
-  const rows = keys.reduce((changes, { columns: key, beforeTs }) => {
+  return spans.map(changesIn).join("\nUNION ALL\n");
+}
+
+/** Those of `changes` that are current rows. Each key settles the changes of its own time, and leaves the later ones. */
+export function survivorsSql({ columns, keys }: Current, changes: string): string {
+  const placesIn = (key: readonly string[]) =>
+    columns.flatMap(({ name, type }, place) => (key.length === 0 || key.includes(name) ? placesOf(type, place) : []));
+  return keys.reduce((rows, { columns: key, beforeTs }) => {
     const later = beforeTs ? [`ts >= ${beforeTs}`] : [];
-    const group = [...(key.length > 0 ? key.map(placeOf) : places), ...later].join(", ");
+    const group = [...placesIn(key), ...later].join(", ");
     const [ranking, survives] =
       key.length > 0
         ? [`row_number() OVER (PARTITION BY ${group} ORDER BY ts DESC, seq DESC) AS place`, "place = 1"]
@@ -74,57 +70,6 @@ export function latestSql(current: Current, protocol: FileProtocol, engine: Engi
             "place > deletes",
           ];
     const kept = [...later, `(${survives} AND NOT gone)`].join(" OR ");
-    return `SELECT gone, ts, seq, ${places.join(", ")} FROM (SELECT *, ${ranking} FROM (\n${changes}\n)) WHERE ${kept}`;
-  }, spans.map(changesIn).join("\nUNION ALL\n"));
-  return `SELECT ${columns.map(({ name }, place) => `${places[place]} AS ${identifier(name)}`).join(", ")} FROM (\n${rows}\n)`;
-}
-
-function accessTo(protocol: FileProtocol, engine: Engine): Access {
-  const entry = (map: string, key: string) =>
-    engine === "athena" ? `element_at(${map}, ${literal(key)})` : `${map}[${literal(key)}]`;
-  const number = (text: string) => `CAST(${text} AS bigint)`;
-  if (protocol === "canal-json") {
-    return {
-      isDelete: `"type" = 'DELETE'`,
-      ts: number(entry('"_tidb"', "commitTs")),
-      seq: '"_seq"',
-      field: (name) => entry('"data"[1]', name),
-    };
-  }
-  if (protocol === "debezium") {
-    const source = (name: string) => number(entry('"payload"."source"', name));
-    const field = (name: string) => entry('coalesce("payload"."after", "payload"."before")', name);
-    return { isDelete: `"payload"."op" = 'd'`, ts: source("commit_ts"), seq: source("row"), field };
-  }
-  return { isDelete: `"_op" = 'D'`, ts: '"_commit_ts"', seq: '"_seq"', field: identifier };
-}
-
-function unescaped(sql: string): string {
-  return Object.entries(PERCENT_ESCAPES).reduce(
-    (text, [character, code]) => `replace(${text}, '${code}', chr(${character.charCodeAt(0)}))`,
-    sql,
-  );
-}
-
-function fromText(sql: string, type: LakeType, engine: Engine): string {
-  if (type === "text") return sql;
-  if (type === "binary") return `from_base64(${sql})`;
-  // A zero date becomes NULL. Any other failure should be seen.
-  return `${/^(?:date|time)/.test(type) ? "TRY_CAST" : "CAST"}(${sql} AS ${viewType(type, engine)})`;
-}
-
-/** Athena has no unsigned types, and reads the upper half of the two widest as negative. */
-function fromParquet(sql: string, type: LakeType, engine: Engine): string {
-  const cast = `CAST(${sql} AS ${viewType(type, engine)})`;
-  if (engine !== "athena" || (type !== "uint32" && type !== "uint64")) return cast;
-  const range = type === "uint32" ? "4294967296" : "DECIMAL '18446744073709551616'";
-  return `CAST(CASE WHEN ${sql} < 0 THEN ${cast} + ${range} ELSE ${cast} END AS ${viewType(type, engine)})`;
-}
-
-/** Follows an ALTER that changed a column's type. */
-function converted(sql: string, from: LakeType, to: LakeType, engine: Engine): string {
-  if (viewType(from, engine) === viewType(to, engine)) return sql;
-  const [toBytes, toText] = engine === "athena" ? ["to_utf8", "from_utf8"] : ["encode", "decode"];
-  if (to === "binary") return `${toBytes}(CAST(${sql} AS varchar))`;
-  return `TRY_CAST(${from === "binary" ? `${toText}(${sql})` : sql} AS ${viewType(to, engine)})`;
+    return `SELECT gone, ts, seq, ${placesIn([]).join(", ")} FROM (SELECT *, ${ranking} FROM (\n${rows}\n)) WHERE ${kept}`;
+  }, changes);
 }
