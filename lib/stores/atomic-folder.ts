@@ -71,7 +71,10 @@ export class AtomicFolder {
 
   /** False if the path is taken. */
   async create(path: string, pieces: readonly Uint8Array[]): Promise<boolean> {
-    const target = join(this.root, path);
+    return this.place(join(this.root, path), pieces).catch(this.naming(path));
+  }
+
+  private async place(target: string, pieces: readonly Uint8Array[]): Promise<boolean> {
     const draft = join(this.root, this.draftName());
     try {
       writePieces(draft, pieces);
@@ -95,7 +98,7 @@ export class AtomicFolder {
           fs.renameSync(draft, join(this.root, path));
           return "swapped";
         });
-      });
+      }).catch(this.naming(path));
       if (!outcome) continue;
       await this.disk?.name(join(this.root, path));
       return outcome === "swapped";
@@ -110,6 +113,13 @@ export class AtomicFolder {
       while (folder !== "." && removeIfEmpty(join(this.root, folder))) folder = dirname(folder);
       await this.disk?.contents(join(this.root, folder));
     }
+  }
+
+  /** A full disk's error names no file, and the others name a draft. */
+  private naming(path: string): (cause: Error) => never {
+    return (cause) => {
+      throw new Error(`Could not write ${join(this.root, path)}: ${cause.message}`, { cause });
+    };
   }
 
   private link(draft: string, target: string): boolean {

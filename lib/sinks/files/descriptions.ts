@@ -28,7 +28,7 @@ export async function publishDescriptions(
   signal: AbortSignal | undefined,
 ): Promise<void> {
   const versionIn = (body: Buffer) => BigInt((JSON.parse(body.toString()) as LakeTable).version);
-  await pMap(descriptions, ({ key, body }) => raise(store, key, body, versionIn, false), { concurrency: workerCount });
+  await pMap(descriptions, ({ key, body }) => raise(store, key, body, versionIn), { concurrency: workerCount });
   if (!glueDatabase) return;
   const { glueCatalog } = await import("../lake/glue.ts");
   const catalog = await glueCatalog(glueDatabase, location, signal);

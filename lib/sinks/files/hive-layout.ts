@@ -5,9 +5,10 @@ import type { Table, TableName } from "../../schema/table.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
 import { carriedOver, type Evolution, evolved, FORMAT, type LakeTable } from "../lake/history.ts";
 import { MICROS_SUFFIX, VIEW_REVISION, VIEW_SUFFIX } from "../lake/latest-sql.ts";
-import { hiveFolder, METADATA_KEY, parseMetadata } from "../lake/layout.ts";
+import { hiveFolder } from "../lake/layout.ts";
 import type { NewRound } from "../sink.ts";
 import { descriptionKey, loadDescriptions } from "./descriptions.ts";
+import type { Footing } from "./footing.ts";
 import { extensionOf, type FileFormat } from "./formats.ts";
 import type { FileSinkConfig } from "./options.ts";
 import type { Layout } from "./plan.ts";
@@ -20,6 +21,8 @@ interface Stored {
   readonly views?: number;
 }
 
+/** Glue's 255 characters for a name, less a number and a suffix. */
+const MAX_STEM_LENGTH = 240;
 const namesOf = (alias: string) => [alias, alias + VIEW_SUFFIX, alias + MICROS_SUFFIX];
 
 export async function hiveLayout(
@@ -27,26 +30,32 @@ export async function hiveLayout(
   format: FileFormat,
   { addPart }: NewRound<unknown>,
   date: string,
-  state: unknown,
+  { state, foundTs = 0n }: Footing,
   store: ObjectStore,
 ): Promise<Layout> {
   const { glueDatabase, protocol } = config;
   // A lake that was there before goes on from its own descriptions, or values would land in the wrong fields.
-  const stored: Stored = (state as Stored | undefined) ?? { tables: await loadDescriptions(store), glueDatabase: undefined };
-  const found = state || stored.tables.length === 0 ? undefined : await store.get(METADATA_KEY);
-  const foundTs = (found && parseMetadata(found)) ?? 0n;
+  const stored: Stored = (state?.tables as Stored | undefined) ?? { tables: await loadDescriptions(store), glueDatabase: undefined };
+  const theirs = state ? [] : stored.tables;
+  const other = theirs.find((table) => table.protocol !== protocol);
+  if (other) throw conflict(descriptionKey(other));
+  // A round that was left half published has described its tables, and not raised the checkpoint.
+  const theirTs = theirs.reduce((ts, { version }) => (BigInt(version) > ts ? BigInt(version) : ts), foundTs);
   const tables = new Map(stored.tables.map((table) => [hiveFolder(table), table]));
-  const theirs = new Set(state ? [] : tables.keys());
   const aliases = new Set(stored.tables.flatMap(({ alias }) => namesOf(alias)));
   const isInGlue = glueDatabase === stored.glueDatabase && (!glueDatabase || stored.views === VIEW_REVISION);
   const changed = new Set(isInGlue ? [] : tables.keys());
   const published = new Map(tables);
   let fileCount = 0;
 
+  function following(ts: bigint): string {
+    if (ts <= theirTs) throw conflict(`changes up to commit-ts ${theirTs}`);
+    return String(ts);
+  }
+
   function lakeTable({ database, name }: TableName, ts: string): LakeTable {
     const folder = hiveFolder({ database, name });
     const known = tables.get(folder);
-    if (theirs.has(folder) && (BigInt(ts) <= foundTs || known?.protocol !== protocol)) throw conflict(`${folder}/`);
     return (
       known ?? {
         format: FORMAT,
@@ -62,7 +71,7 @@ export async function hiveLayout(
   }
 
   function newAlias(database: string, name: string): string {
-    const stem = `${database}_${name}`.toLowerCase().replace(/[^a-z0-9_]/g, "_");
+    const stem = `${database}_${name}`.toLowerCase().replace(/[^a-z0-9_]/g, "_").slice(0, MAX_STEM_LENGTH);
     let alias = stem;
     for (let count = 2; namesOf(alias).some((name) => aliases.has(name)); count++) alias = `${stem}_${count}`;
     for (const name of namesOf(alias)) aliases.add(name);
@@ -96,7 +105,7 @@ export async function hiveLayout(
   const retire = (table: LakeTable, ts: string) => put({ ...table, version: ts, current: undefined });
 
   function ddl({ type, subject, after, renamedFrom, renamedColumns = {}, replacedColumns, commitTs }: DdlEvent): void {
-    const ts = String(commitTs);
+    const ts = following(commitTs);
     if (type === DdlType.dropDatabase)
       for (const table of tables.values()) if (table.database === subject.database) retire(table, ts);
     const old = tables.get(hiveFolder(renamedFrom ?? subject));
@@ -116,7 +125,7 @@ export async function hiveLayout(
   return {
     ddl,
     series(table, firstTs) {
-      const ts = String(firstTs);
+      const ts = following(firstTs);
       const lake = evolve(lakeTable(table.table, ts), table.table, { ts });
       return {
         open: format.builders(table, lake.fields),

@@ -35,6 +35,12 @@ export interface FileState {
   /** A file that has been published, by which the lake is recognised under another name. */
   readonly witness?: string | undefined;
   readonly tables: unknown;
+  /** What the lake must still be like. Release 0.1 stored neither. */
+  readonly checkpointTs?: string | undefined;
+  readonly encoding?: Readonly<Record<string, unknown>> | undefined;
+  /** See `Footing`. */
+  readonly foundTs?: string | undefined;
+  readonly adopted?: boolean | undefined;
 }
 
 export interface FileBuilder {

@@ -20,8 +20,9 @@ export async function publishFiles(
 ): Promise<void> {
   const { format, location, schemas, descriptions, folders } = round.plan;
   requireFormat(`Round ${round.number}`, format, FORMAT);
-  const raiseCheckpoint = (ts: bigint, likelyNew: boolean) =>
-    raise(store, METADATA_KEY, metadataBody(ts), parseMetadata, likelyNew);
+  const metadata = await store.getTagged(METADATA_KEY);
+  if (location !== undefined && !metadata) throw deleted(location);
+  const raiseCheckpoint = (ts: bigint) => raise(store, METADATA_KEY, metadataBody(ts), parseMetadata, metadata ?? "new");
 
   const piecesOf = ({ parts }: PlannedFile) => pMap(parts, (part) => round.read(part), { concurrency: 4 });
   async function create(file: PlannedFile): Promise<void> {
@@ -32,11 +33,12 @@ export async function publishFiles(
     if (!index) return;
     const name = files.at(-1)?.key.replace(/.*\//s, "") as string;
     const numberIn = (body: Buffer) => parseDataName(body.toString())?.number;
-    await raise(store, index, Buffer.from(`${name}\n`), numberIn, parseDataName(name)?.number === files.length);
+    const isFirst = parseDataName(name)?.number === files.length;
+    await raise(store, index, Buffer.from(`${name}\n`), numberIn, isFirst ? "new" : undefined);
   }
 
   // TiCDC's consumer holds back new table versions only once it has seen a checkpoint.
-  if (location === undefined && schemas.length + folders.length > 0) await raiseCheckpoint(1n, true);
+  if (!metadata && schemas.length + descriptions.length + folders.length > 0) await raiseCheckpoint(1n);
   await pMap(schemas, create, { concurrency: workerCount });
   if (descriptions.length > 0) {
     await describe(
@@ -45,18 +47,19 @@ export async function publishFiles(
   }
   const largest = folders.flatMap(({ files }) => files).reduce((bytes, file) => Math.max(bytes, sizeOf(file)), 1);
   await pMap(folders, fill, { concurrency: Math.max(1, Math.min(workerCount, Math.floor(BYTES_IN_FLIGHT / largest))) });
-  if (round.checkpointTs > 0n) await raiseCheckpoint(round.checkpointTs, false);
+  if (round.checkpointTs > 0n) await raiseCheckpoint(round.checkpointTs);
 }
 
-/** Writes `body` unless what is there already ranks as high. */
+/** Writes `body` unless what is there already ranks as high. A `guess` at what is there saves a read. */
 export async function raise(
   store: ObjectStore,
   key: string,
   body: Buffer,
   rankOf: (body: Buffer) => bigint | number | undefined,
-  likelyNew: boolean,
+  guess?: "new" | { body: Buffer; tag: string },
 ): Promise<void> {
-  for (let current = likelyNew ? undefined : await store.getTagged(key); ; current = await store.getTagged(key)) {
+  const first = guess === "new" ? undefined : (guess ?? (await store.getTagged(key)));
+  for (let current = first; ; current = await store.getTagged(key)) {
     if (!current) {
       if ((await store.create(key, body)) === "created") return;
       continue;
@@ -71,7 +74,16 @@ export function conflict(key: string): Stop {
   return new Stop(
     "sink-conflict",
     `The sink already holds ${key}, written by another run or changefeed.`,
-    "Give this one an empty prefix. To add to a lake with `tailrace run`, use the same --state each time.",
+    "Give this one an empty prefix. To add to a lake with `tailrace run`, use the same --state each time. " +
+      "If that state is lost, `tailrace resume --from` goes on after the lake's checkpoint.",
+  );
+}
+
+export function deleted(location: string): Stop {
+  return new Stop(
+    "sink-conflict",
+    `The lake at ${location} has been deleted or moved: its \`${METADATA_KEY}\` file is gone.`,
+    "Put it back and resume, or empty the prefix and write it again with `tailrace resume --from 1`.",
   );
 }
 

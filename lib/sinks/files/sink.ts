@@ -1,7 +1,7 @@
-import { requireFormat, Stop } from "../../base/errors.ts";
-import { dateFolder, METADATA_KEY, parseMetadata } from "../lake/layout.ts";
-import type { NewRound, Sink, SinkEnvironment } from "../sink.ts";
-import { extensionOf, openFormat } from "./formats.ts";
+import { dateFolder } from "../lake/layout.ts";
+import type { Sink, SinkEnvironment } from "../sink.ts";
+import { encodingOf, findFooting, kindOf, requireRepeat } from "./footing.ts";
+import { openFormat } from "./formats.ts";
 import type { FileSinkConfig } from "./options.ts";
 import { type FilePlan, type FileState, FORMAT } from "./plan.ts";
 import { publishFiles } from "./publish.ts";
@@ -11,29 +11,6 @@ import { FileWriter } from "./writer.ts";
 export function openSink(config: FileSinkConfig, env: SinkEnvironment): Sink<FilePlan, FileState> {
   const { location, protocol, layout: layoutName } = config;
   const store = env.openStore(location);
-  const kind = `${protocol} in the ${layoutName} layout, as .${extensionOf(config)}`;
-
-  /** The state to go on from; none for a lake that this changefeed has not written to. */
-  async function lakeState({ state, replayFromTs }: NewRound<FileState>): Promise<FileState | undefined> {
-    if (state) requireFormat("The state of the file sink", state.format, FORMAT);
-    if (state?.witness && (state.location === location || (await store.get(state.witness)))) {
-      if (state.kind === kind) return state;
-      throw new Stop(
-        "sink-conflict",
-        `The lake holds ${state.kind}, and the sink is now ${kind}.`,
-        "Give it a new prefix.",
-      );
-    }
-    const metadata = replayFromTs === undefined ? undefined : await store.get(METADATA_KEY);
-    if (metadata && (parseMetadata(metadata) ?? 0n) >= (replayFromTs as bigint)) {
-      throw new Stop(
-        "sink-conflict",
-        "The lake already holds changes that this replay would write again.",
-        "Give the sink a new prefix, and resume.",
-      );
-    }
-    return undefined;
-  }
 
   return {
     family: "files",
@@ -42,26 +19,31 @@ export function openSink(config: FileSinkConfig, env: SinkEnvironment): Sink<Fil
     buffersRounds: false,
 
     async beginRound(round) {
-      const state = await lakeState(round);
+      const footing = await findFooting(store, config, round);
+      const { state, foundTs, adopted } = footing;
       const today = dateFolder(round.nowMs, config.dateSeparator);
       const date = state && state.date.length === today.length && state.date > today ? state.date : today;
       const format = await openFormat(config, round);
       const layout =
         layoutName === "hive"
-          ? await (await import("./hive-layout.ts")).hiveLayout(config, format, round, date, state?.tables, store)
+          ? await (await import("./hive-layout.ts")).hiveLayout(config, format, round, date, footing, store)
           : ticdcLayout(config, format, round, date, state?.tables);
-      const writer = new FileWriter(layout, config.fileSizeBytes);
+      const writer = new FileWriter(layout, config, env.runtime.log);
       return {
         row: (event, seq) => writer.row(event, seq),
         ddl: (event) => writer.ddl(event),
         drain: async () => writer.spillIfLarge(),
-        async finish() {
+        async finish(checkpointTs) {
           const folders = writer.finish();
           const { tables, schemas, descriptions } = layout.finish();
+          const created = [...schemas, ...folders.flatMap(({ files }) => files)].map(({ key }) => key);
+          await requireRepeat(store, footing, created, checkpointTs);
           const witness = (folders[0]?.files[0] ?? schemas[0] ?? descriptions[0])?.key ?? state?.witness;
           return {
             plan: { format: FORMAT, location: state && location, schemas, descriptions, folders },
-            state: { format: FORMAT, location, kind, date, witness, tables },
+            state: {
+              format: FORMAT, location, kind: kindOf(config), date, witness, tables,
+              checkpointTs: String(checkpointTs), encoding: encodingOf(config), foundTs: foundTs?.toString(), adopted },
           };
         },
       };

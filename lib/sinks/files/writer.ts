@@ -1,6 +1,9 @@
 /** Cuts a round's rows into files: one table version each, and whole transactions where they fit. */
+import type { Log } from "../../base/runtime.ts";
 import type { DdlEvent, RowEvent, TableVersion, Transaction } from "../../schema/events.ts";
 import { type TableName, tableId } from "../../schema/table.ts";
+import { fitsPath, tooLong } from "./names.ts";
+import type { FileSinkConfig } from "./options.ts";
 import type { FileBuilder, Layout, PlannedFile, PlannedFolder, Series } from "./plan.ts";
 
 /** A file is published from memory, so past this it ends even inside a transaction. */
@@ -19,21 +22,23 @@ interface Writing {
 
 export class FileWriter {
   private readonly layout: Layout;
-  private readonly fileSizeBytes: number;
+  private readonly config: FileSinkConfig;
+  private readonly log: Log;
   private readonly byVersion = new Map<TableVersion, Writing>();
   private readonly byName = new Map<string, Writing>();
   private readonly folders = new Map<string, PlannedFolder>();
 
-  constructor(layout: Layout, fileSizeBytes: number) {
+  constructor(layout: Layout, config: FileSinkConfig, log: Log) {
     this.layout = layout;
-    this.fileSizeBytes = fileSizeBytes;
+    this.config = config;
+    this.log = log;
   }
 
   row(event: RowEvent, seq: number): void {
     const { transaction } = event;
     const writing = this.byVersion.get(event.table) ?? this.begin(event);
     const size = writing.file?.size ?? 0;
-    if (size >= this.fileSizeBytes && (transaction !== writing.last || size >= CUT_TRANSACTIONS_AT_BYTES))
+    if (size >= this.config.fileSizeBytes && (transaction !== writing.last || size >= CUT_TRANSACTIONS_AT_BYTES))
       closeFile(writing);
     writing.file ??= writing.series.open();
     writing.file.row(event, seq);
@@ -44,7 +49,8 @@ export class FileWriter {
   ddl(event: DdlEvent): void {
     this.end(event.subject);
     if (event.renamedFrom) this.end(event.renamedFrom);
-    this.layout.ddl(event);
+    if (fitsPath(event.subject, this.config)) this.layout.ddl(event);
+    else this.log.warn(`A DDL is passed over. ${tooLong(event.subject).message}`);
   }
 
   /** Many tables with a little each add up. */
@@ -60,6 +66,7 @@ export class FileWriter {
   }
 
   private begin({ table, transaction }: RowEvent): Writing {
+    if (!fitsPath(table.table, this.config)) throw tooLong(table.table);
     this.end(table.table);
     const series = this.layout.series(table, transaction.commitTs);
     const writing = { table, series, files: [], file: undefined, first: undefined, last: undefined };

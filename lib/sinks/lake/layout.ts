@@ -9,6 +9,7 @@ export const METADATA_KEY = "metadata";
 const INDEX_KEY = /^([^/]+)\/([^/]+)\/(\d+)(?:\/(\d+)(?=\/\d{4}))?(?:\/([\d-]+))?\/meta\/CDC(?:_([^/]+))?\.index$/;
 const SCHEMA_KEY = /^([^/]+)\/(?:([^/]+)\/)?meta\/schema_(\d+)_(\d{10})\.json$/;
 const DATA_NAME = /^CDC(?:_[^/]+_)?(\d+)\.([a-z.]+)$/;
+const HIVE_DATA_KEY = /^[^/]+\/[^/]+\/dt=[\d-]+\/\d+-\d+\.([a-z.]+)$/;
 const DATE_LENGTHS: Record<DateSeparator, number> = { none: 0, year: 4, month: 7, day: 10 };
 
 /** What would leave the prefix, split a name in two, hide a folder, or break a key. */
@@ -69,6 +70,13 @@ export function parseMetadata(body: Buffer): bigint | undefined {
 export function parseDataName(name: string): { number: number; digits: number; extension: string } | undefined {
   const [, digits, extension] = DATA_NAME.exec(name.trim()) ?? [];
   return digits && extension ? { number: Number(digits), digits: digits.length, extension } : undefined;
+}
+
+/** For a data file of either layout. */
+export function parseDataKey(key: string): { layout: "ticdc" | "hive"; extension: string } | undefined {
+  const inHive = HIVE_DATA_KEY.exec(key)?.[1];
+  const extension = inHive ?? parseDataName(key.slice(key.lastIndexOf("/") + 1))?.extension;
+  return extension === undefined ? undefined : { layout: inHive ? "hive" : "ticdc", extension };
 }
 
 export interface IndexLocation {
