@@ -8,7 +8,7 @@ import { configure } from "./options.ts";
 import { cliRuntime, withoutSecrets } from "./runtime.ts";
 
 /** Takes a folder's path too. Each file's name tells its protocol, so the URI need not. */
-export async function openLake(place: string, configPath: string | undefined): Promise<Lake & { location: string }> {
+export async function openLake(place: string, configPath: string | undefined): Promise<Lake> {
   const uri = /^[a-z\d+]+:\/\//.test(place) ? place : pathToFileURL(place).href;
   const withProtocol = /[?&]protocol=/.test(uri) ? uri : `${uri}${uri.includes("?") ? "&" : "?"}protocol=csv`;
   const { source, changefeed } = configure({ config: configPath }, withProtocol);

@@ -9,7 +9,7 @@ import { Output } from "../transform/output.ts";
 import { Pipeline, type Tally } from "../transform/pipeline.ts";
 import { Rejections } from "../transform/rejections.ts";
 import { splitRule } from "../transform/split.ts";
-import { clearAccepted, settleMarks } from "./marking.ts";
+import { clearAccepted, reselect, settleMarks } from "./marking.ts";
 import type { RoundPlan } from "./plan-round.ts";
 import { storeRejections } from "./quarantine.ts";
 import type { Reading } from "./reading.ts";
@@ -56,6 +56,7 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
     window,
   );
   const clock = new CommitClock(BigInt(state.checkpointTs), state.startTs ? BigInt(state.startTs) : changefeed.startTs);
+  reselect(start, clock, writer);
   const { tables, routes } = working;
   const { log } = storage.runtime;
   const loading = new Loading(tables, clock, (event) => writer.load?.(event), state.startTs !== undefined);

@@ -60,7 +60,8 @@ export class Feed {
     // The round moves the catalog, which is good afterwards only if it reaches `endRound`.
     remembered.working = undefined;
     const working =
-      kept?.tables ?? (await WorkingTables.load(options.storage, options.rules, options.source, progress));
+      kept?.tables ??
+      (await WorkingTables.load(options.storage, options.rules, options.source, progress, state.incarnation));
     const memory = new MemoryBudget(options.roundMemoryBytes ?? ROUND_MEMORY_BYTES);
     const epoch = progress?.epoch ?? NEW_EPOCH;
     return { ...options, log: remembered.log, sink, state, progress, epoch, working, frontier, memory };

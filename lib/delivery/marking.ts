@@ -1,14 +1,29 @@
-/** What an operator's requests and the changefeed's filter do to its stale marks, as a round starts and ends. */
+/** What an operator's requests and the changefeed's rules do to its stale marks, as a round starts and ends. */
 
 import type { StaleMark } from "../model/stale.ts";
+import type { CommitClock } from "../ordering/commit-clock.ts";
 import type { LedgerEntry } from "../ordering/loads/ledger.ts";
 import { tableMatcher } from "../rules/matcher.ts";
+import type { RoundWriter } from "../sinks/sink.ts";
 import type { RoundStart } from "./round-start.ts";
 
 const NEW_EPOCH = "The source's positions started again, so changes may have been lost or repeated there.";
 
 export function clearAccepted({ state, working }: RoundStart): void {
   for (const patterns of state.accepted ?? []) working.tables.stale.clear(tableMatcher(patterns, true));
+}
+
+/** A newly hidden column leaves the sink's table at once. Any other change of selector or mask leaves it stale. */
+export function reselect(
+  { working, rules }: RoundStart,
+  clock: CommitClock,
+  writer: RoundWriter<unknown, unknown>,
+): void {
+  const { tables } = working;
+  for (const { table, hidesMore, reason } of working.reselected.splice(0)) {
+    if (reason) tables.stale.mark(table, "settings", reason);
+    if (hidesMore) writer.redefine?.(tables.redefine(rules.select(table).table, clock.next()));
+  }
 }
 
 /** Returns all marks if the sink must be told of them anew. */

@@ -76,7 +76,11 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
   ]);
   const nextEpoch = { released: last?.position ?? epoch.released, snapshotsThroughMs, peak, periods };
   return {
-    hasWork: fresh.length + released.length + unordered.length > 0 || endsEpoch || start.state.accepted !== undefined,
+    hasWork:
+      fresh.length + released.length + unordered.length > 0 ||
+      endsEpoch ||
+      start.state.accepted !== undefined ||
+      start.working.reselected.length > 0,
     fresh,
     unordered,
     late,

@@ -127,6 +127,13 @@ export async function compileRules(config: RulesConfig, environment: RulesEnviro
           warn(`The mask of ${JSON.stringify(config.masks[at]?.matcher)} has met no table so far.`);
       }
     },
+    treatments(table, salt) {
+      const fates = fatesIn(table);
+      return (column) => {
+        const fate = fates(column);
+        return typeof fate === "string" ? fate : fate.fingerprint(salt);
+      };
+    },
     select(table) {
       meet(table);
       return selectColumns(table, fatesIn(table), dispatchersOf(table)[0], warn);

@@ -1,5 +1,5 @@
 /** What a mask makes of a column and of its values. */
-import { createHmac, createSecretKey } from "node:crypto";
+import { createHmac, createSecretKey, scryptSync } from "node:crypto";
 import { familyOf } from "../model/column-type.ts";
 import type { Column } from "../schema/table.ts";
 
@@ -10,25 +10,35 @@ export interface Mask {
   readonly paths?: readonly string[];
   typeOf(column: Column): Column["type"];
   valuesOf(column: Column): (value: string) => string;
+  /** Differs between masks that give different values. It is stored. */
+  fingerprint(salt: string): string;
 }
 
+/** Enough to notice another secret, and too little to single one out. Each guess at it costs a run of scrypt. */
+const CHECK_BYTES = 3;
 const REDACTED = "[redacted]";
 
 export const redactMask: Mask = {
   keepsIdentity: false,
   typeOf: () => ({ name: "varchar", length: REDACTED.length }),
   valuesOf: () => () => REDACTED,
+  fingerprint: () => "redact",
 };
 
 /** HMAC-SHA-256 in hex. Neither table nor column goes into it, so equal values join across tables. */
 export function hashMask(key: string): Mask {
   const secret = createSecretKey(key, "utf8");
+  const checks = new Map<string, string>();
   return {
     keepsIdentity: true,
     typeOf: () => ({ name: "char", length: 64 }),
     valuesOf({ type }) {
       const encoding = familyOf(type) === "binary" ? "latin1" : "utf8";
       return (value) => createHmac("sha256", secret).update(value, encoding).digest("hex");
+    },
+    fingerprint(salt) {
+      if (!checks.has(salt)) checks.set(salt, scryptSync(key, salt, CHECK_BYTES).toString("hex"));
+      return `hash ${checks.get(salt)}`;
     },
   };
 }

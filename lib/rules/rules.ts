@@ -23,6 +23,8 @@ export interface Rules {
   covers(table: TableName): boolean;
   /** How a column of this name would fare, whether or not the table is known. */
   exposure(table: TableName, column: string): Exposure;
+  /** For each column "visible", "hidden", or its mask's fingerprint. */
+  treatments(table: TableName, salt: string): (column: string) => string;
   /** Whether a column would show more under its second name than under its first. */
   reveals(from: readonly [TableName, string], to: readonly [TableName, string]): boolean;
   /** Throws a `Stop` if no usable key survives or a dispatch column is lost. */

@@ -5,7 +5,7 @@
 
 import type { Runtime } from "../base/runtime.ts";
 import type { StaleMark } from "../model/stale.ts";
-import type { DdlEvent, LoadEvent, RowEvent } from "../schema/events.ts";
+import type { DdlEvent, LoadEvent, RowEvent, TableVersion } from "../schema/events.ts";
 import type { OpenObjectStore, ReadSecret } from "../stores/stores.ts";
 import type { SplitPolicy, WHEN_PUBLISHING } from "../transform/split.ts";
 
@@ -73,6 +73,8 @@ export interface RoundWriter<Plan, State> {
   row(event: RowEvent, seq: number): void;
   ddl(event: DdlEvent): void;
   load?(event: LoadEvent): void;
+  /** A selector has hidden columns of a table, which may have no row for a long time. The version is a new commit-ts. */
+  redefine?(table: TableVersion): void;
   /** Called before `finish`, with all of the changefeed's marks, in a round that has changed them. */
   stale?(marks: readonly StaleMark[]): void;
   /** Awaited every few thousand rows, also inside a transaction, for work that cannot be done synchronously. */

@@ -7,7 +7,7 @@ import { type LedgerEntry, LoadLedger } from "../ordering/loads/ledger.ts";
 import type { Selection } from "../rules/rules.ts";
 import { Catalog } from "../schema/catalog.ts";
 import { type DdlEvent, DdlType, type TableVersion, tableVersion } from "../schema/events.ts";
-import { type Table, tableId } from "../schema/table.ts";
+import { type Table, type TableName, tableId } from "../schema/table.ts";
 import { StaleMarks, type StoredMark } from "./stale-marks.ts";
 
 /** Format 2 added stale marks and loads. */
@@ -80,6 +80,20 @@ export class Tables {
     const version = known?.version.version === number ? known.version : tableVersion(visible, number);
     this.versions.set(id, { visible, version });
     return version;
+  }
+
+  isPublished({ database, name }: TableName): boolean {
+    return this.published.has(tableId(database, name));
+  }
+
+  isPublishedAs(visible: Table): boolean {
+    return this.published.get(tableId(visible.database, visible.name))?.[1] === digestOf(visible);
+  }
+
+  /** Opens a version with neither a DDL nor a row. */
+  redefine(visible: Table, commitTs: bigint): TableVersion {
+    this.publish(tableId(visible.database, visible.name), [String(commitTs), digestOf(visible)]);
+    return tableVersion(visible, commitTs);
   }
 
   /** A version is never reopened: after a DDL, rows go to the DDL's version or to a later one. */

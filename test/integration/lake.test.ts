@@ -170,7 +170,7 @@ describe("Glue", () => {
   afterAll(() => moto.stop());
   /** All that the views call, each of which Athena's function reference lists. */
   const ATHENA_WORDS = new Set(
-    "cast try_cast row_number over count_if replace chr from_base64 element_at coalesce decimal from and or as then else to_utf8 from_utf8 where".split(
+    "cast chr coalesce count_if date_add date_trunc decimal element_at format from from_base64 from_utf8 json_parse length lpad map nullif or over regexp_replace replace row_number split_part substr timestamp to_utf8 trim try_cast where then else".split(
       " ",
     ),
   );

@@ -33,6 +33,8 @@ export function watchedLake(random) {
     const [before, after] = [texts.get(key), body.toString()];
     if (key === "metadata" || key.endsWith(".index"))
       assert(!before || numberIn(after) >= numberIn(before), `${key} moved backwards`);
+    else if (key.endsWith("/stale.json"))
+      assert(!before || JSON.parse(after).version >= JSON.parse(before).version, `${key} moved backwards`);
     else assert(before === undefined || before === after, `${key} changed`);
     texts.set(key, after);
     if (random.chance(0.3)) poll();

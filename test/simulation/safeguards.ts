@@ -39,7 +39,7 @@ export const SAFEGUARDS = {
   "deletes first": ["transform/pipeline.ts", "transaction.net && !isInNetOrder(changes, rows)", "false"],
   "DDL rewriting": ["transform/ddl/text.ts", 'parts.every(({ sql }) => sql === "unchanged")', "true"],
   "indexes only rise": ["sinks/files/publish.ts", "rank >= (rankOf(body) ?? 0) ||", ""],
-  "first metadata": ["sinks/files/publish.ts", "await raiseCheckpoint(1n, true)", "{}"],
+  "first metadata": ["sinks/files/publish.ts", "await raiseCheckpoint(1n)", "{}"],
   "data before index": [
     "sinks/files/publish.ts",
     "for (const file of files) await create(file);",

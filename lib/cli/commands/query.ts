@@ -21,8 +21,15 @@ async function query(sql: string, flags: { lake: string; config?: string; json?:
   const lake = await openLake(flags.lake, flags.config);
   const { Warehouse } = await import("../../ops/readers/warehouse.ts");
   const warehouse = await Warehouse.open(scratchFolder());
-  await warehouse.attach(lake, (name) => sql.toLowerCase().includes(name.toLowerCase()));
-  const result = await warehouse.connection.stream(sql);
+  const { nameTables } = await import("../../ops/readers/table-names.ts");
+  const { warnOfStale } = await import("../../ops/readers/stale.ts");
+  const tables = await warehouse.attach(lake, (name) => sql.toLowerCase().includes(name.toLowerCase()));
+  await warnOfStale(lake, ({ database, table }) => {
+    const alias = tables.find((one) => one.database === database && one.name === table)?.alias;
+    return mentions(sql, table) || (alias !== undefined && mentions(sql, alias));
+  });
+  const resolve = await nameTables(warehouse.connection, tables);
+  const result = await warehouse.connection.stream(await resolve(sql));
   const names = result.deduplicatedColumnNames();
   const shown: string[][] = [];
   for await (const rows of result.yieldRowsJson()) {
@@ -39,4 +46,14 @@ async function query(sql: string, flags: { lake: string; config?: string; json?:
   }
   if (!flags.json) console.log(textTable(names, shown.slice(0, SHOWN_ROWS)));
   if (shown.length > SHOWN_ROWS) say(`Only the first ${figure(SHOWN_ROWS)} rows are shown. --json prints them all.`);
+}
+
+/** As a word, or as the part of one that underscores set off. */
+function mentions(sql: string, name: string): boolean {
+  const words = (text: string) =>
+    ` ${text
+      .toLowerCase()
+      .replace(/[^\p{L}\p{N}]+/gu, " ")
+      .trim()} `;
+  return words(sql).includes(words(name));
 }

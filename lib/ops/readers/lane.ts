@@ -1,11 +1,11 @@
 /** One writer's files of one table, through its versions and dates, from where a mark says that reading stopped. */
-import type { TableVersion } from "../../schema/events.ts";
 import { dataName, type IndexLocation } from "../../sinks/lake/layout.ts";
 import type { LakeRow } from "./lake-row.ts";
+import type { LakeVersion } from "./schemas.ts";
 
 export interface Folder extends IndexLocation {
   readonly last: { readonly number: number; readonly digits: number; readonly extension: string };
-  readonly columns: TableVersion;
+  readonly columns: LakeVersion;
 }
 
 export class Lane {
@@ -13,7 +13,7 @@ export class Lane {
   /** The next row; left out at the end. */
   head: LakeRow | undefined;
   private readonly folders: Folder[];
-  private readonly open: (key: string, table: TableVersion) => Promise<Iterator<LakeRow>>;
+  private readonly open: (key: string, table: LakeVersion) => Promise<Iterator<LakeRow>>;
   private rows: Iterator<LakeRow> | undefined;
   /** Of the next row to hand out. */
   private place: { version: bigint; date: string; file: number; row: number };
@@ -28,7 +28,7 @@ export class Lane {
     this.open = open;
   }
 
-  get table(): TableVersion {
+  get table(): LakeVersion {
     return (this.folders[0] as Folder).columns;
   }
 

@@ -2,6 +2,7 @@ import { pathToFileURL } from "node:url";
 import type { Log } from "../../base/runtime.ts";
 import { TempFile } from "../../base/temp-file.ts";
 import type { Transaction } from "../../schema/events.ts";
+import { tableId } from "../../schema/table.ts";
 import { changefeedFromOptions } from "../../setup/changefeed.ts";
 import type { Step } from "../../sinks/mysql/feed.ts";
 import { openSink } from "../../sinks/open.ts";
@@ -34,6 +35,7 @@ export async function writeLocalLake(
       addPart: (bytes) => [0, parts.append(bytes), bytes.length],
     });
     let [lastTs, seq] = [0n, 0];
+    const begun = new Map<string, bigint>();
     let open: { given: Transaction; own: Transaction } | undefined;
     // The order is all that a lake without commit-ts tells.
     const next = (ts: bigint) => (lastTs = ts > lastTs ? ts : lastTs + 1n);
@@ -43,7 +45,14 @@ export async function writeLocalLake(
           writer.ddl({ ...step.ddl, commitTs: next(step.ddl.commitTs) });
           continue;
         }
-        if ("load" in step) continue;
+        if ("load" in step) {
+          const { phase, table } = step.load;
+          const commitTs = next(step.load.commitTs);
+          if (phase === "begin") begun.set(tableId(table.database, table.name), commitTs);
+          const beginTs = begun.get(tableId(table.database, table.name));
+          if (beginTs) writer.load?.({ phase, table, commitTs, beginTs, first: false });
+          continue;
+        }
         if (open?.given !== step.transaction) {
           [open, seq] = [
             { given: step.transaction, own: { ...step.transaction, commitTs: next(step.transaction.commitTs) } },

@@ -2,9 +2,9 @@ import { gunzipSync } from "node:zlib";
 import { parquetMetadata, parquetRead } from "hyparquet";
 import { parquetType } from "../../codecs/parquet/columns.ts";
 import { packRow } from "../../model/row.ts";
-import type { TableVersion } from "../../schema/events.ts";
 import { type LakeType, META_FIELDS } from "../../schema/lake-types.ts";
 import type { LakeRow } from "./lake-row.ts";
+import type { LakeVersion } from "./schemas.ts";
 
 const KINDS = { I: "insert", U: "update", D: "delete" } as const;
 const PHYSICAL: Record<string, LakeType> = {
@@ -16,7 +16,7 @@ const PHYSICAL: Record<string, LakeType> = {
 };
 
 /** For Tailrace's own files, whose columns follow the schema file's. */
-export async function parquetRows(bytes: Buffer, { columns }: TableVersion): Promise<LakeRow[]> {
+export async function parquetRows(bytes: Buffer, { columns, listed }: LakeVersion): Promise<LakeRow[]> {
   const file = Uint8Array.from(bytes).buffer;
   const metadata = parquetMetadata(file);
   const fields = metadata.schema.slice(1 + META_FIELDS.length).map((element) => {
@@ -41,10 +41,12 @@ export async function parquetRows(bytes: Buffer, { columns }: TableVersion): Pro
     compressors: { GZIP: (page) => gunzipSync(page) },
     onComplete: (rows: unknown[][]) => (stored = rows),
   });
+  const places = columns.map(({ name }) => listed.findIndex((column) => column.name === name));
   return stored.map(([letter, commitTs, , ...values]) => {
-    const unfit = new Map(Object.entries<string>(JSON.parse((values[columns.length] as string) ?? "{}")));
+    const unfit = new Map(Object.entries<string>(JSON.parse((values[listed.length] as string) ?? "{}")));
     const row = packRow(
-      columns.map(({ type }, at) => {
+      columns.map(({ type }, cell) => {
+        const at = places[cell] as number;
         const { name, decode } = fields[at] as (typeof fields)[number];
         return values[at] === null ? (unfit.get(name) ?? null) : decode(values[at] as never, type.scale);
       }),

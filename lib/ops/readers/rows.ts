@@ -9,12 +9,13 @@ import { Projection } from "../../transform/projection.ts";
 import { csvRows } from "./csv-rows.ts";
 import { type Lake, unreadable } from "./lake.ts";
 import type { LakeRow } from "./lake-row.ts";
+import type { LakeVersion } from "./schemas.ts";
 
 export function rowReader({
   store,
   options,
   source,
-}: Lake): (key: string, table: TableVersion) => Promise<Iterator<LakeRow>> {
+}: Lake): (key: string, table: LakeVersion) => Promise<Iterator<LakeRow>> {
   const decode = createDecoder({ dms: source.dms });
   const { decimalHandling, bigintUnsignedHandling } = options.debezium;
   const debezium = {

@@ -31,8 +31,13 @@ const schemaFile = z.object({
 });
 type SchemaFile = z.output<typeof schemaFile>;
 
+export interface LakeVersion extends TableVersion {
+  /** The schema file's columns, of which a selector may since have hidden some. */
+  readonly listed: readonly Column[];
+}
+
 export interface Described {
-  readonly version: TableVersion;
+  readonly version: LakeVersion;
   readonly ddls: readonly DdlEvent[];
 }
 
@@ -51,7 +56,7 @@ export function schemaReader({ store, rules, log }: Lake): (key: string, version
     const table = hides ? rules.select(whole).table : whole;
     const after = table.columns.length > 0 && !isGone ? table : undefined;
     return {
-      version: tableVersion(table, commitTs),
+      version: { ...tableVersion(table, commitTs), listed: tableVersion(whole, commitTs).columns },
       ddls: ddls.map((ddl) => ({ ...ddl, commitTs, after: ddl.subject.name === name ? after : ddl.after })),
     };
   };

@@ -1,7 +1,7 @@
 /** The rows in which two views in DuckDB differ. */
 import type { DuckDBConnection } from "@duckdb/node-api";
-import type { Current } from "../../sinks/lake/history.ts";
 import { identifier, literal, viewType } from "../../sinks/lake/dialect.ts";
+import type { Current } from "../../sinks/lake/history.ts";
 import { DROPPED, type Leeway, type Named } from "./leeway.ts";
 
 export interface Sides {

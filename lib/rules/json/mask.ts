@@ -18,6 +18,11 @@ export function jsonMask(paths: readonly [MaskedPath, ...MaskedPath[]]): Mask {
   return {
     keepsIdentity: paths.every(({ method }) => method.keepsIdentity),
     paths: paths.map(({ text }) => text),
+    fingerprint: (salt) =>
+      paths
+        .map(({ text, method }) => `${text} ${method.fingerprint(salt)}`)
+        .sort()
+        .join(),
     // Masked text may be longer than the column allowed.
     typeOf: ({ type }) => ({ name: type.name === "json" ? "json" : "longtext" }),
     valuesOf(column) {

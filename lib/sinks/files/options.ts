@@ -6,14 +6,14 @@ import type { CsvOptions } from "../../codecs/csv/options.ts";
 import { type DebeziumOptions, debeziumConfig, debeziumOptions } from "../../codecs/debezium/options.ts";
 import { flag, integer } from "../../config/values.ts";
 import { sinkKind } from "../kind.ts";
-import type { DateSeparator, FileProtocol } from "../lake/layout.ts";
+import type { DateSeparator, FileProtocol, LayoutName } from "../lake/layout.ts";
 
 export interface FileSinkConfig {
   readonly family: "files";
   /** `s3://bucket/prefix` or `file:///dir`, without a query. */
   readonly location: string;
   readonly protocol: FileProtocol;
-  readonly layout: "ticdc" | "hive";
+  readonly layout: LayoutName;
   /** Of the whole file for text, of each page for Parquet. */
   readonly compression: "none" | "gzip" | "snappy";
   readonly terminator: string;

@@ -1,5 +1,6 @@
 /** What a file sink stores with a round, and what its parts have in common. */
-import type { DdlEvent, RowEvent, TableVersion } from "../../schema/events.ts";
+import type { StaleMark } from "../../model/stale.ts";
+import type { DdlEvent, LoadEvent, RowEvent, TableVersion } from "../../schema/events.ts";
 import type { Part } from "../sink.ts";
 
 export const FORMAT = 1;
@@ -23,6 +24,11 @@ export interface FilePlan {
   /** The descriptions of a hive lake's tables. */
   readonly descriptions: readonly PlannedFile[];
   readonly folders: readonly PlannedFolder[];
+  /** Descriptions that leave out the rows from before a load, so they go after its last rows. */
+  readonly loaded?: readonly PlannedFile[] | undefined;
+  /** Stale files: those with marks go before the rows, and those without after them. */
+  readonly marked?: readonly PlannedFile[];
+  readonly cleared?: readonly PlannedFile[];
 }
 
 export interface FileState {
@@ -38,6 +44,8 @@ export interface FileState {
   /** What the lake must still be like. Release 0.1 stored neither. */
   readonly checkpointTs?: string | undefined;
   readonly encoding?: Readonly<Record<string, unknown>> | undefined;
+  /** The changefeed's marks, and the version of the last stale file. */
+  readonly stale?: { readonly version: number; readonly marks: readonly StaleMark[] } | undefined;
   /** See `Footing`. */
   readonly foundTs?: string | undefined;
   readonly adopted?: boolean | undefined;
@@ -65,5 +73,7 @@ export interface Series {
 export interface Layout {
   series(table: TableVersion, firstTs: bigint): Series;
   ddl(event: DdlEvent): void;
-  finish(): Pick<FilePlan, "schemas" | "descriptions"> & Pick<FileState, "tables">;
+  load(event: LoadEvent): void;
+  redefine(table: TableVersion): void;
+  finish(): Pick<FilePlan, "schemas" | "descriptions" | "loaded"> & Pick<FileState, "tables">;
 }

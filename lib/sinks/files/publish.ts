@@ -6,6 +6,7 @@ import pMap from "p-map";
 import { requireFormat, Stop } from "../../base/errors.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
 import { METADATA_KEY, metadataBody, parseDataName, parseMetadata } from "../lake/layout.ts";
+import { parseStaleFile } from "../lake/stale-file.ts";
 import type { StoredRound } from "../sink.ts";
 import { type FilePlan, FORMAT, type PlannedFile, type PlannedFolder } from "./plan.ts";
 
@@ -18,11 +19,12 @@ export async function publishFiles(
   workerCount: number,
   describe: (descriptions: readonly { key: string; body: Buffer }[]) => Promise<void>,
 ): Promise<void> {
-  const { format, location, schemas, descriptions, folders } = round.plan;
+  const { format, location, schemas, descriptions, folders, loaded = [], marked = [], cleared = [] } = round.plan;
   requireFormat(`Round ${round.number}`, format, FORMAT);
   const metadata = await store.getTagged(METADATA_KEY);
   if (location !== undefined && !metadata) throw deleted(location);
-  const raiseCheckpoint = (ts: bigint) => raise(store, METADATA_KEY, metadataBody(ts), parseMetadata, metadata ?? "new");
+  const raiseCheckpoint = (ts: bigint) =>
+    raise(store, METADATA_KEY, metadataBody(ts), parseMetadata, metadata ?? "new");
 
   const piecesOf = ({ parts }: PlannedFile) => pMap(parts, (part) => round.read(part), { concurrency: 4 });
   async function create(file: PlannedFile): Promise<void> {
@@ -37,16 +39,24 @@ export async function publishFiles(
     await raise(store, index, Buffer.from(`${name}\n`), numberIn, isFirst ? "new" : undefined);
   }
 
+  const whole = async (file: PlannedFile) => ({ key: file.key, body: Buffer.concat(await piecesOf(file)) });
+  async function describeAll(files: readonly PlannedFile[]): Promise<void> {
+    if (files.length > 0) await describe(await pMap(files, whole));
+  }
+  async function mark(file: PlannedFile): Promise<void> {
+    const { key, body } = await whole(file);
+    await raise(store, key, body, (bytes) => parseStaleFile(key, bytes).version);
+  }
+
   // TiCDC's consumer holds back new table versions only once it has seen a checkpoint.
   if (!metadata && schemas.length + descriptions.length + folders.length > 0) await raiseCheckpoint(1n);
+  await pMap(marked, mark, { concurrency: workerCount });
   await pMap(schemas, create, { concurrency: workerCount });
-  if (descriptions.length > 0) {
-    await describe(
-      await pMap(descriptions, async (file) => ({ key: file.key, body: Buffer.concat(await piecesOf(file)) })),
-    );
-  }
+  await describeAll(descriptions);
   const largest = folders.flatMap(({ files }) => files).reduce((bytes, file) => Math.max(bytes, sizeOf(file)), 1);
   await pMap(folders, fill, { concurrency: Math.max(1, Math.min(workerCount, Math.floor(BYTES_IN_FLIGHT / largest))) });
+  await describeAll(loaded);
+  await pMap(cleared, mark, { concurrency: workerCount });
   if (round.checkpointTs > 0n) await raiseCheckpoint(round.checkpointTs);
 }
 

@@ -5,6 +5,7 @@ import { openFormat } from "./formats.ts";
 import type { FileSinkConfig } from "./options.ts";
 import { type FilePlan, type FileState, FORMAT } from "./plan.ts";
 import { publishFiles } from "./publish.ts";
+import { staleFiles } from "./stale-files.ts";
 import { ticdcLayout } from "./ticdc-layout.ts";
 import { FileWriter } from "./writer.ts";
 
@@ -29,21 +30,43 @@ export function openSink(config: FileSinkConfig, env: SinkEnvironment): Sink<Fil
           ? await (await import("./hive-layout.ts")).hiveLayout(config, format, round, date, footing, store)
           : ticdcLayout(config, format, round, date, state?.tables);
       const writer = new FileWriter(layout, config, env.runtime.log);
+      const marks = staleFiles(config, round, footing);
       return {
         row: (event, seq) => writer.row(event, seq),
-        ddl: (event) => writer.ddl(event),
+        ddl(event) {
+          writer.ddl(event);
+          marks.ddl(event);
+        },
+        load(event) {
+          // A table's first rows replace nothing.
+          if (event.first && !adopted) return;
+          writer.load(event);
+          marks.load(event);
+        },
+        redefine: (table) => writer.redefine(table),
+        stale: marks.set,
         drain: async () => writer.spillIfLarge(),
         async finish(checkpointTs) {
           const folders = writer.finish();
-          const { tables, schemas, descriptions } = layout.finish();
-          const created = [...schemas, ...folders.flatMap(({ files }) => files)].map(({ key }) => key);
+          const { tables, schemas, descriptions, loaded } = layout.finish();
+          const { stale, marked, cleared } = marks.finish();
+          const created = [...folders.flatMap(({ files }) => files), ...schemas].map(({ key }) => key);
           await requireRepeat(store, footing, created, checkpointTs);
-          const witness = (folders[0]?.files[0] ?? schemas[0] ?? descriptions[0])?.key ?? state?.witness;
+          const witness = created[0] ?? descriptions[0]?.key ?? loaded?.[0]?.key ?? state?.witness;
+          const lake = { kind: kindOf(config), encoding: encodingOf(config), checkpointTs: String(checkpointTs) };
+          const found = { foundTs: foundTs?.toString(), adopted };
           return {
-            plan: { format: FORMAT, location: state && location, schemas, descriptions, folders },
-            state: {
-              format: FORMAT, location, kind: kindOf(config), date, witness, tables,
-              checkpointTs: String(checkpointTs), encoding: encodingOf(config), foundTs: foundTs?.toString(), adopted },
+            plan: {
+              format: FORMAT,
+              location: state && location,
+              marked,
+              schemas,
+              descriptions,
+              folders,
+              loaded,
+              cleared,
+            },
+            state: { format: FORMAT, location, date, witness, tables, stale, ...lake, ...found },
           };
         },
       };

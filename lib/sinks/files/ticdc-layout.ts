@@ -1,6 +1,7 @@
 /** TiCDC's layout: a folder for each table version and date, numbered files, an index, and schema files. */
 
 import { dataFolder, dataName, indexKey, tableFolder } from "../lake/layout.ts";
+import { loadFile } from "../lake/load-file.ts";
 import type { NewRound } from "../sink.ts";
 import { extensionOf, type FileFormat } from "./formats.ts";
 import type { FileSinkConfig } from "./options.ts";
@@ -9,6 +10,8 @@ import { type SchemaVersion, schemaFile } from "./schema-file.ts";
 
 /** The version whose schema file is out, and the last file of its latest date. */
 type Written = readonly [version: string, date: string, number: number];
+/** In place of a number: a load has opened the version, and its schema file goes out with its first row. */
+const UNDESCRIBED = -1;
 
 export function ticdcLayout(
   config: FileSinkConfig,
@@ -28,9 +31,11 @@ export function ticdcLayout(
 
   return {
     series(table) {
-      const { table: subject, version } = table;
+      const subject = table.table;
       const id = tableFolder(subject);
-      if (written.get(id)?.[0] !== String(version)) describe({ subject, version, table: subject });
+      const [open = "0", , count] = written.get(id) ?? [];
+      const version = BigInt(open) > table.version ? BigInt(open) : table.version;
+      if (open !== String(version) || count === UNDESCRIBED) describe({ subject, version, table: subject });
       const [, lastDate, lastNumber] = written.get(id) as Written;
       const folder = dataFolder(subject, version, date);
       let number = lastDate === date ? lastNumber : 0;
@@ -53,6 +58,15 @@ export function ticdcLayout(
       if (!message) return;
       const parts = [addPart(Buffer.from(message.value + config.terminator))];
       schemas.push({ key: `${tableFolder(subject)}/meta/ddl_${commitTs}.json`, parts });
+    },
+
+    redefine: ({ table, version }) => describe({ subject: table, version, table }),
+
+    load(event) {
+      const { key, body } = loadFile(event);
+      schemas.push({ key, parts: [addPart(body)] });
+      // With a version of their own, the rows since the beginning can be told even where they have no commit-ts.
+      if (event.phase === "begin") written.set(tableFolder(event.table), [String(event.commitTs), date, UNDESCRIBED]);
     },
 
     finish: () => ({ schemas, descriptions: [], tables: [...written] }),

@@ -1,6 +1,6 @@
 /** Cuts a round's rows into files: one table version each, and whole transactions where they fit. */
 import type { Log } from "../../base/runtime.ts";
-import type { DdlEvent, RowEvent, TableVersion, Transaction } from "../../schema/events.ts";
+import type { DdlEvent, LoadEvent, RowEvent, TableVersion, Transaction } from "../../schema/events.ts";
 import { type TableName, tableId } from "../../schema/table.ts";
 import { fitsPath, tooLong } from "./names.ts";
 import type { FileSinkConfig } from "./options.ts";
@@ -51,6 +51,16 @@ export class FileWriter {
     if (event.renamedFrom) this.end(event.renamedFrom);
     if (fitsPath(event.subject, this.config)) this.layout.ddl(event);
     else this.log.warn(`A DDL is passed over. ${tooLong(event.subject).message}`);
+  }
+
+  load(event: LoadEvent): void {
+    if (event.phase === "begin") this.end(event.table);
+    if (fitsPath(event.table, this.config)) this.layout.load(event);
+  }
+
+  redefine(table: TableVersion): void {
+    this.end(table.table);
+    if (fitsPath(table.table, this.config)) this.layout.redefine(table);
   }
 
   /** Many tables with a little each add up. */

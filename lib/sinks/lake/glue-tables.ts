@@ -49,11 +49,7 @@ export function microsTable(table: LakeTable, location: string): TableInput {
 }
 
 /** Athena keeps a view as Trino does: its definition in base64, inside a comment. */
-export function latestView(
-  { alias, protocol, micros }: LakeTable,
-  current: Current,
-  database: string,
-): TableInput {
+export function latestView({ alias, protocol, micros }: LakeTable, current: Current, database: string): TableInput {
   const tableOf = (name: string) => `${identifier(database)}.${identifier(micros ? name + MICROS_SUFFIX : name)}`;
   const definition = {
     originalSql: latestSql({ current, protocol, dialect: athena(micros === true), tableOf }),
@@ -63,7 +59,9 @@ export function latestView(
   };
   return {
     Name: alias + VIEW_SUFFIX,
-    Description: "The table's current rows, kept by Tailrace.",
+    // No Description: Trino would take it for the comment by which it knows a view.
+    // Trino runs no view that has no owner.
+    Owner: "tailrace",
     TableType: "VIRTUAL_VIEW",
     ViewOriginalText: `/* Presto View: ${Buffer.from(JSON.stringify(definition)).toString("base64")} */`,
     ViewExpandedText: "/* Presto View */",

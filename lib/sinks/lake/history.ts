@@ -119,6 +119,18 @@ export function carriedOver(current: Current, ts: string): Current {
   return { ...current, spans: current.spans.map((span) => ({ ...span, beforeTs: span.beforeTs ?? ts })) };
 }
 
+/** After a load, as after a TRUNCATE at its beginning, no earlier change counts. */
+export function since(current: Current, ts: bigint): Current {
+  const lasting = <Era extends { beforeTs?: string }>(eras: readonly Era[]) =>
+    eras.filter(({ beforeTs }, at) => !beforeTs || BigInt(beforeTs) > ts || at === eras.length - 1);
+  const spans = lasting(current.spans).map((span) => ({
+    ...span,
+    fromTs: BigInt(span.fromTs) > ts ? span.fromTs : String(ts),
+    sources: span.sources.map(lasting),
+  }));
+  return { ...current, spans, keys: lasting(current.keys) };
+}
+
 function continued<Era extends { beforeTs?: string }>(
   eras: readonly Era[],
   next: Era,

@@ -2,6 +2,7 @@
 import type { TableName } from "../../schema/table.ts";
 
 export type FileProtocol = "csv" | "canal-json" | "debezium" | "parquet";
+export type LayoutName = "ticdc" | "hive";
 export type DateSeparator = "none" | "year" | "month" | "day";
 
 export const METADATA_KEY = "metadata";
@@ -73,7 +74,7 @@ export function parseDataName(name: string): { number: number; digits: number; e
 }
 
 /** For a data file of either layout. */
-export function parseDataKey(key: string): { layout: "ticdc" | "hive"; extension: string } | undefined {
+export function parseDataKey(key: string): { layout: LayoutName; extension: string } | undefined {
   const inHive = HIVE_DATA_KEY.exec(key)?.[1];
   const extension = inHive ?? parseDataName(key.slice(key.lastIndexOf("/") + 1))?.extension;
   return extension === undefined ? undefined : { layout: inHive ? "hive" : "ticdc", extension };

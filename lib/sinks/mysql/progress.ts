@@ -53,6 +53,16 @@ export class Progress {
     );
   }
 
+  /** Those that have committed something. Call it after a `load`. */
+  static async startedFeeds(session: Session): Promise<string[]> {
+    const sql = `SELECT feed FROM ${TABLE} WHERE name = ? AND position <> '0'`;
+    return (await session.query<{ feed: string }>(sql, [REVISION])).map(({ feed }) => feed);
+  }
+
+  get isStarted(): boolean {
+    return this.get(REVISION) !== "0";
+  }
+
   get(name: string): string | undefined {
     return this.marks.get(fitted(name));
   }

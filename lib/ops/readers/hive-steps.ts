@@ -1,0 +1,122 @@
+/**
+ * Reads a hive lake as steps for a replica. It keeps no DDL, only how each table is to be read now. So a table gets its
+ * new changes for as long as that stays the same, and is otherwise emptied and filled again with its current rows.
+ */
+import type { DuckDBConnection } from "@duckdb/node-api";
+import type { ColumnType } from "../../model/column-type.ts";
+import { packRow } from "../../model/row.ts";
+import { createTableSql } from "../../schema/create-table.ts";
+import { DdlType, type RowEvent, tableVersion } from "../../schema/events.ts";
+import type { LakeType } from "../../schema/lake-types.ts";
+import { quoteName, type Table } from "../../schema/table.ts";
+import { parseTypeText } from "../../schema/type-text.ts";
+import { DUCKDB, identifier } from "../../sinks/lake/dialect.ts";
+import type { Current, LakeTable } from "../../sinks/lake/history.ts";
+import { changesSql, placesOf, survivorsSql } from "../../sinks/lake/latest-sql.ts";
+import { hiveFolder, METADATA_KEY, parseMetadata } from "../../sinks/lake/layout.ts";
+import type { Feed, Step } from "../../sinks/mysql/feed.ts";
+import { digest } from "../../sinks/mysql/progress.ts";
+import type { Lake } from "./lake.ts";
+import type { Warehouse } from "./warehouse.ts";
+
+const CHECKPOINT = "hive checkpoint";
+const INTEGERS = { 8: "tinyint", 16: "smallint", 32: "int", 64: "bigint" };
+
+/** Its position is the commit-ts reached, and digests of the table's definition and of its history. */
+export const hiveMark = (table: LakeTable) => `hive ${hiveFolder(table)}`;
+
+/** With `createsTables`, a table whose definition changes is made anew. Otherwise that is its owner's to do. */
+export function hiveSteps(lake: Lake, warehouse: Warehouse, createsTables: boolean): Feed["steps"] {
+  async function* stepsOf(lakeTable: LakeTable, position: string | undefined, limitTs: bigint): AsyncGenerator<Step[]> {
+    const { database, name, current, protocol } = lakeTable;
+    const [reached = "0", definedAs, readAs] = position?.split("/") ?? [];
+    const at = (...parts: unknown[]) => new Map([[hiveMark(lakeTable), parts.join("/")]]);
+    const ddl = (type: DdlType, sql: string, marks: Map<string, string>): Step[] => [
+      { ddl: { type, subject: { database, name }, sql, commitTs: limitTs }, marks },
+    ];
+    const drop = ddl(DdlType.dropTable, `DROP TABLE IF EXISTS ${quoteName(name)}`, at(0));
+    if (!current) return yield definedAs ? drop : [];
+    if (isAhead(current, limitTs)) return;
+
+    const table = tableOf(lakeTable, current);
+    const [definition, history] = [table, current].map((part) => digest(JSON.stringify(part)));
+    const emptied = at(0, definition, history);
+    if (createsTables && definedAs !== definition) {
+      if (definedAs) yield drop;
+      yield ddl(DdlType.createTable, createTableSql(table), emptied);
+    } else if (readAs && readAs !== history) {
+      yield ddl(DdlType.truncateTable, `TRUNCATE TABLE ${quoteName(name)}`, emptied);
+    }
+
+    const fromTs = readAs === history ? BigInt(reached) : 0n;
+    const all = changesSql({ current, protocol, dialect: DUCKDB, tableOf: identifier });
+    const due = `SELECT * FROM (${all}) WHERE ts > ${fromTs} AND ts <= ${limitTs}`;
+    const source = fromTs === 0n ? `(${survivorsSql(current, due)})` : `(${due}) ORDER BY ts, seq`;
+    const transaction = { commitTs: limitTs, net: false, snapshot: false, late: false };
+    let isEmpty = true;
+    for await (const rows of rowsOf(warehouse.connection, source, current, table, transaction)) {
+      isEmpty = false;
+      yield [{ transaction, rows, marks: undefined }];
+    }
+    if (!isEmpty) yield [{ transaction, rows: [], marks: at(limitTs, definition, history) }];
+  }
+
+  return async function* (marks) {
+    const metadata = await lake.store.get(METADATA_KEY);
+    const limitTs = (metadata && parseMetadata(metadata)) ?? 0n;
+    if (limitTs <= BigInt(marks.get(CHECKPOINT) ?? 0)) return;
+    for (const table of await warehouse.attach(lake))
+      if (lake.rules.includes(table)) yield* stepsOf(table, marks.get(hiveMark(table)), limitTs);
+    const transaction = { commitTs: limitTs, net: false, snapshot: false, late: false };
+    yield [{ transaction, rows: [], marks: new Map([[CHECKPOINT, String(limitTs)]]) }];
+  };
+}
+
+/** Described by a round that is still being published. */
+function isAhead({ spans, keys }: Current, limitTs: bigint): boolean {
+  const turns = [...spans.map(({ fromTs }) => fromTs), ...keys.map(({ beforeTs }) => beforeTs ?? "0")];
+  return turns.some((ts) => BigInt(ts) > limitTs);
+}
+
+async function* rowsOf(
+  connection: DuckDBConnection,
+  source: string,
+  { columns }: Current,
+  table: Table,
+  transaction: RowEvent["transaction"],
+): AsyncGenerator<RowEvent[]> {
+  const texts = columns.map(({ type }, place) => {
+    const [value, unfit = "NULL"] = placesOf(type, place);
+    return type === "binary" ? `base64(${value})` : `coalesce(${unfit}, CAST(${value} AS varchar))`;
+  });
+  const common = { table: tableVersion(table, 0n), transaction, before: undefined, after: undefined };
+  const canonical = (text: unknown, at: number) =>
+    text !== null && columns[at]?.type === "binary"
+      ? Buffer.from(text as string, "base64").toString("latin1")
+      : (text as string | null);
+  for await (const rows of (await connection.stream(`SELECT gone, ${texts} FROM ${source}`)).yieldRows()) {
+    yield rows.map(([gone, ...values]) => {
+      const row = packRow(values.map(canonical));
+      const image = gone ? ({ kind: "delete", before: row } as const) : ({ kind: "insert", after: row } as const);
+      return { ...common, ...image, partial: false, split: false };
+    });
+  }
+}
+
+function tableOf({ database, name }: LakeTable, { columns, keys }: Current): Table {
+  const primaryKey = keys.at(-1)?.columns ?? [];
+  const columnOf = (column: Current["columns"][number]) => ({
+    name: column.name,
+    type: mysqlType(column.type),
+    nullable: !primaryKey.includes(column.name),
+  });
+  return { database, name, columns: columns.map(columnOf), primaryKey, indexes: [], origin: "rows" };
+}
+
+/** Without sizes, for which a replica takes the largest. */
+function mysqlType(type: LakeType): ColumnType {
+  const [, unsigned, bits] = /^(u?)int(\d+)$/.exec(type) ?? [];
+  if (bits) return parseTypeText(`${INTEGERS[bits as "8"]}${unsigned ? " unsigned" : ""}`);
+  if (type.startsWith("decimal")) return parseTypeText(type);
+  return { name: type === "text" ? "varchar" : type === "binary" ? "varbinary" : (type as "date") };
+}

@@ -1,0 +1,77 @@
+import { renameSync } from "node:fs";
+import { beforeEach, describe, expect, test } from "vitest";
+import { tailrace } from "../support/cli.ts";
+import { contentsOf, mysqlForTests } from "../support/databases.ts";
+import { captured } from "../support/fixtures.ts";
+import { seeded, seeds } from "../support/random.ts";
+import { canalRow, recordsOf, START_MS } from "../support/records.ts";
+import { run } from "../support/run.ts";
+import { scratch } from "../support/scratch.ts";
+import { VIEW_HISTORIES } from "../support/view-histories.ts";
+import { sqlOf, workload } from "../support/workload.ts";
+
+const server = mysqlForTests();
+const clear = () =>
+  server.sql.query(["shop", "lab", "tailrace"].map((name) => `DROP DATABASE IF EXISTS ${name}`).join(";"));
+beforeEach(clear);
+
+const STATE = ["--state", "state"];
+const consume = (lake, ...args) =>
+  tailrace(["consume", "--upstream-uri", lake, "--downstream-uri", `${server.uri}?create-tables=true`, ...args]);
+const ask = async (sql) => (await server.sql.query({ sql, rowsAsArray: true }))[0];
+
+describe.each(["csv", "parquet"])("a hive lake of %s", (protocol) => {
+  const options = `protocol=${protocol}&layout=hive`;
+
+  test.each(seeds(Number(process.env.TAILRACE_SEEDS ?? 1), protocol.length))(
+    "that is consumed as it grows ends equal to the source, seed %i",
+    async (seed) => {
+      const random = seeded(seed);
+      const { history } = workload(random, { length: 90, keyless: true });
+      await server.sql.query(sqlOf(history));
+      const source = await contentsOf(server.sql, "shop");
+      await clear();
+      const folder = scratch();
+      for (const end of [40, history.length - 3, history.length]) {
+        const { lake } = await run(recordsOf(history.slice(0, end), "maxwell"), { options, folder, args: STATE });
+        expect(await consume(lake)).toMatchObject({ code: 0 });
+      }
+      expect(await contentsOf(server.sql, "shop")).toEqual(source);
+    },
+  );
+
+  test("keeps every digit and byte, and zero dates", async () => {
+    const zeros = VIEW_HISTORIES.find(({ table }) => table === "zeros").records;
+    const { lake } = await run([...captured("debezium"), ...zeros], { options });
+    expect(await consume(lake)).toMatchObject({ code: 0 });
+    expect(await ask("SELECT day FROM shop.zeros ORDER BY v")).toEqual([["0000-00-00"], ["2026-02-30"]]);
+    expect(await ask("SELECT u64, big, dt6, ts6, t6, hex(vb) FROM lab.kinds WHERE u8 = 255")).toContainEqual([
+      ...["18446744073709551615", "1234567890123456789012345.12345", "9999-12-31 23:59:59.999999"],
+      ...["2024-05-25 05:09:29.500000", "12:34:56.789000", "00225C0A2CFF"],
+    ]);
+  });
+});
+
+describe.each(["protocol=csv", "protocol=csv&layout=hive"])("%s", (options) => {
+  const rows = (...ids) => ids.map((id) => canalRow({ after: { id }, pkNames: [], ms: START_MS + id * 1000 }));
+  const ids = async () => (await ask("SELECT id FROM shop.t ORDER BY id")).flat();
+
+  test("a lake that has been moved is not applied twice", async () => {
+    const { lake, folder } = await run(rows(1, 2), { options, args: STATE });
+    await consume(lake);
+    const moved = `${folder}/moved`;
+    renameSync(lake, moved);
+    await run(rows(1, 2, 3), { folder, sink: `file://${moved}?${options}`, args: STATE });
+    expect(await consume(moved)).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining(`--progress-of file://${lake}`),
+    });
+    for (const args of [["--progress-of", `file://${lake}`], []]) expect((await consume(moved, ...args)).code).toBe(0);
+    expect(await ids()).toEqual([1, 2, 3]);
+  });
+
+  test("another lake, with later changes of the same table, is applied", async () => {
+    for (const id of [1, 2]) expect((await consume((await run(rows(id), { options })).lake)).code).toBe(0);
+    expect(await ids()).toEqual([1, 2]);
+  });
+});
