@@ -1,8 +1,9 @@
 /** Takes a round's changes through the pipeline and the sink's encoder, into a draft that is ready to be stored. */
 
-import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
+import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
 import { CommitClock } from "../ordering/commit-clock.ts";
 import type { TableName } from "../schema/table.ts";
+import { Continuity } from "../transform/continuity.ts";
 import { addCounts, type Counts, noCounts } from "../transform/counts.ts";
 import { Loading } from "../transform/loading.ts";
 import { Output } from "../transform/output.ts";
@@ -22,6 +23,7 @@ export interface Outcomes {
   readonly tallies: readonly (Tally & { readonly table: TableName })[];
   readonly staleTables: number;
   readonly warning: string | undefined;
+  readonly endsEpoch: boolean;
 }
 
 export interface Built extends Outcomes {
@@ -60,6 +62,8 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
   const { tables, routes } = working;
   const { log } = storage.runtime;
   const loading = new Loading(tables, clock, (event) => writer.load?.(event), state.startTs !== undefined);
+  const isDue = (change: LoggedChange) => !clock.precedesStart(change);
+  const continuity = new Continuity({ changes: window, tables, brink: plan.epoch.brink, isDue }, progress);
   const pipeline = new Pipeline({
     changes: window,
     tables,
@@ -69,6 +73,7 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
     output,
     rejections,
     loading,
+    continuity,
     sink,
     counts,
     log,
@@ -79,16 +84,18 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
     output.close();
   }
 
-  const marks = settleMarks(start);
+  const marks = settleMarks(start, plan.endsEpoch);
   if (marks) writer.stale?.(marks);
   const { plan: sinkPlan, state: sinkState } = await writer.finish(clock.last);
   const quarantine = await storeRejections(draft, window, rejections, state.epoch);
   const quarantined = quarantine.reduce((sum, batch) => sum + batch.counted, 0);
   const { cursors, epoch, heldBytes } = plan;
+  const storedContinuity = continuity.store(plan.endsEpoch);
   const freshBytes = plan.fresh.reduce((bytes, id) => bytes + window.at(id).storedBytes, 0);
   return {
     counts: addCounts(counts, { delivered: output.delivered, quarantined, cut: Number(plan.cut) }),
     tallies: [...pipeline.tallies].map(([{ version }, tally]) => ({ table: version.table, ...tally })),
+    endsEpoch: plan.endsEpoch,
     staleTables: tables.stale.tableCount,
     warning: pipeline.beforeImages.warningAfter(state.warning),
     store: () =>
@@ -99,7 +106,15 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
         logBytes: Math.max(0, (progress?.heldBytes ?? 0) + freshBytes - heldBytes),
         plan: sinkPlan,
         quarantine,
-        progress: { cursors, epoch, heldBytes, family: sink.family, sinkState, ...working.store(draft) },
+        progress: {
+          cursors,
+          epoch,
+          heldBytes,
+          continuity: storedContinuity,
+          family: sink.family,
+          sinkState,
+          ...working.store(draft),
+        },
       }),
   };
 }

@@ -33,7 +33,7 @@ export class ChangefeedItem {
     return this.state.flushed === this.state.enqueued;
   }
 
-  async commit({ number, key, manifest }: Round, { counts, staleTables, warning }: Outcomes): Promise<void> {
+  async commit({ number, key, manifest }: Round, { counts, staleTables, warning, endsEpoch }: Outcomes): Promise<void> {
     const { state } = this;
     await this.save({
       ...state,
@@ -41,7 +41,7 @@ export class ChangefeedItem {
       round: key,
       checkpointTs: manifest.checkpointTs,
       counts: addCounts(state.counts, counts),
-      epoch: state.newEpoch ? state.epoch + 1 : state.epoch,
+      epoch: endsEpoch ? state.epoch + 1 : state.epoch,
       newEpoch: undefined,
       staleTables,
       accepted: undefined,

@@ -27,11 +27,16 @@ export function reselect(
 }
 
 /** Returns all marks if the sink must be told of them anew. */
-export function settleMarks({ state, working, rules, storage }: RoundStart): StaleMark[] | undefined {
+export function settleMarks(
+  { state, working, rules, storage }: RoundStart,
+  endsEpoch: boolean,
+): StaleMark[] | undefined {
   const { stale, catalog, loads } = working.tables;
   if (state.newEpoch) {
     for (const table of catalog.tables())
       if (!table.view && !wasLoadedAfterReset(loads.of(table))) stale.mark(table, "epoch", NEW_EPOCH);
+  }
+  if (endsEpoch) {
     loads.forgetPositions();
     // What is in quarantine cannot be redriven into another epoch.
     stale.discarded();

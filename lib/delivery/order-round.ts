@@ -2,6 +2,7 @@
 
 import { Stop } from "../base/errors.ts";
 import type { ChangeId, LoggedChange } from "../log/logged-change.ts";
+import { unwrapOffsets } from "../ordering/wrap.ts";
 import type { Rules } from "../rules/rules.ts";
 import { reachOf } from "../schema/ddl/reach.ts";
 import { judgeAgainstLog } from "./history.ts";
@@ -10,8 +11,10 @@ import { messageStart, type Reading } from "./reading.ts";
 import type { RoundStart } from "./round-start.ts";
 
 /** Everything before such a statement is delivered, and then the changefeed stops. */
-export async function orderRound(start: RoundStart, reading: Reading): Promise<RoundPlan> {
+export async function orderRound(from: RoundStart, reading: Reading): Promise<RoundPlan> {
   const { window } = reading;
+  const { epoch } = from;
+  const start = { ...from, epoch: { ...epoch, brink: unwrapOffsets(reading, epoch.brink, epoch.released) } };
   const plan = planRound(start, reading, reading.fitting);
   const statements: ChangeId[] = [];
   for (const id of plan.late) if (await isWantedWipe(window.at(id), start.rules)) statements.push(id);

@@ -6,6 +6,7 @@ import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
 import { comparePositions, type Position } from "../model/position.ts";
 import { sortArrivals } from "../ordering/arrivals.ts";
 import { type Epoch, followPositions, NEW_EPOCH } from "../ordering/epoch.ts";
+import { isSeamless } from "../ordering/failover.ts";
 import { snapshotsDueThroughMs } from "../ordering/loads/release.ts";
 import { type Bounds, releaseCount } from "../ordering/release.ts";
 import { bindingWatermarks, raiseWatermark, type ShardWatermark } from "../ordering/watermarks.ts";
@@ -27,6 +28,8 @@ export interface RoundPlan {
   readonly cut: boolean;
   readonly cursors: Cursors;
   readonly epoch: Epoch;
+  /** At an operator's word, or at a failover that GTIDs show to have lost and repeated nothing. */
+  readonly endsEpoch: boolean;
   readonly remainder: Remainder;
 }
 
@@ -42,15 +45,17 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
   const { changefeed, frontier, epoch } = start;
   const { window } = reading;
   // When the operator has asked for a new epoch, all that is held goes out, and nothing new is read.
-  const endsEpoch = start.state.newEpoch === true;
-  const { fresh, peak, periods, meetsReset } = takeUpToReset(reading, epoch, endsEpoch ? 0 : limit);
+  const isAsked = start.state.newEpoch === true;
+  const { fresh, peak, gtids, periods, meetsReset } = takeUpToReset(reading, epoch, isAsked ? 0 : limit);
 
   const next = reading.fresh[fresh.length];
   const unreadMs = Math.min(reading.beyondMs, next === undefined ? reading.beyondMs : window.at(next).arrivalMs);
   const completeMs = Math.min(frontier.completeMs, unreadMs);
   const arrivals = sortArrivals(window, reading.old, fresh, epoch);
   const { pending, late } = arrivals;
-  if (meetsReset && fresh.length + pending.length + arrivals.unordered.length === 0) throw positionReset(reading);
+  const isAtReset = meetsReset && fresh.length + pending.length + arrivals.unordered.length === 0;
+  if (isAtReset && !isSeamless(gtids ?? {}, window, reading.fresh)) throw positionReset(reading);
+  const endsEpoch = isAsked || isAtReset;
   const watermarks = watermarksAfter(reading, arrivals.watermarks);
 
   const flushes = endsEpoch || meetsReset;
@@ -74,7 +79,15 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
     id,
     endsEpoch ? { ...shard, start: shard.read, watermark: undefined } : { ...shard, watermark: watermarks.get(id) },
   ]);
-  const nextEpoch = { released: last?.position ?? epoch.released, snapshotsThroughMs, peak, periods };
+  const nextEpoch = {
+    released: last?.position ?? epoch.released,
+    snapshotsThroughMs,
+    peak,
+    gtids,
+    brink: epoch.brink,
+    periods,
+  };
+  const newEpoch = isAtReset ? { ...NEW_EPOCH, gtids: { former: gtids?.latest } } : NEW_EPOCH;
   return {
     hasWork:
       fresh.length + released.length + unordered.length > 0 ||
@@ -88,7 +101,8 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
     heldBytes: (cut ? 0 : waitingBytes) + bytesFrom(window, heldSnapshots, 0),
     cut,
     cursors: Object.fromEntries(cursors),
-    epoch: endsEpoch ? NEW_EPOCH : nextEpoch,
+    epoch: endsEpoch ? newEpoch : nextEpoch,
+    endsEpoch,
     remainder: {
       cutShort: endsEpoch || unreadMs < frontier.completeMs,
       waitingSinceMs: stillHeld.reduce((ms, id) => Math.min(ms, window.at(id).arrivalMs), unreadMs),
@@ -152,7 +166,7 @@ function boundsOf(
 function positionReset({ window, fresh }: Reading): Stop {
   return new Stop(
     "position-reset",
-    `Source positions have started again from a lower point (${window.describe(fresh[0] as ChangeId)}), ` +
+    `Source positions no longer follow the earlier ones (${window.describe(fresh[0] as ChangeId)}), ` +
       "as they do after a failover. All earlier changes have been delivered.",
     "Check that the producer neither skipped nor repeated changes, then run `tailrace resume --new-epoch`.",
   );

@@ -11,6 +11,7 @@ import { type Storage, sortKey } from "../log/log.ts";
 import type { Epoch } from "../ordering/epoch.ts";
 import type { Part, Sink, StoredRound } from "../sinks/sink.ts";
 import type { Pieces } from "../stores/stores.ts";
+import type { StoredContinuity } from "../transform/continuity.ts";
 import type { Cursors } from "./cursors.ts";
 
 const FORMAT = 1;
@@ -25,6 +26,8 @@ export interface Progress {
   readonly cursors: Cursors;
   readonly epoch: Epoch;
   readonly heldBytes: number;
+  /** Left out by format 1. */
+  readonly continuity?: StoredContinuity | undefined;
   /** Where the catalog is. It is stored anew only when it changes. */
   readonly tablesKey?: string | undefined;
   /** The digest of the schema dump that the catalog last took in. */

@@ -1,9 +1,11 @@
-/** An entry's body: two runs of bytes, and then where it came from. What the two hold depends on its kind. */
+/** An entry's body: two runs of bytes that depend on its kind, where it came from, and perhaps a number. */
 import { ByteReader, type ByteWriter } from "../base/bytes.ts";
 import type { Change, DdlChange, Images, Unreadable } from "../model/change.ts";
 import type { Row } from "../model/row.ts";
 import { readRow, writeRow } from "../model/row-bytes.ts";
 import type { Origin } from "./origin.ts";
+
+const NUMBER_BYTES = 8;
 
 export type DdlBody = Pick<DdlChange, "database" | "table" | "sql">;
 
@@ -24,6 +26,15 @@ export function writeBody(out: ByteWriter, change: Change | Unreadable | undefin
   out.varint(origin.part);
   out.varint(origin.sequence.length);
   out.text(origin.sequence);
+  const numbering = change?.kind === "unreadable" ? undefined : change?.numbering;
+  const number = numbering?.tableStep ?? numbering?.sentUs;
+  if (number === undefined) return;
+  out.reserve(NUMBER_BYTES);
+  out.length = out.bytes.writeDoubleLE(number, out.length);
+}
+
+export function readNumber({ bytes, offset }: ByteReader, bodyBytes: number): number {
+  return bytes.readDoubleLE(offset + bodyBytes - NUMBER_BYTES);
 }
 
 export function readImages(body: ByteReader): Images {

@@ -39,6 +39,15 @@ export const Flag = {
 export const ROLES = ["partial", "begin", "within", "end", "end-of-all"] as const;
 export const ROLE_SHIFT = 8;
 
+/** Above the role. The last two say what the number is that ends the entry's body. */
+export const NumberingFlag = {
+  gtid: 1 << 11,
+  previous: 1 << 12,
+  next: 1 << 13,
+  tableStep: 1 << 14,
+  sentUs: 1 << 15,
+} as const;
+
 export interface EntryFields {
   kind: EntryKind;
   flags: number;
@@ -109,6 +118,10 @@ export class Entries {
 
   low(entry: number): number {
     return this.doubles[entry * DOUBLES + 2] as number;
+  }
+
+  setLow(entry: number, low: number): void {
+    this.doubles[entry * DOUBLES + 2] = low;
   }
 
   step(entry: number): number {

@@ -5,10 +5,11 @@
 import type { ByteReader } from "../base/bytes.ts";
 import { hashBytes } from "../base/hash.ts";
 import type { Change, DdlChange, Images, LoadPart, Provenance, Shape, Unreadable } from "../model/change.ts";
+import type { Gtid } from "../model/gtid.ts";
 import { Position } from "../model/position.ts";
 import { type Row, sameRow } from "../model/row.ts";
-import { readDdl, readImages, readOrigin, readUnreadable } from "./body.ts";
-import { ENTRY_BYTES, type Entries, type EntryKind, Flag } from "./entries.ts";
+import { readDdl, readImages, readNumber, readOrigin, readUnreadable } from "./body.ts";
+import { ENTRY_BYTES, type Entries, type EntryKind, Flag, NumberingFlag } from "./entries.ts";
 import type { Origin } from "./origin.ts";
 
 /** A change's number within its batch. */
@@ -138,7 +139,42 @@ export class LoggedChange {
     return this.entries.serverId(this.id);
   }
 
-  // These three are for changes that have a position.
+  // Its numbering.
+
+  get gtid(): Gtid | undefined {
+    return this.entries.has(this.id, NumberingFlag.gtid) ? this.entries.transaction(this.id) : undefined;
+  }
+
+  get hasPrevious(): boolean {
+    return this.entries.has(this.id, NumberingFlag.previous);
+  }
+
+  get hasNext(): boolean {
+    return this.entries.has(this.id, NumberingFlag.next);
+  }
+
+  get tableStep(): number | undefined {
+    return this.entries.has(this.id, NumberingFlag.tableStep) ? this.number() : undefined;
+  }
+
+  /** Its step counts from the start of its statement, and `sentUs` is set. */
+  get isNumberedByStatement(): boolean {
+    return this.entries.has(this.id, NumberingFlag.sentUs);
+  }
+
+  get sentUs(): number | undefined {
+    return this.isNumberedByStatement ? this.number() : undefined;
+  }
+
+  // These are for changes that have a position.
+
+  get offset(): number {
+    return this.entries.low(this.id);
+  }
+
+  get step(): number {
+    return this.entries.step(this.id);
+  }
 
   compare(other: LoggedChange): number {
     return this.compareEvents(other) || this.entries.step(this.id) - other.entries.step(other.id);
@@ -206,9 +242,15 @@ export class LoggedChange {
     return sameRun(own.before, others.before) && sameRun(own.after, others.after);
   }
 
+  private number(): number {
+    return readNumber(this.store.body(this.id), this.entries.bodyBytes(this.id));
+  }
+
   private provenance(): Provenance {
     const { position, hasTso: tso, transaction, commitMs, serverId, isSnapshot: snapshot, load } = this;
-    return { position, tso, transaction, commitMs, serverId, snapshot, load };
+    const { gtid, hasPrevious, hasNext, tableStep, sentUs } = this;
+    const numbering = { hasGtid: gtid !== undefined, hasPrevious, hasNext, tableStep, sentUs };
+    return { position, tso, transaction, commitMs, serverId, snapshot, load, numbering };
   }
 }
 

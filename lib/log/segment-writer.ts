@@ -1,10 +1,10 @@
 import { ByteWriter } from "../base/bytes.ts";
 import { hashText } from "../base/hash.ts";
-import type { Change, Shape, Unreadable } from "../model/change.ts";
+import type { Change, Numbering, Shape, Unreadable } from "../model/change.ts";
 import { comparePositions, type Position } from "../model/position.ts";
 import { writeBody } from "./body.ts";
 import { type Contents, SnapshotRanges, tableHashes } from "./contents.ts";
-import { ENTRY_BYTES, Entries, type EntryFields, Flag, ROLE_SHIFT, ROLES } from "./entries.ts";
+import { ENTRY_BYTES, Entries, type EntryFields, Flag, NumberingFlag, ROLE_SHIFT, ROLES } from "./entries.ts";
 import type { Arrival, Opens } from "./origin.ts";
 import { packSegment } from "./segment.ts";
 
@@ -96,6 +96,7 @@ export class SegmentWriter {
     if (change.snapshot) describeLoad(change, fields);
     else if (transaction !== undefined) fields.transaction = this.transactionNumber(transaction);
     if (!change.snapshot && change.kind !== "definition") this.streamed++;
+    if (change.numbering) fields.flags |= numberingFlags(change.numbering);
     fields.commitMs = change.commitMs;
     fields.serverId = change.serverId;
     if (change.kind !== "ddl" && change.kind !== "watermark") fields.shape = this.shapeNumber(change.shape);
@@ -118,6 +119,12 @@ export class SegmentWriter {
     for (let entry = 0; entry < this.count; entry++) if (this.entries.kind(entry) === "ddl") return true;
     return false;
   }
+}
+
+function numberingFlags({ hasGtid, hasPrevious, hasNext, tableStep, sentUs }: Numbering): number {
+  const { gtid, previous, next } = NumberingFlag;
+  const number = tableStep !== undefined ? NumberingFlag.tableStep : sentUs !== undefined ? NumberingFlag.sentUs : 0;
+  return (hasGtid ? gtid : 0) | (hasPrevious ? previous : 0) | (hasNext ? next : 0) | number;
 }
 
 function describeLoad({ load }: Change, fields: EntryFields): void {

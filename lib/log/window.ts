@@ -84,6 +84,11 @@ export class Window implements ChangeBatch, EntryStore {
     return new LoggedChange(this, id);
   }
 
+  /** For this round only: the log keeps what the producer sent. */
+  setOffset(id: ChangeId, offset: number): void {
+    this.entries.setLow(id, offset);
+  }
+
   sliceOf(id: ChangeId): Slice {
     return this.storedSlice(id);
   }

@@ -48,6 +48,24 @@ export interface Provenance {
   readonly snapshot: boolean;
   /** For a snapshot. Without it, nothing is known of the read but its `commitMs`. */
   readonly load?: LoadPart | undefined;
+  /** For a change from a binlog. */
+  readonly numbering?: Numbering | undefined;
+}
+
+/** What a record says of its place in the source, besides its position. */
+export interface Numbering {
+  /** `transaction` is a `Gtid`. */
+  readonly hasGtid: boolean;
+  /** The producer sent a change of this transaction at the step before; and one at a later step. */
+  readonly hasPrevious: boolean;
+  readonly hasNext: boolean;
+  /** Its place among the transaction's changes to its own table, from 0. */
+  readonly tableStep?: number | undefined;
+  /**
+   * Set in place of `tableStep` where steps only number the rows of a statement, two steps to a row: when the producer
+   * sent it, in microseconds, or 0.
+   */
+  readonly sentUs?: number | undefined;
 }
 
 /** What a record says of the read that it is part of. */

@@ -9,6 +9,8 @@ export type StaleCause =
   | "quarantine"
   /** Changes never came, or came in an order that cannot be told. */
   | "gap"
+  /** Part of a transaction has not come, and still may. */
+  | "incomplete"
   | "epoch"
   /** A load is under way, or could not be applied whole. */
   | "load"

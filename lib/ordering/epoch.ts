@@ -2,7 +2,9 @@
 
 import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
 import { comparePositions, type Position } from "../model/position.ts";
+import { followGtid, type GtidTrail, showsOtherServer } from "./failover.ts";
 import { CLOCK_SKEW_MS } from "./loads/rank.ts";
+import type { Brink } from "./wrap.ts";
 
 /** A binlog stamps a statement when it starts, so source times can run backwards by a transaction's length. */
 const LONG_TRANSACTION_MS = 10 * 60_000;
@@ -16,6 +18,8 @@ export interface Epoch {
   /** The same for snapshots, by arrival. Left out by format 1, which held none. */
   readonly snapshotsThroughMs?: number | undefined;
   readonly peak?: Peak | undefined;
+  readonly gtids?: GtidTrail | undefined;
+  readonly brink?: Brink | undefined;
   /** Oldest first. Bounds how far back in the log a search for a position must go. */
   readonly periods: readonly Period[];
 }
@@ -41,8 +45,9 @@ export function followPositions(
   changes: ChangeBatch,
   fresh: readonly ChangeId[],
   epoch: Epoch,
-): Pick<Epoch, "peak" | "periods"> & { count: number } {
+): Pick<Epoch, "peak" | "gtids" | "periods"> & { count: number } {
   let peak = epoch.peak && { ...epoch.peak };
+  const gtids = { ...epoch.gtids };
   let { periods } = epoch;
   let sinceMs: number | undefined;
   const endPeriod = () => {
@@ -57,6 +62,8 @@ export function followPositions(
     if (!position || !change.takesEffect) continue;
     const rises = !peak || comparePositions(position, peak.position) >= 0;
     if (peak && !rises && isReset(change, peak)) break;
+    if (showsOtherServer(gtids, change, rises)) break;
+    followGtid(gtids, change, position, rises);
     if (sinceMs !== undefined && arrivalMs - sinceMs > PERIOD_MS) endPeriod();
     sinceMs ??= arrivalMs;
     peak ??= { position, serverId: 0, arrivalMs, commitMs };
@@ -68,7 +75,7 @@ export function followPositions(
     peak.commitMs = Math.max(peak.commitMs, commitMs);
   }
   endPeriod();
-  return { count, peak, periods };
+  return { count, peak, gtids, periods };
 }
 
 /** For a change below the peak: disorder and resends are older than the peak, and a reset is newer. */

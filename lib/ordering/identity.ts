@@ -67,9 +67,14 @@ function hashOfName(name: string): number {
 }
 
 function areIdentical(a: LoggedChange, b: LoggedChange): boolean {
-  if (a.kind !== b.kind || a.hasPosition !== b.hasPosition || (a.hasPosition && a.compare(b) !== 0)) return false;
+  if (a.kind !== b.kind || a.hasPosition !== b.hasPosition || (a.hasPosition && !isSamePlace(a, b))) return false;
   if (a.kind !== "ddl" && (a.shape.table !== b.shape.table || a.shape.database !== b.shape.database)) return false;
   // Rows that are not part of a whole load are the same only if their reads are.
   const isSameRead = a.load?.role === "partial" ? isDeepStrictEqual(a.load, b.load) : a.load?.serial === b.load?.serial;
   return isSameRead && a.hasSameContent(b);
+}
+
+/** A producer that restarts with other settings can count the steps of one event in another way. */
+function isSamePlace(a: LoggedChange, b: LoggedChange): boolean {
+  return a.compareEvents(b) === 0 && (a.step === b.step || (a.tableStep === undefined) !== (b.tableStep === undefined));
 }

@@ -36,6 +36,8 @@ export interface Semantics {
   readonly wholeRowsAdvice: string;
   /** The settings that make it send an update's old row. */
   readonly beforeImagesAdvice: string;
+  /** Where its steps can start again with each statement: how to have it count through the transaction. */
+  readonly stepsAdvice?: string;
 }
 
 /** Something that a producer's records carry only with the right settings. */

@@ -16,6 +16,7 @@ import { DdlType, type RowEvent, type Transaction } from "../schema/events.ts";
 import { qualifiedName, type TableName } from "../schema/table.ts";
 import { semanticsOf } from "../sources/producers.ts";
 import { BeforeImages } from "./before-images.ts";
+import type { Continuity } from "./continuity.ts";
 import type { Counts } from "./counts.ts";
 import { applyDdl } from "./ddl/apply.ts";
 import { Cascades } from "./ddl/cascades.ts";
@@ -38,6 +39,7 @@ export interface PipelineParts {
   readonly output: Output;
   readonly rejections: Rejections;
   readonly loading: Loading;
+  readonly continuity: Continuity;
   readonly sink: { readonly takesPartialUpdates: boolean; readonly runsDdl?: boolean };
   /** Added to as changes are dealt with. */
   readonly counts: Counts;
@@ -81,8 +83,9 @@ export class Pipeline {
     isDuplicate: (id: ChangeId) => boolean,
     verdicts: Verdicts | undefined,
   ) {
-    const { changes, output, counts, routes, clock, loading } = this.parts;
-    const isSpent = (id: ChangeId) => isDuplicate(id) || loading.covers(changes.at(id));
+    const { changes, output, counts, routes, clock, loading, continuity } = this.parts;
+    const isLoaded = (id: ChangeId) => loading.covers(changes.at(id));
+    const isSpent = (id: ChangeId) => isDuplicate(id) || isLoaded(id);
     for (let start = 0, end = 0; start < list.length; start = end) {
       end = transactionEnd(changes, list, start);
       const last = changes.at(list[end - 1] as ChangeId);
@@ -93,7 +96,9 @@ export class Pipeline {
         continue;
       }
 
-      const rows = without(list.slice(start, end), isSpent);
+      const all = list.slice(start, end);
+      const reordered = verdicts ? continuity.judged(all, verdicts) : continuity.released(all);
+      const rows = without(reordered ?? all, reordered && !verdicts ? isLoaded : isSpent);
       counts.rows += end - start;
       counts.duplicates += end - start - rows.length;
       if (rows.length === 0) continue;
@@ -258,10 +263,8 @@ function lackingValues(shape: Shape): string {
   return `An insert lacked a column that cannot be NULL. Have the producer send whole rows (${semanticsOf(shape).wholeRowsAdvice}).`;
 }
 
-/** In place, since growing a list of a million rows leaves twice its size in garbage. */
-function without(list: ChangeId[], isDropped: (id: ChangeId) => boolean): ChangeId[] {
-  let kept = 0;
-  for (const id of list) if (!isDropped(id)) list[kept++] = id;
-  list.length = kept;
-  return list;
+/** Most lists lose nothing, and one of a million rows is then not copied. */
+function without(list: readonly ChangeId[], isDropped: (id: ChangeId) => boolean): readonly ChangeId[] {
+  const first = list.findIndex(isDropped);
+  return first < 0 ? list : list.filter((id, at) => at < first || (at > first && !isDropped(id)));
 }

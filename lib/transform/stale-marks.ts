@@ -54,6 +54,10 @@ export class StaleMarks {
     return mark;
   }
 
+  has(table: TableName, cause: StaleCause): boolean {
+    return this.of(table).some((mark) => mark.cause === cause);
+  }
+
   /** Takes back a mark whose cause has passed. */
   unmark(table: TableName, cause: StaleCause): void {
     this.keep(table, (mark) => mark.cause !== cause);

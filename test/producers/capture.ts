@@ -43,7 +43,7 @@ function producer(peer, args) {
   return {
     // The pause lets it send the rest and save its position.
     until: (pattern) =>
-      pRetry(() => seen(pattern), { retries: 200, factor: 1, minTimeout: 200 }).then(() => sleep(2500)),
+      pRetry(() => seen(pattern), { retries: 1000, factor: 1, minTimeout: 200 }).then(() => sleep(2500)),
     async kill() {
       child.kill("SIGKILL");
       await exited;
@@ -136,6 +136,15 @@ async function onlineChanges(peer, server, sql) {
   return running.kill();
 }
 
+async function quirks(peer, sql) {
+  const running = peer.start();
+  await running.until(peer.ready);
+  await sql.query(readFileSync(join(here, "quirks.sql"), "utf8"));
+  await running.until(/"v":"last"/);
+  return running.kill();
+}
+
+const FILTERED = { "table.exclude.list": "lab.ignored" };
 const MARKERS = { "provide.transaction.metadata": true, "heartbeat.interval.ms": 5000, "skipped.operations": "none" };
 const CAPTURES = {
   debezium: (server, sql) =>
@@ -153,6 +162,9 @@ const CAPTURES = {
     ),
   "debezium-schema-changes": (server, sql) => schemaChanges(debezium(server, {}), sql),
   "debezium-online-changes": (server, sql) => onlineChanges(debezium(server, {}), server, sql),
+  "debezium-quirks": (server, sql) => quirks(debezium(server, { ...FILTERED, ...MARKERS }), sql),
+  "debezium-quirks-bare": (server, sql) =>
+    quirks(debezium(server, { ...FILTERED, "converter.schemas.enable": false }), sql),
   maxwell: (server, sql) => withRestart(maxwell(server, sql), sql),
 };
 

@@ -30,7 +30,9 @@ export class Scope {
 
   add({ change, membership }: Verdict): void {
     const rank = membership?.rank;
-    const position = rank?.readAt ? { ...rank.readAt, step: UNNUMBERED } : change.position;
+    const place = rank?.readAt ?? change.position;
+    // From the start of its event, since steps do not always tell the order within one.
+    const position = place && { ...place, step: UNNUMBERED };
     if (position && (!this.lowest || comparePositions(position, this.lowest) < 0)) this.lowest = position;
     if (!rank) {
       this.hasStreamed = true;

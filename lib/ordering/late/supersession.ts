@@ -2,6 +2,7 @@
 import type { LoggedChange } from "../../log/logged-change.ts";
 import type { Image } from "../../model/change.ts";
 import type { Catalog } from "../../schema/catalog.ts";
+import { isAtOdds } from "../statements.ts";
 import { KeyValues } from "./key-values.ts";
 import type { Verdict } from "./verdict.ts";
 
@@ -25,6 +26,7 @@ export class Supersession {
     this.byKeyValue ??= this.index();
     for (const { image, value } of this.keyValues.of(delivered, "supersedes")) {
       const images = this.byKeyValue.get(value);
+      for (const { verdict } of images ?? []) verdict.unordered ||= isAtOdds(verdict.change, delivered);
       const outdated = images?.filter((late) => late.verdict.isOlderThan(late.image, delivered, image));
       if (!images || !outdated?.length) continue;
       const doubtful = !this.keyValues.settlesRow(delivered);

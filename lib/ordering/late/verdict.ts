@@ -6,6 +6,7 @@ import type { Catalog } from "../../schema/catalog.ts";
 import type { TableName } from "../../schema/table.ts";
 import type { Membership } from "../loads/assign.ts";
 import { CLOCK_SKEW_MS, precedes, rankOf } from "../loads/rank.ts";
+import { compareSending, isAtOdds } from "../statements.ts";
 
 export const TOO_OLD = "It is older than the retained log, so a newer change to the same row cannot be ruled out.";
 export const SUPERSEDED = "It was superseded: a newer change to the same key had already been delivered.";
@@ -20,6 +21,8 @@ export class Verdict {
   readonly superseded: Record<Image, boolean> = { before: false, after: false };
   /** What superseded it may have been another row, or has left out columns that it changed. */
   doubtful = false;
+  /** It and a delivered change to the same key share a position, and may have been made in either order. */
+  unordered = false;
   /** Its table was altered after it. */
   altered = false;
   /** Part of what came after it has been swept, so nothing can be ruled out. */
@@ -46,7 +49,7 @@ export class Verdict {
     }
     if (!change.hasPosition) return !delivered.hasPosition && delivered.firstArrivalMs > change.firstArrivalMs;
     if (!delivered.hasPosition) return false;
-    const order = delivered.compare(change);
+    const order = (isAtOdds(change, delivered) && compareSending(delivered, change)) || delivered.compare(change);
     return order > 0 || (order === 0 && image === "after" && own === "before");
   }
 

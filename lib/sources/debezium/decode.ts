@@ -7,12 +7,14 @@ import { qualifiedName } from "../../schema/table.ts";
 import { ddlChange, internShape, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
 import { commitMsIn } from "../decoding/commit-time.ts";
 import { fieldOf, isObject, meaningOf, requiredField, requiredText, serverIdOf, textOf } from "../decoding/envelope.ts";
+import { gtidIn } from "../decoding/gtids.ts";
 import { optionalImage, Pairings, requiredImage } from "../decoding/pairs.ts";
 import { binlogNumber, tsoPositionIn } from "../decoding/positions.ts";
 import type { Envelope, Members } from "../json/templates.ts";
 import type { Decoding } from "../producer.ts";
 import { connectColumns } from "./connect-schema.ts";
 import { isConnectorTime, justBefore, mayDescribe } from "./descriptions.ts";
+import { stepReader } from "./steps.ts";
 
 const OPERATIONS: Record<string, Operation> = { c: "insert", r: "insert", u: "update", d: "delete" };
 const DIALECTS = new Map<string, Shape["dialect"]>([
@@ -111,7 +113,6 @@ function dialectOf(source: Envelope): Shape["dialect"] {
   throw new Refusal("The record is from a Debezium connector for another database than MySQL.");
 }
 
-/** The delete and the create of a key change share a row number, so `half` puts the create second. */
 function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () => Provenance {
   const dialect = dialectOf(source);
   const [time, offset, row] = [fieldOf(source, "ts_ms"), fieldOf(source, "pos"), fieldOf(source, "row")];
@@ -146,15 +147,14 @@ function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () 
       return { position: undefined, tso: false, transaction: undefined, commitMs, serverId, snapshot, load };
     };
   }
+  const stepOf = stepReader(payload, source, half);
   return () => {
     const low = offset?.integer();
-    const step = row?.integer();
-    const position =
-      high === undefined || low === undefined
-        ? undefined
-        : new Position(high, low, step === undefined ? UNNUMBERED : step * 2 + half);
-    const transaction = gtid?.hash() ?? id?.hash();
-    return { position, tso: false, transaction, commitMs: commitMsIn(time), serverId, snapshot };
+    const parsed = gtidIn(gtid);
+    const { step, numbering } = stepOf(parsed !== undefined);
+    const position = high === undefined || low === undefined ? undefined : new Position(high, low, step);
+    const transaction = parsed ?? gtid?.hash() ?? id?.hash();
+    return { position, tso: false, transaction, commitMs: commitMsIn(time), serverId, snapshot, numbering };
   };
 }
 

@@ -3,7 +3,11 @@ import type { Producer, Semantics } from "../producer.ts";
 import { decoding } from "./decode.ts";
 import { debeziumReader } from "./values.ts";
 
-const CONNECTOR: Semantics = { ...BINLOG_IMAGES, splitsKeyChanges: true };
+const CONNECTOR: Semantics = {
+  ...BINLOG_IMAGES,
+  splitsKeyChanges: true,
+  stepsAdvice: "Set provide.transaction.metadata=true in the connector.",
+};
 /** TiCDC and Tailrace borrow only the format. */
 const DIALECT: Semantics = { ...BINLOG_IMAGES, splitsKeyChanges: false };
 

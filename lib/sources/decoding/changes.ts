@@ -25,9 +25,9 @@ export function rowChange(
   shape: Shape,
   before: Row | undefined,
   after: Row | undefined,
-  { position, tso, transaction, commitMs, serverId, snapshot, load }: Provenance,
+  { position, tso, transaction, commitMs, serverId, snapshot, load, numbering }: Provenance,
 ): RowChange {
-  return { kind, shape, before, after, position, tso, transaction, commitMs, serverId, snapshot, load };
+  return { kind, shape, before, after, position, tso, transaction, commitMs, serverId, snapshot, load, numbering };
 }
 
 export function loadMarker(shape: Shape, from: Provenance): LoadMarker {

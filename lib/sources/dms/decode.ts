@@ -69,6 +69,7 @@ function provenanceReader(metadata: Envelope, role?: LoadPart["role"]): () => Pr
   const [id, record] = [fieldOf(metadata, "transaction-id"), fieldOf(metadata, "transaction-record-id")];
   const time = fieldOf(metadata, "commit-timestamp");
   const sent = fieldOf(metadata, "timestamp");
+  const followsPrevious = predecessorCheck(metadata);
   let last = { time: 0, ms: 0 };
   return () => {
     const transaction = id?.integer();
@@ -80,8 +81,19 @@ function provenanceReader(metadata: Envelope, role?: LoadPart["role"]): () => Pr
     const stamp = time?.hash() ?? 0;
     if (stamp !== last.time) last = { time: stamp, ms: Math.max(Date.parse(time?.text() ?? "") || 0, 0) };
     const load = role && { role, readAt: undefined, readMs: Date.parse(sent?.text() ?? "") || 0 };
-    return { position, tso: false, transaction, commitMs: last.ms, serverId: 0, snapshot: !!load, load };
+    const numbering = position && {
+      hasGtid: false,
+      hasPrevious: followsPrevious(transaction, position.step),
+      hasNext: false,
+    };
+    return { position, tso: false, transaction, commitMs: last.ms, serverId: 0, snapshot: !!load, load, numbering };
   };
+}
+
+/** Record ids need not be dense, so a hole counts only if the record after it names what is missing. */
+function predecessorCheck(metadata: Envelope): (transaction: number | undefined, step: number) => boolean {
+  const [id, record] = [fieldOf(metadata, "prev-transaction-id"), fieldOf(metadata, "prev-transaction-record-id")];
+  return (transaction, step) => step > 1 && id?.integer() === transaction && record?.integer() === step - 1;
 }
 
 function rowPlan(

@@ -1,6 +1,5 @@
 import { Refusal } from "../../base/errors.ts";
 import { hashBytes } from "../../base/hash.ts";
-import { DOUBLE_SAFE_DIGITS } from "../../model/float.ts";
 import { isDigit, OPEN_BRACE, QUOTE, ZERO } from "../syntax.ts";
 import { wholeDigits } from "../values/numbers.ts";
 import { type Dictionary, DictionaryReader } from "./dictionaries.ts";
@@ -93,7 +92,7 @@ export class Field {
     let value = 0;
     let at = start;
     for (; isDigit(bytes[at]); at++) value = value * 10 + ((bytes[at] as number) - ZERO);
-    if (at === end && end - start <= DOUBLE_SAFE_DIGITS) return value;
+    if (at === end && value <= Number.MAX_SAFE_INTEGER) return value;
     const exact = this.bigint();
     if (exact !== undefined && exact > Number.MAX_SAFE_INTEGER) throw this.isNot("a number of a possible size");
     return exact === undefined ? undefined : Number(exact);

@@ -4,6 +4,7 @@ import { UNNUMBERED } from "../../model/position.ts";
 import { ddlChange, internShape, loadMarker, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
 import { commitMsIn } from "../decoding/commit-time.ts";
 import { fieldOf, meaningOf, namesOf, requiredField, requiredText, serverIdOf, textOf } from "../decoding/envelope.ts";
+import { gtidIn } from "../decoding/gtids.ts";
 import { optionalImage, Pairings, requiredImage } from "../decoding/pairs.ts";
 import { binlogPositionIn } from "../decoding/positions.ts";
 import type { Envelope } from "../json/templates.ts";
@@ -53,20 +54,18 @@ function provenanceReader(envelope: Envelope, msPerTick: number): () => Provenan
   const [place, xoffset] = [fieldOf(envelope, "position"), fieldOf(envelope, "xoffset")];
   const role = LOAD_ROLES.get(envelope.type);
   const serverId = serverIdOf(envelope);
-  const unnumbered = envelope.commit === true ? LAST_STEP : UNNUMBERED;
+  const commits = envelope.commit === true;
   return () => {
-    const position = binlogPositionIn(place, xoffset?.integer() ?? unnumbered);
+    // Rows are counted after Maxwell's filter.
+    const step = xoffset?.integer() ?? (commits ? LAST_STEP : UNNUMBERED);
+    const position = binlogPositionIn(place, step);
     const commitMs = commitMsIn(time, msPerTick);
     const load = role && { role, readAt: undefined, readMs: commitMs };
-    return {
-      position,
-      tso: false,
-      transaction: xid?.integer() ?? gtid?.hash(),
-      commitMs,
-      serverId,
-      snapshot: !!load,
-      load,
-    };
+    const parsed = gtidIn(gtid);
+    const transaction = parsed ?? xid?.integer() ?? gtid?.hash();
+    const hasNext = step >= 0 && !commits;
+    const numbering = position && { hasGtid: parsed !== undefined, hasPrevious: step > 0 && step < LAST_STEP, hasNext };
+    return { position, tso: false, transaction, commitMs, serverId, snapshot: !!load, load, numbering };
   };
 }
 

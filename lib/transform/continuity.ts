@@ -1,0 +1,122 @@
+/** Sees each transaction before it is delivered, and marks the tables whose changes are incomplete or cannot be ordered. */
+import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
+import type { Position } from "../model/position.ts";
+import { keysOf } from "../ordering/keys.ts";
+import type { Verdicts } from "../ordering/late/judge.ts";
+import { compareSending, orderStatements } from "../ordering/statements.ts";
+import { type Brink, isInWrappedFile } from "../ordering/wrap.ts";
+import { semanticsOf } from "../sources/producers.ts";
+import { GapMarks, type StoredGaps } from "./gap-marks.ts";
+import type { Tables } from "./tables.ts";
+
+const COMPRESSED = "The changes of a compressed transaction could not be put in order for certain.";
+const WRAPPED = "A change came late from a binlog file that had passed 4 GiB, so its place cannot be told.";
+
+export interface StoredContinuity {
+  readonly gaps?: StoredGaps | undefined;
+  readonly sent?: Sent | undefined;
+}
+
+/** The last change released, where its steps go by statement. */
+interface Sent {
+  readonly position: Position;
+  readonly sentUs: number;
+  /** A hash of its images, if its transaction was seen to be compressed. */
+  readonly content?: number | undefined;
+}
+
+export interface ContinuityParts {
+  readonly changes: ChangeBatch;
+  readonly tables: Tables;
+  readonly brink: Brink | undefined;
+  /** Whether a transaction is past the changefeed's starting point. */
+  isDue(last: LoggedChange): boolean;
+}
+
+export class Continuity {
+  private readonly parts: ContinuityParts;
+  private readonly gaps: GapMarks;
+  /** As the round began. Only its first transaction can go on from there. */
+  private readonly sent: Sent | undefined;
+  private last: ChangeId | undefined;
+  private isLastCompressed = false;
+
+  constructor(parts: ContinuityParts, progress: { readonly continuity?: StoredContinuity | undefined } | undefined) {
+    this.parts = parts;
+    this.gaps = new GapMarks(parts.changes, parts.tables.stale, progress ? progress.continuity?.gaps : { open: [] });
+    this.sent = progress?.continuity?.sent;
+  }
+
+  /** Takes a released transaction. For a compressed one, returns its rows in their true order, without resends. */
+  released(rows: readonly ChangeId[]): ChangeId[] | undefined {
+    const { changes, tables, isDue } = this.parts;
+    const last = changes.at(rows.at(-1) as ChangeId);
+    this.gaps.released(rows, isDue(last));
+    if (!last.isNumberedByStatement) return undefined;
+
+    const statements = orderStatements(changes, rows, tables.catalog);
+    const overtaken = this.last === undefined ? rows.filter((id) => this.wasOvertaken(changes.at(id))) : [];
+    this.last = (statements?.rows ?? rows).at(-1);
+    this.isLastCompressed = statements !== undefined;
+    if (isDue(last)) for (const id of overtaken.concat(statements?.doubtful ?? [])) this.markCompressed(changes.at(id));
+    return statements?.rows;
+  }
+
+  /** The same for rows that could not simply take their place in order. Their verdicts still hold. */
+  judged(rows: readonly ChangeId[], verdicts: Verdicts): ChangeId[] | undefined {
+    const { changes, tables, brink, isDue } = this.parts;
+    const statements = orderStatements(changes, rows, tables.catalog);
+    for (const change of this.possibleRepeats(rows, verdicts)) this.markCompressed(change);
+    for (const id of rows) {
+      const [change, verdict] = [changes.at(id), verdicts.get(id)];
+      if (!change.hasPosition || verdict?.duplicate) continue;
+      this.gaps.late(change);
+      if (!isDue(change)) continue;
+      // It is numbered below what was delivered, but was sent after it.
+      const startsStatement = this.sinceLastSent(change) > 0;
+      if (isInWrappedFile(change, brink)) this.mark(change, WRAPPED);
+      else if (statements || startsStatement || verdict?.unordered) this.markCompressed(change);
+    }
+    return statements?.rows;
+  }
+
+  store(endsEpoch: boolean): StoredContinuity {
+    const last = this.last === undefined ? undefined : this.parts.changes.at(this.last);
+    const content = this.isLastCompressed ? last?.hashContent(0) : undefined;
+    const sent = last?.position ? { position: last.position, sentUs: last.sentUs ?? 0, content } : this.sent;
+    return { gaps: this.gaps.store(), sent: endsEpoch ? undefined : sent };
+  }
+
+  /** It was sent before a change at the same position that an earlier round delivered. */
+  private wasOvertaken(change: LoggedChange): boolean {
+    return this.sinceLastSent(change) < 0;
+  }
+
+  /**
+   * Where a compressed transaction goes on after a pause, what looks like a resend may be the same change made again.
+   * A replay to its end is harmless either way, given a key.
+   */
+  private possibleRepeats(rows: readonly ChangeId[], verdicts: Verdicts): LoggedChange[] {
+    const { changes, tables } = this.parts;
+    if (this.sent?.content === undefined) return [];
+    const later = rows.map((id) => changes.at(id)).filter((change) => this.sinceLastSent(change) > 0);
+    const isReplay = later.sort(compareSending).at(-1)?.hashContent(0) === this.sent.content;
+    const isHarmless = ({ shape }: LoggedChange) => isReplay && keysOf(tables.catalog, shape).state === "known";
+    return later.filter((change) => verdicts.get(change.id)?.duplicate && !isHarmless(change));
+  }
+
+  /** In microseconds; 0 for a change at another position. */
+  private sinceLastSent({ position, sentUs }: LoggedChange): number {
+    const { sent } = this;
+    if (!sent || !position || sentUs === undefined) return 0;
+    return position.high === sent.position.high && position.low === sent.position.low ? sentUs - sent.sentUs : 0;
+  }
+
+  private markCompressed(change: LoggedChange): void {
+    this.mark(change, `${COMPRESSED} ${semanticsOf(change.shape).stepsAdvice ?? ""}`.trim());
+  }
+
+  private mark({ shape }: LoggedChange, reason: string): void {
+    this.parts.tables.stale.mark({ database: shape.database, name: shape.table }, "gap", reason);
+  }
+}
