@@ -57,7 +57,7 @@ export function streamFrontier(storage: Storage, stream: SourceStream, options: 
     };
     const unfinished = shards.filter(({ id }) => !finished.has(id));
     const searches = await pMap(unfinished, begin, { concurrency: OVERLAP });
-    await carryOut(searches, notedMs + MAX_LOOK_MS);
+    await carryOut(searches, notedMs);
 
     for (const { shard, outcome } of searches) if (outcome === "closed") finished.add(shard);
     const behind = searches.filter(({ completeMs }) => completeMs < notedMs);
@@ -70,11 +70,11 @@ export function streamFrontier(storage: Storage, stream: SourceStream, options: 
     };
   }
 
-  async function carryOut(searches: readonly ShardSearch[], untilMs: number): Promise<void> {
+  async function carryOut(searches: readonly ShardSearch[], notedMs: number): Promise<void> {
     for (let left = searches; ; await runtime.sleep(READ_EVERY_MS)) {
       await pMap(left, (search) => search.read(runtime.nowMs()), { concurrency: OVERLAP });
-      left = left.filter(({ outcome }) => outcome === "further");
-      if (left.length === 0 || runtime.nowMs() >= untilMs) return;
+      left = left.filter(({ outcome, completeMs }) => outcome === "further" && completeMs < notedMs);
+      if (left.length === 0 || runtime.nowMs() >= notedMs + MAX_LOOK_MS) return;
     }
   }
 

@@ -126,3 +126,14 @@ test("what was found of one stream says nothing of another, nor of one made anew
   reopened.records[0].arrivalMs = START_MS + 1;
   expect((await frontier("two")()).completeMs).toBe(START_MS + 1);
 });
+
+test("a search ends once it passes the time of the look, though its reads always trail the tip", async () => {
+  let nowMs = START_MS;
+  const runtime = { nowMs: () => nowMs, sleep: async (ms) => (nowMs += ms), uniqueId: () => "id" };
+  const stream = {
+    listShards: async () => [{ id: "trailing", parents: [] }],
+    peek: async () => ({ next: "further", behindMs: 500, iterator: "next" }),
+  };
+  const { completeMs } = await streamFrontier({ items: memoryItems(), runtime }, stream)();
+  expect([completeMs, nowMs]).toEqual([START_MS, START_MS + 500]);
+});
