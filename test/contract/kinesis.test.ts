@@ -57,6 +57,17 @@ test("peek takes no empty page for the end, and passes over what is logged and w
   ]);
 });
 
+test("a sample finds recent records behind a quiet stretch that is too long to cross", async () => {
+  const stream = await aws.createStream();
+  await putInOrder(stream, [record("k", "recent")]);
+  interceptKinesis("GetShardIteratorCommand", (input, send) =>
+    input.Timestamp ? send(input) : { ShardIterator: "quiet" },
+  );
+  const quiet = { Records: [], NextShardIterator: "quiet", MillisBehindLatest: 80_000_000 };
+  interceptKinesis("GetRecordsCommand", (input, send) => (input.ShardIterator === "quiet" ? quiet : send(input)));
+  expect(await sampleStream(stream, { perShard: 5 })).toMatchObject([{ data: Buffer.from("recent") }]);
+});
+
 test("a throttled shard is unknown, never quiet", async () => {
   const stream = await aws.createStream();
   interceptKinesis("GetRecordsCommand", () => {

@@ -4,7 +4,7 @@ import { kinesis } from "../../lib/stores/aws/kinesis.ts";
 /** For the current test, `answer(input, send)` stands between Tailrace and the server for one kind of command. */
 export function interceptKinesis(commandName, answer) {
   const client = kinesis();
-  const send = client.send.bind(client);
+  const send = (vi.isMockFunction(client.send) ? client.send.getMockImplementation() : client.send).bind(client);
   const spy = vi.spyOn(client, "send").mockImplementation(async (command, options) => {
     if (command.constructor.name !== commandName) return send(command, options);
     return answer(command.input, (input) => send(new command.constructor(input), options));

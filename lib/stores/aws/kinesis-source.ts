@@ -16,6 +16,7 @@ import { kinesis, listKinesisShards, streamAddress } from "./kinesis.ts";
  */
 const MAX_LAMBDA_RECORD_BYTES = 4_500_000;
 const READS_PER_SAMPLE = 20;
+const RECENT_MS = 3_600_000;
 const TRY_LATER = ["ProvisionedThroughputExceededException", "KMSThrottlingException", "TimeoutError"];
 
 type Start = Pick<GetShardIteratorInput, "ShardIteratorType" | "StartingSequenceNumber" | "Timestamp">;
@@ -82,15 +83,17 @@ export interface SampledRecord extends StreamRecord {
   readonly partitionKey: string | undefined;
 }
 
-/** Up to `perShard` records of each shard, from `sinceMs` or else its oldest. Consumers are not affected. */
+/**
+ * Up to `perShard` records of each shard, from `sinceMs` or else its oldest. Where that begins with a long quiet stretch,
+ * they are from the last hour. Consumers are not affected.
+ */
 export async function sampleStream(
   stream: string,
   { perShard, sinceMs, signal }: { perShard: number; sinceMs?: number; signal?: AbortSignal },
 ): Promise<SampledRecord[]> {
   const { openIterator, read } = shardReader(kinesis(), stream, signal);
-  const start = sinceMs === undefined ? OLDEST : atTime(sinceMs);
 
-  async function sampleShard(shard: string): Promise<SampledRecord[]> {
+  async function sampleShard(shard: string, start: Start): Promise<SampledRecord[]> {
     const records: _Record[] = [];
     let iterator = await openIterator(shard, start);
     for (let emptyReads = 0; iterator && records.length < perShard && emptyReads < READS_PER_SAMPLE; ) {
@@ -111,8 +114,13 @@ export async function sampleStream(
     }));
   }
 
+  async function sampleEither(shard: string): Promise<SampledRecord[]> {
+    const oldest = await sampleShard(shard, sinceMs === undefined ? OLDEST : atTime(sinceMs));
+    return oldest.length > 0 ? oldest : sampleShard(shard, atTime(Math.max(sinceMs ?? 0, Date.now() - RECENT_MS)));
+  }
+
   const shards = (await listKinesisShards(stream, signal)).map(({ ShardId }) => ShardId as string);
-  return (await pMap(shards, sampleShard, { concurrency: 8 }).catch(whileTrying(`read stream ${stream}`))).flat();
+  return (await pMap(shards, sampleEither, { concurrency: 8 }).catch(whileTrying(`read stream ${stream}`))).flat();
 }
 
 function shardReader(client: KinesisClient, stream: string, abortSignal: AbortSignal | undefined) {
