@@ -42,8 +42,8 @@ export const SAFEGUARDS = {
   "first metadata": ["sinks/files/publish.ts", "await raiseCheckpoint(1n)", "{}"],
   "data before index": [
     "sinks/files/publish.ts",
-    "for (const file of files) await create(file);",
-    "for (const file of files) create(file).catch(() => {});",
+    "for (const file of folder.files) await create(file);",
+    "for (const file of folder.files) create(file).catch(() => {});",
   ],
   "flush before the next round": [
     "delivery/protocol.ts",

@@ -7,18 +7,22 @@ import { requireFormat, Stop } from "../../base/errors.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
 import { METADATA_KEY, metadataBody, parseDataName, parseMetadata } from "../lake/layout.ts";
 import { parseStaleFile } from "../lake/stale-file.ts";
-import type { StoredRound } from "../sink.ts";
+import type { Bookmark, PublishResult, StoredRound } from "../sink.ts";
+import { checklist, type FileMark } from "./checklist.ts";
 import { type FilePlan, FORMAT, type PlannedFile, type PlannedFolder } from "./plan.ts";
 
 const BYTES_IN_FLIGHT = 96 << 20;
+const DESCRIPTIONS_AT_ONCE = 32;
 
 /** `describe` publishes the description of a hive lake's table. */
 export async function publishFiles(
   store: ObjectStore,
   round: StoredRound<FilePlan>,
-  workerCount: number,
+  lake: { readonly location: string; readonly workerCount: number },
+  bookmark: Bookmark<FileMark>,
   describe: (descriptions: readonly { key: string; body: Buffer }[]) => Promise<void>,
-): Promise<void> {
+): Promise<PublishResult> {
+  const { workerCount } = lake;
   const { format, location, schemas, descriptions, folders, loaded = [], marked = [], cleared = [] } = round.plan;
   requireFormat(`Round ${round.number}`, format, FORMAT);
   const metadata = await store.getTagged(METADATA_KEY);
@@ -26,38 +30,53 @@ export async function publishFiles(
   const raiseCheckpoint = (ts: bigint) =>
     raise(store, METADATA_KEY, metadataBody(ts), parseMetadata, metadata ?? "new");
 
+  const [described, describedLast] = [inGroups(descriptions), inGroups(loaded)];
+  const filling = folders.flatMap((folder) => [...folder.files, folder]);
+  const steps = [...marked, ...schemas, ...described, ...filling, ...describedLast, ...cleared];
+  // A first round goes wherever the sink now points, also to a lake that has been emptied since.
+  const done = metadata && bookmark.mark?.location === lake.location ? bookmark.mark.done : 0;
+  const { once, isComplete } = checklist(steps, { location: lake.location, done }, bookmark);
+
   const piecesOf = ({ parts }: PlannedFile) => pMap(parts, (part) => round.read(part), { concurrency: 4 });
-  async function create(file: PlannedFile): Promise<void> {
+  const create = once(async (file: PlannedFile) => {
     if ((await store.create(file.key, await piecesOf(file))) === "taken") throw conflict(file.key);
-  }
-  async function fill({ files, index }: PlannedFolder): Promise<void> {
-    for (const file of files) await create(file);
+  });
+  const list = once(async ({ files, index }: PlannedFolder) => {
     if (!index) return;
     const name = files.at(-1)?.key.replace(/.*\//s, "") as string;
     const numberIn = (body: Buffer) => parseDataName(body.toString())?.number;
     const isFirst = parseDataName(name)?.number === files.length;
     await raise(store, index, Buffer.from(`${name}\n`), numberIn, isFirst ? "new" : undefined);
+  });
+  async function fill(folder: PlannedFolder): Promise<void> {
+    for (const file of folder.files) await create(file);
+    await list(folder);
   }
 
   const whole = async (file: PlannedFile) => ({ key: file.key, body: Buffer.concat(await piecesOf(file)) });
-  async function describeAll(files: readonly PlannedFile[]): Promise<void> {
-    if (files.length > 0) await describe(await pMap(files, whole));
-  }
-  async function mark(file: PlannedFile): Promise<void> {
+  const describeAll = once(async (files: readonly PlannedFile[]) => describe(await pMap(files, whole)));
+  const mark = once(async (file: PlannedFile) => {
     const { key, body } = await whole(file);
     await raise(store, key, body, (bytes) => parseStaleFile(key, bytes).version);
-  }
+  });
 
   // TiCDC's consumer holds back new table versions only once it has seen a checkpoint.
   if (!metadata && schemas.length + descriptions.length + folders.length > 0) await raiseCheckpoint(1n);
   await pMap(marked, mark, { concurrency: workerCount });
   await pMap(schemas, create, { concurrency: workerCount });
-  await describeAll(descriptions);
+  for (const group of described) await describeAll(group);
   const largest = folders.flatMap(({ files }) => files).reduce((bytes, file) => Math.max(bytes, sizeOf(file)), 1);
   await pMap(folders, fill, { concurrency: Math.max(1, Math.min(workerCount, Math.floor(BYTES_IN_FLIGHT / largest))) });
-  await describeAll(loaded);
+  for (const group of describedLast) await describeAll(group);
   await pMap(cleared, mark, { concurrency: workerCount });
+  if (!isComplete()) return { outcome: "unfinished" };
   if (round.checkpointTs > 0n) await raiseCheckpoint(round.checkpointTs);
+  return { outcome: "flushed" };
+}
+
+function inGroups(files: readonly PlannedFile[]): PlannedFile[][] {
+  const length = Math.ceil(files.length / DESCRIPTIONS_AT_ONCE);
+  return Array.from({ length }, (_, at) => files.slice(at * DESCRIPTIONS_AT_ONCE, (at + 1) * DESCRIPTIONS_AT_ONCE));
 }
 
 /** Writes `body` unless what is there already ranks as high. A `guess` at what is there saves a read. */

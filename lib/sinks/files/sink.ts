@@ -1,5 +1,6 @@
 import { dateFolder } from "../lake/layout.ts";
-import type { Sink, SinkEnvironment } from "../sink.ts";
+import type { Bookmark, Sink, SinkEnvironment } from "../sink.ts";
+import type { FileMark } from "./checklist.ts";
 import { encodingOf, findFooting, kindOf, requireRepeat } from "./footing.ts";
 import { openFormat } from "./formats.ts";
 import type { FileSinkConfig } from "./options.ts";
@@ -72,14 +73,14 @@ export function openSink(config: FileSinkConfig, env: SinkEnvironment): Sink<Fil
       };
     },
 
-    async publish(round) {
+    async publish(round, _thresholdTs, bookmark: Bookmark<FileMark>) {
       const target = round.plan.location ?? location;
       const lake = target === location ? store : env.openStore(target);
-      await publishFiles(lake, round, config.workerCount, async (descriptions) => {
+      const settings = { ...config, location: target };
+      return publishFiles(lake, round, settings, bookmark, async (descriptions) => {
         const { publishDescriptions } = await import("./descriptions.ts");
-        await publishDescriptions(lake, descriptions, { ...config, location: target }, env.signal);
+        await publishDescriptions(lake, descriptions, settings, env.signal);
       });
-      return { outcome: "flushed" };
     },
 
     async close() {},
