@@ -15,12 +15,19 @@ export default defineConfig({
           ...shared,
           name: "main",
           include: ["test/**/*.test.ts"],
-          exclude: APART.map((name) => `test/${name}/**`),
+          exclude: [...APART, "mariadb"].map((name) => `test/${name}/**`),
         },
       },
       // The part of "main" that needs no server, for use while editing.
       { test: { ...offline, name: "quick", include: ["test/{unit,simulation}/*.test.ts"], provide: { quick: true } } },
-      { test: { ...shared, name: "mariadb", include: ["test/integration/mysql.test.ts"], provide: { mariadb: true } } },
+      {
+        test: {
+          ...shared,
+          name: "mariadb",
+          include: ["test/mariadb/*.test.ts", "test/integration/mysql.test.ts"],
+          provide: { mariadb: true },
+        },
+      },
       ...APART.map((name) => ({ test: { ...shared, name, include: [`test/${name}/*.test.ts`] } })),
     ],
   },

@@ -27,7 +27,8 @@ export interface Reactions {
 
 /** Kept apart from the table, since sinks have no use for them and they may name hidden columns. */
 export interface Constraint extends Reactions {
-  readonly kind: "foreign-key" | "check" | "partition";
+  /** A `former-key` once identified the table's rows, and readers still match the changes of that time by it. */
+  readonly kind: "foreign-key" | "check" | "partition" | "former-key";
   readonly name: string;
   readonly columns: readonly string[];
   readonly parent?: TableName & { readonly columns: readonly string[] };

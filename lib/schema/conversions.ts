@@ -81,11 +81,17 @@ function isWithin(inner: Range | undefined, outer: Range | undefined): boolean {
 
 function fitsDecimal(from: ColumnType, to: ColumnType): boolean {
   const [fromScale, toScale] = [from.name === "decimal" ? (from.scale ?? UNKNOWN) : 0, to.scale ?? 0];
-  if (lakeTypeOf(to) === "text" ? fromScale !== toScale : fromScale > toScale) return false;
+  const keepsText = fromScale === toScale && !lacksWholeDigits(from);
+  if (lakeTypeOf(to) === "text" ? !keepsText : fromScale > toScale) return false;
   const wholePart = (type: ColumnType) =>
     type.name === "decimal" && type.length ? { ...type, length: type.length - (type.scale ?? 0), scale: 0 } : type;
   if (from.name !== "decimal") return familyOf(from) === "integer" && isWithin(rangeOf(from), rangeOf(wholePart(to)));
   return keepsSign(from, to) && (wholePart(from).length ?? UNKNOWN) <= (wholePart(to).length ?? 0);
+}
+
+/** DuckDB writes such a DECIMAL as `.5`, and MySQL as `0.5`. */
+function lacksWholeDigits({ name, length, scale }: ColumnType): boolean {
+  return name === "decimal" && length === scale;
 }
 
 function fitsFloat(from: ColumnType, to: ColumnType): boolean {
@@ -108,7 +114,7 @@ function fitsText(old: Typed, next: Typed): boolean {
   // CHAR drops the spaces at a value's end.
   if (to.name === "char" && familyOf(from) === "text" && from.name !== "char") return false;
   const room = lobBytes(to);
-  if (room === undefined) return size.characters <= (to.length ?? 1);
+  if (room === undefined) return size.characters <= lengthOf(to);
   const keepsBytes = size.charset === next.charset || [size, next].every(isLikeUtf8);
   return (keepsBytes ? size.bytes : size.characters * bytesPerCharacter(next.charset)) <= room;
 }
@@ -142,9 +148,7 @@ function sizeAsText({ type, charset }: Typed): { characters: number; bytes: numb
         ? undefined
         : of(Math.max(...(rangeOf(type) as Range).map((end) => `${end}`.length)), "ascii");
     case "decimal":
-      return type.zerofill || type.length === type.scale
-        ? undefined
-        : of((type.length ?? UNKNOWN) + "-.".length, "ascii");
+      return type.zerofill || lacksWholeDigits(type) ? undefined : of((type.length ?? UNKNOWN) + "-.".length, "ascii");
     case "time":
       return of("-838:59:59.".length + (type.scale ?? 6), "ascii");
     case "enum":

@@ -123,7 +123,7 @@ export class Pipeline {
         const opensKeyChange = next !== undefined && isKeyChange(change, changes.at(next));
         const isWhole = this.row(change, transaction, verdicts?.get(change.id), opensKeyChange || followsDelete);
         if (change.kind !== "insert" && this.cascades.concerns(change.shape)) {
-          const isRepeated = isWhole && !transaction.late && !opensKeyChange && this.parts.sink.runsDdl === true;
+          const isRepeated = isWhole && !transaction.late && this.parts.sink.runsDdl === true;
           this.cascades.follow(change, opensKeyChange ? changes.at(next) : change, isRepeated);
         }
         followsDelete = opensKeyChange;

@@ -49,6 +49,16 @@ const HISTORIES = {
   "adds the present time": [altered("ADD w DATETIME DEFAULT CURRENT_TIMESTAMP"), "t", "t"],
   "adds a counter": [altered("ADD w INT AUTO_INCREMENT UNIQUE"), "t", "t"],
   "drops the key's column": [altered("ADD w INT", "DROP id"), "t"],
+  "changes the key": [altered("MODIFY id BIGINT", "ADD w INT NOT NULL", "DROP PRIMARY KEY, ADD PRIMARY KEY (id, w)")],
+  "drops the column of an earlier key": [
+    [
+      ...altered("ADD w INT NOT NULL"),
+      "UPDATE t SET w = id",
+      "ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (w)",
+      "ALTER TABLE t DROP id",
+    ],
+    "t",
+  ],
   "alters a table that is new": [
     [create(), "ALTER TABLE t MODIFY v CHAR(6) NOT NULL", "INSERT INTO t VALUES (1, 'a')"],
   ],
@@ -98,7 +108,6 @@ const HISTORIES = {
   ],
   "cascades a key change twice": [
     [...family("ON UPDATE CASCADE"), ...child("g", "c (p)", "ON UPDATE CASCADE"), "UPDATE t SET id = 2 WHERE id = 1"],
-    "c g",
     "c g",
   ],
   "cascades from a renamed parent": [

@@ -22,12 +22,16 @@ export function effectiveClauses(clauses: readonly Clause[], before: Entry | und
     const unless = (isIdle: unknown) => (isIdle ? [] : [clause]);
     switch (clause.kind) {
       case "column": {
-        const { replaces, attributes, from, to, type } = clause;
-        if (replaces === undefined ? !isRepeated && !hasColumn(clause.name) : hasColumn(replaces)) return [clause];
-        // MariaDB still adds a key that is declared with the column.
-        return attributes.flatMap(({ declares }) =>
+        // A key that is declared with the column is judged by itself, and may be added where the column is not.
+        const { replaces, from, to, type } = clause;
+        const keys = clause.attributes.flatMap(({ declares }) =>
           declares?.kind === "key" ? effective({ ...declares, from, to, type, conditional: true }) : [],
         );
+        if (replaces === undefined ? isRepeated || hasColumn(clause.name) : !hasColumn(replaces)) return keys;
+        const attributes = clause.attributes.map((one) =>
+          one.declares?.kind === "key" ? { ...one, declares: undefined } : one,
+        );
+        return [{ ...clause, attributes }, ...keys];
       }
       case "rename-column":
         return unless(!hasColumn(clause.name));

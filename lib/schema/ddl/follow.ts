@@ -5,6 +5,7 @@ import { columnFinder, isAlike, isSameName, type TableName } from "../table.ts";
 import { alterTable, renamedColumns } from "./alter.ts";
 import { encodingOf } from "./columns.ts";
 import { effectiveClauses } from "./conditions.ts";
+import { replacedKey } from "./keys.ts";
 import type { Clause, Statement, TableAction } from "./statement.ts";
 import { keysOf, saysIfExists } from "./syntax.ts";
 
@@ -61,7 +62,10 @@ export function follow(catalog: Catalog, statement: Statement, hint?: TableName)
       const subject = hinted(statement.table, hint);
       if (!model) return [{ type: DdlType.createTable, subject, existed: hasIfNotExists(statement) }];
       const { constraints, table } = renamed(model, subject);
-      const copy = { table, constraints: constraints.filter(({ kind }) => kind !== "foreign-key") };
+      const copy = {
+        table,
+        constraints: constraints.filter(({ kind }) => kind !== "foreign-key" && kind !== "former-key"),
+      };
       return [put(DdlType.createTable, subject, copy)];
     }
     case "view":
@@ -109,11 +113,12 @@ export function alterType(clauses: readonly Clause[]): DdlType {
 function alter(catalog: Catalog, statement: Statement & TableAction, subject: TableName, hint?: TableName): Effect[] {
   const before = catalog.entry(subject);
   const clauses = effectiveClauses(statement.clauses, before);
+  const renamed = renamedColumns(clauses);
   if (before) {
     const { table, constraints } = alterTable(before, clauses, catalog.database(subject.database));
-    catalog.put(table, constraints);
+    const replaced = catalog.emptyTables.get(subject) ? [] : replacedKey(before.table, table, renamed);
+    catalog.put(table, [...constraints, ...replaced]);
   }
-  const renamed = renamedColumns(clauses);
   if (Object.keys(renamed).length > 0) repoint(catalog, subject, subject, renamed);
   const altered = { type: alterType(statement.clauses), subject, before, after: catalog.entry(subject), clauses };
   const target = clauses.findLast((clause) => clause.kind === "rename-table")?.table;

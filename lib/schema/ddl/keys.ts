@@ -1,7 +1,7 @@
 /** Keys and constraints after a statement, with the names and the extra indexes that MySQL gives them. */
 import type { Constraint, Entry } from "../catalog.ts";
 import { DdlType } from "../events.ts";
-import { type Column, columnFinder, type Index, type Table } from "../table.ts";
+import { type Column, columnFinder, type Index, rowKey, type Table } from "../table.ts";
 import { type Check, type Clause, type ForeignKey, type Key, PRIMARY } from "./statement.ts";
 
 type NewName = (column: string) => string | undefined;
@@ -19,11 +19,17 @@ export function alterKeys({ table, constraints }: Entry, clauses: readonly Claus
     named("rename-index"),
     named("drop-constraint"),
   ];
-  const isConstraint = columnFinder(constraints);
+  // DROP CONSTRAINT takes a unique key too.
+  const isNoKey = columnFinder([
+    ...constraints,
+    ...clauses.flatMap((clause) =>
+      clause.type === DdlType.dropForeignKey && clause.kind === "drop-constraint" ? clause : [],
+    ),
+  ]);
 
   const primary: Index = { name: PRIMARY, unique: true, columns: table.primaryKey };
   const survivors = [primary, ...table.indexes]
-    .filter(({ name, unique }) => !dropsIndex(name) && !(unique && dropsConstraint(name) && !isConstraint(name)))
+    .filter(({ name, unique }) => !dropsIndex(name) && !(unique && dropsConstraint(name) && !isNoKey(name)))
     .map((index) => {
       const name = renamesIndex(index.name)?.newName;
       const prefixes = index.prefixes?.filter((_, at) => newName(index.columns[at] as string) !== undefined);
@@ -60,6 +66,15 @@ export function alterKeys({ table, constraints }: Entry, clauses: readonly Claus
     },
     constraints: kept,
   };
+}
+
+/** The columns that identified a row before an ALTER and no longer do. */
+export function replacedKey(before: Table, after: Table, renamed: Record<string, string>): Constraint[] {
+  const newName = columnFinder(Object.entries(renamed).map(([name, to]) => ({ name, to })));
+  const [find, key] = [columnFinder(after.columns), rowKey(after)];
+  const remaining = rowKey(before).flatMap((name) => find(newName(name)?.to ?? name)?.name ?? []);
+  const columns = remaining.filter((name) => !key.includes(name));
+  return columns.length > 0 ? [{ kind: "former-key", name: "", columns }] : [];
 }
 
 /** MySQL parses a REFERENCES that is part of a column's definition, and ignores it. */

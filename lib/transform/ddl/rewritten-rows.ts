@@ -42,7 +42,11 @@ export function rewrittenValues({ subject, before, after, clauses = [] }: Effect
         repeatable: false,
       };
     }
-    const found = old ? changed(old, column, clause, exposure === "masked") : added(column, exposure === "masked");
+    // Rows do not say that a key is AUTO_INCREMENT, but one that is declared so nearly always was.
+    const wasCounter = before.table.origin === "rows" && old?.nullable === false;
+    const found = old
+      ? changed(wasCounter ? { ...old, autoIncrement: true } : old, column, clause, exposure === "masked")
+      : added(column, exposure === "masked");
     return found ? { ...found, column: name } : [];
   });
 }
@@ -75,7 +79,7 @@ function changed(
       repeatable: !isMasked,
     };
   }
-  if (column.autoIncrement && !old.autoIncrement && (old.nullable || !old.inferred)) {
+  if (column.autoIncrement && !old.autoIncrement) {
     return { reason: `Column ${name} became AUTO_INCREMENT, which numbers any NULL or 0 in it.`, repeatable: false };
   }
   // A mask works on a value's text, which more digits after the point would change.
@@ -132,5 +136,7 @@ function uniqueParts(table: Table, newName = (name: string) => name): string[][]
 /** Readers settle a row's older changes by the key that it had then. */
 export function dropsRowKey({ before, clauses = [] }: Effect): boolean {
   const isDropped = columnFinder(clauses.filter((clause) => clause.kind === "drop-column") as { name: string }[]);
-  return before !== undefined && rowKey(before.table).some(isDropped);
+  const formerKeys =
+    before?.constraints.filter(({ kind }) => kind === "former-key").flatMap(({ columns }) => columns) ?? [];
+  return before !== undefined && [...rowKey(before.table), ...formerKeys].some(isDropped);
 }

@@ -68,7 +68,7 @@ function changedRows(
     reasons.push("It was given a key or a constraint in a way that drops the rows that break it.");
   }
   if (!runsDdl && dropsRowKey(effect))
-    reasons.push("A column of its key was dropped, by which older changes were matched.");
+    reasons.push("A column was dropped by which, as part of its key, older changes were matched.");
   return reasons;
 }
 

@@ -114,7 +114,8 @@ export function reachesSinkWhole(
 function rewritten(clause: Clause, rewriting: Rewriting): "unchanged" | string[] {
   const { statement, effect, rules, before } = rewriting;
   const { subject } = effect;
-  const isIdle = clause.conditional && !effect.clauses?.includes(clause);
+  const isIdle =
+    clause.conditional && !effect.clauses?.some(({ kind, from }) => kind === clause.kind && from === clause.from);
   if (isIdle && rules.covers(subject)) return [];
   const hidden = (name: string) => rules.exposure(subject, name) === "hidden";
   const secret = (name: string) => isSecret(name, rewriting);
