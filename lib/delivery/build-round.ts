@@ -7,8 +7,9 @@ import { Continuity } from "../transform/continuity.ts";
 import { addCounts, type Counts, noCounts } from "../transform/counts.ts";
 import { Loading } from "../transform/loading.ts";
 import { Output } from "../transform/output.ts";
-import { Pipeline, type Tally } from "../transform/pipeline.ts";
+import { Pipeline } from "../transform/pipeline.ts";
 import { Rejections } from "../transform/rejections.ts";
+import type { Tally } from "../transform/rows.ts";
 import { splitRule } from "../transform/split.ts";
 import { clearAccepted, reselect, settleMarks } from "./marking.ts";
 import type { RoundPlan } from "./plan-round.ts";
@@ -61,7 +62,7 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
   reselect(start, clock, writer);
   const { tables, routes } = working;
   const { log } = storage.runtime;
-  const loading = new Loading(tables, clock, (event) => writer.load?.(event), state.startTs !== undefined);
+  const loading = new Loading(tables, clock, writer, state.startTs !== undefined);
   const isDue = (change: LoggedChange) => !clock.precedesStart(change);
   const continuity = new Continuity({ changes: window, tables, brink: plan.epoch.brink, isDue }, progress);
   const pipeline = new Pipeline({
@@ -94,10 +95,10 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
   const freshBytes = plan.fresh.reduce((bytes, id) => bytes + window.at(id).storedBytes, 0);
   return {
     counts: addCounts(counts, { delivered: output.delivered, quarantined, cut: Number(plan.cut) }),
-    tallies: [...pipeline.tallies].map(([{ version }, tally]) => ({ table: version.table, ...tally })),
+    tallies: [...pipeline.rows.tallies].map(([{ version }, tally]) => ({ table: version.table, ...tally })),
     endsEpoch: plan.endsEpoch,
     staleTables: tables.stale.tableCount,
-    warning: pipeline.beforeImages.warningAfter(state.warning),
+    warning: pipeline.rows.beforeImages.warningAfter(state.warning),
     store: () =>
       draft.finish({
         ...name,

@@ -5,8 +5,9 @@
 
 import type { Runtime } from "../base/runtime.ts";
 import type { StaleMark } from "../model/stale.ts";
-import type { DdlEvent, LoadEvent, RowEvent, TableVersion } from "../schema/events.ts";
+import type { DdlEvent, RowEvent, TableVersion } from "../schema/events.ts";
 import type { OpenObjectStore, ReadSecret } from "../stores/stores.ts";
+import type { LoadWriter } from "../transform/loading.ts";
 import type { SplitPolicy, WHEN_PUBLISHING } from "../transform/split.ts";
 
 /** `Plan` and `State` are plain JSON data, and each carries a format number. */
@@ -68,11 +69,10 @@ export interface NewRound<State> {
  * Takes events in delivery order. It keeps its memory bounded by handing finished bytes to `addPart` as it goes.
  * `row` may throw a `Refusal`, and must then have written nothing of that row. Anything may throw `Stop`.
  */
-export interface RoundWriter<Plan, State> {
+export interface RoundWriter<Plan, State> extends LoadWriter {
   /** `seq` is the row's place in its transaction, from 0. */
   row(event: RowEvent, seq: number): void;
   ddl(event: DdlEvent): void;
-  load?(event: LoadEvent): void;
   /** A selector has hidden columns of a table, which may have no row for a long time. The version is a new commit-ts. */
   redefine?(table: TableVersion): void;
   /** Called before `finish`, with all of the changefeed's marks, in a round that has changed them. */

@@ -16,23 +16,31 @@ import type { Tables } from "./tables.ts";
 
 const UNDER_WAY = "A load of it has begun and not finished, so rows that the source has deleted may remain.";
 const NOT_WHOLE = "A load of it could not be told to be whole, so rows that the source has deleted may remain.";
+const UNTOLD = "It has been loaded again, and the sink's readers are not told which rows are gone.";
 const REPEATED = "Part of a load of it came twice, and could not be told from another load.";
 const CHANGED_MEANWHILE = "It has no key and changed during its load, so a row may be there twice.";
+
+/** The part of a sink that takes loads. */
+export interface LoadWriter {
+  load?(event: LoadEvent): void;
+  /** Set where its readers will not learn of a load's end. It says how they could. */
+  readonly withoutLoadEnds?: string | undefined;
+}
 
 export class Loading {
   private readonly tables: Tables;
   private readonly clock: CommitClock;
-  private readonly tell: (event: LoadEvent) => void;
+  private readonly writer: LoadWriter;
   /** The sink may hold rows from before this changefeed's memory. */
   private readonly isReplay: boolean;
   private readonly ending = new Set<LedgerEntry>();
   /** Changes without a position go out as they arrive, also ahead of a load that they follow. */
   private readonly newestMs = new Map<LedgerEntry, number>();
 
-  constructor(tables: Tables, clock: CommitClock, tell: (event: LoadEvent) => void, isReplay: boolean) {
+  constructor(tables: Tables, clock: CommitClock, writer: LoadWriter, isReplay: boolean) {
     this.tables = tables;
     this.clock = clock;
-    this.tell = tell;
+    this.writer = writer;
     this.isReplay = isReplay;
   }
 
@@ -137,7 +145,14 @@ export class Loading {
     const first = !loaded && !firstChange && !inherited && !this.isReplay;
     const beginTs = this.clock.next();
     load.told = { beginTs: String(beginTs), first };
-    this.tell({ phase: "begin", table, commitTs: beginTs, beginTs, first, ...(load.doubtful && { endless: true }) });
+    this.writer.load?.({
+      phase: "begin",
+      table,
+      commitTs: beginTs,
+      beginTs,
+      first,
+      ...(load.doubtful && { endless: true }),
+    });
     this.tables.stale.loadBegan(table);
     if (hadRows || inherited) this.tables.stale.mark(table, "load", load.doubtful ? NOT_WHOLE : UNDER_WAY);
   }
@@ -149,9 +164,12 @@ export class Loading {
     load.told.closed = true;
     this.tables.loads.revision++;
     if (load.doubtful) return;
-    this.tell({ phase: "end", table, commitTs: this.clock.next(), beginTs: BigInt(beginTs), first });
-    this.tables.stale.loadFinished(table);
-    this.tables.stale.unmark(table, "load");
+    this.writer.load?.({ phase: "end", table, commitTs: this.clock.next(), beginTs: BigInt(beginTs), first });
+    const { stale } = this.tables;
+    const advice = this.writer.load ? this.writer.withoutLoadEnds : "";
+    stale.unmark(table, "load");
+    if (advice === undefined || first) stale.loadFinished(table);
+    else stale.mark(table, "load", `${UNTOLD} ${advice}`.trim());
   }
 
   private readWith({ readAt }: Load): LedgerEntry[] {

@@ -60,12 +60,13 @@ describe.each(Object.entries(READERS))("in %s", (protocol, read) => {
   });
 });
 
-test("without watermarks nothing new is sent, and a repeated load draws a warning unless that is turned off", async () => {
+test("without watermarks nothing new is sent, and a repeated load leaves its table stale unless that is turned off", async () => {
   const sink = "stdout://?protocol=canal-json";
   const [warned, quiet] = await Promise.all(
     [sink, `${sink}&load-boundaries=none`].map((uri) => run(TWO_LOADS, { sink: uri, schema })),
   );
   expect(warned.messages.map(({ value }) => value.type)).toEqual(Array(10).fill("INSERT"));
   expect([warned, quiet].map(({ stderr }) => stderr.match(/has been loaded again/g)?.length)).toEqual([1, undefined]);
+  expect([warned, quiet].map(({ counts }) => counts.stale.length)).toEqual([1, 0]);
   expect(() => changefeedFromOptions("f", `${sink}&load-boundaries=all`)).toThrow("needs enable-tidb-extension");
 });

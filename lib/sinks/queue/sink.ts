@@ -34,8 +34,7 @@ export function openSink(
     splitPolicy: { movesPartition: (update) => dispatch.routeOf(update.table).moves(update) },
     takesPartialUpdates: true,
     buffersRounds: false,
-    beginRound: async (round) =>
-      queueWriter(config, dispatch, await messageCodec(config, round.nowMs), round, env.runtime.log),
+    beginRound: async (round) => queueWriter(config, dispatch, await messageCodec(config, round.nowMs), round),
 
     async publish(round, _thresholdTs, bookmark: Bookmark<QueueMark>) {
       const { format, claims } = round.plan;

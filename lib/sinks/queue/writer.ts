@@ -2,7 +2,6 @@
 import { createHash } from "node:crypto";
 import { ByteWriter } from "../../base/bytes.ts";
 import { requireFormat, Stop } from "../../base/errors.ts";
-import type { Log } from "../../base/runtime.ts";
 import type { Message, MessageCodec, RowEncoder } from "../../codecs/codec.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import { qualifiedName, type TableName } from "../../schema/table.ts";
@@ -33,7 +32,6 @@ export function queueWriter(
   { topicOf, routeOf }: Dispatching,
   codec: MessageCodec,
   { state, addPart }: NewRound<QueueState>,
-  log: Log,
 ): RoundWriter<QueuePlan, QueueState> {
   if (state) requireFormat("The state of the queue sink", state.format, FORMAT);
   const { maxMessageBytes, claimCheckStorage, defaultTopic } = config;
@@ -102,16 +100,15 @@ export function queueWriter(
       const size = message ? broadcast(message, [topicOf(event.renamedFrom ?? event.subject)], to) : 0;
       if (size > maxMessageBytes) throw tooLarge("A DDL", event.subject, size, config);
     },
+    withoutLoadEnds:
+      config.loadBoundaries === "none" || codec.watermark(0n)
+        ? undefined
+        : "Set enable-tidb-extension=true to send a load's boundaries, or load-boundaries=none if they need none.",
     load(event) {
       if (config.loadBoundaries === "none" || (event.first && config.loadBoundaries === "repairs")) return;
       const message = codec.watermark(event.commitTs, event);
       const size = message ? broadcast(message, [topicOf(event.table)], "all-partitions") : 0;
       if (size > maxMessageBytes) throw tooLarge("A load's boundary", event.table, size, config);
-      if (message || event.phase === "begin") return;
-      log.warn(
-        `${qualifiedName(event.table)} has been loaded again, and consumers are not told which rows are gone. ` +
-          "Set enable-tidb-extension=true to send a load's boundaries, or load-boundaries=none if they need none.",
-      );
     },
     async finish(checkpointTs) {
       endBatch("dispatched");

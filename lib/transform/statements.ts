@@ -1,0 +1,34 @@
+import type { LoggedChange } from "../log/logged-change.ts";
+import type { Verdict } from "../ordering/late/verdict.ts";
+import { DdlType } from "../schema/events.ts";
+import type { TableName } from "../schema/table.ts";
+import { applyDdl } from "./ddl/apply.ts";
+import type { PipelineParts } from "./pipeline-parts.ts";
+import type { Tables } from "./tables.ts";
+
+const CROSSED = "A schema change and another change to it arrived out of order.";
+
+export async function deliverStatement(parts: PipelineParts, change: LoggedChange, verdict: Verdict | undefined) {
+  const { tables, rules, clock, output, loading, log } = parts;
+  const ddl = { ...change.ddl(), inOrder: !verdict && !clock.precedesStart(change) };
+  const effects = await applyDdl(ddl, { catalog: tables.catalog, rules, log, runsDdl: parts.sink.runsDdl });
+  if (clock.precedesStart(change)) return;
+  for (const effect of effects) {
+    if ("cause" in effect) {
+      tables.stale.mark(effect.table, effect.cause, effect.reason);
+      continue;
+    }
+    if (effect.type === DdlType.truncateTable && loading.covers(change, effect.subject)) continue;
+    const isOvertaken = effect.type !== DdlType.createTable && loading.hasOvertaken(change, effect.subject);
+    loading.beforeDdl(effect);
+    const event = { ...effect, commitTs: clock.assign(change) };
+    tables.follow(event);
+    output.ddl(event);
+    if (isOvertaken) markCrossed(tables, [effect.subject]);
+  }
+  markCrossed(tables, verdict?.tablesInDoubt ?? []);
+}
+
+export function markCrossed({ catalog, stale }: Tables, names: readonly TableName[]): void {
+  for (const table of names) if (catalog.get(table.database, table.name)) stale.mark(table, "gap", CROSSED);
+}
