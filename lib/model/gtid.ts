@@ -6,21 +6,18 @@ import { hashText } from "../base/hash.ts";
 
 export type Gtid = number;
 
-const SEQUENCE_RANGE = 2 ** 37;
+export const SEQUENCE_RANGE = 2 ** 37;
 /** MySQL counts for each server and tag, as in `uuid:7` or `uuid:tag:7`. */
 const MYSQL = /^([\da-f-]{36}(?::\w+)?):(\d+)$/i;
 /** MariaDB counts for each domain, whichever server writes: `domain-server-7`. */
 const MARIADB = /^(\d+)-\d+-(\d+)$/;
-
-let last = { source: "", bits: 0 };
 
 /** `undefined` for anything but a single GTID. */
 export function parseGtid(text: string): Gtid | undefined {
   const [, source, digits] = MYSQL.exec(text) ?? MARIADB.exec(text) ?? [];
   const sequence = Number(digits);
   if (source === undefined || sequence >= SEQUENCE_RANGE) return undefined;
-  if (source !== last.source) last = { source, bits: hashText(source.toLowerCase()) % 2 ** 16 };
-  return last.bits * SEQUENCE_RANGE + sequence;
+  return (hashText(source.toLowerCase()) % 2 ** 16) * SEQUENCE_RANGE + sequence;
 }
 
 /** How many transactions `a` comes after `b`. NaN unless both are known, and of one source. */

@@ -51,8 +51,6 @@ export function isSeamless(trail: GtidTrail, changes: ChangeBatch, unread: reado
     if (!first || change.compare(first) < 0) first = change;
   }
   if (!first || trail.unordered || gtidsApart(first.gtid, trail.latest) !== 1) return false;
-  const opening = changes.at(unread[0] as ChangeId);
-  return (
-    !(gtidsApart(opening.gtid, trail.latest) <= 0) && (!trail.lowestSince || first.compareWith(trail.lowestSince) < 0)
-  );
+  const isOld = gtidsApart(changes.at(unread[0] as ChangeId).gtid, trail.latest) <= 0;
+  return !isOld && (!trail.lowestSince || first.compareWith(trail.lowestSince) < 0);
 }

@@ -4,7 +4,7 @@ import { UNNUMBERED } from "../../model/position.ts";
 import { ddlChange, internShape, loadMarker, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
 import { commitMsIn } from "../decoding/commit-time.ts";
 import { fieldOf, meaningOf, namesOf, requiredField, requiredText, serverIdOf, textOf } from "../decoding/envelope.ts";
-import { gtidIn } from "../decoding/gtids.ts";
+import { gtidReader } from "../decoding/gtids.ts";
 import { optionalImage, Pairings, requiredImage } from "../decoding/pairs.ts";
 import { binlogPositionIn } from "../decoding/positions.ts";
 import type { Envelope } from "../json/templates.ts";
@@ -54,6 +54,7 @@ function provenanceReader(envelope: Envelope, msPerTick: number): () => Provenan
   const [place, xoffset] = [fieldOf(envelope, "position"), fieldOf(envelope, "xoffset")];
   const role = LOAD_ROLES.get(envelope.type);
   const serverId = serverIdOf(envelope);
+  const readGtid = gtidReader(gtid);
   const commits = envelope.commit === true;
   return () => {
     // Rows are counted after Maxwell's filter.
@@ -61,7 +62,7 @@ function provenanceReader(envelope: Envelope, msPerTick: number): () => Provenan
     const position = binlogPositionIn(place, step);
     const commitMs = commitMsIn(time, msPerTick);
     const load = role && { role, readAt: undefined, readMs: commitMs };
-    const parsed = gtidIn(gtid);
+    const parsed = readGtid();
     const transaction = parsed ?? xid?.integer() ?? gtid?.hash();
     const hasNext = step >= 0 && !commits;
     const numbering = position && { hasGtid: parsed !== undefined, hasPrevious: step > 0 && step < LAST_STEP, hasNext };
