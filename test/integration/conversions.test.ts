@@ -124,7 +124,12 @@ test("within a family, a conversion that is said to change values can", async ()
     const kept = targets.filter((_, cell) => before.every((row, id) => row[`c${cell}`] === after[id][`c${cell}`]));
     needless.push(...kept.map((sql) => `${from.sql} to ${sql}`));
   }
-  expect(needless).toEqual([]);
+  // The view would spell the first two otherwise. MySQL 8.4 leaves a DOUBLE beyond its new range as it is, but does not promise to.
+  expect(needless).toEqual([
+    "DECIMAL(2,2) to DECIMAL(40,2)",
+    "DECIMAL(2,2) to DECIMAL(50,2)",
+    "DOUBLE(9,2) to DOUBLE(6,2)",
+  ]);
 });
 
 test("an added column whose value is said to be known has it in the lake's view", async () => {
