@@ -82,7 +82,8 @@ export class Loading {
   /** Whether a statement comes after rows that were read from its table once it had run. */
   hasOvertaken(statement: LoggedChange, table: TableName): boolean {
     const { load } = this.tables.loads.of(table);
-    return load?.readAt !== undefined && load.told !== undefined && statement.hasPosition && precedes(statement, load);
+    if (!load?.readAt || !load.told || !statement.hasPosition) return false;
+    return statement.commitMs <= load.lastMs + CLOCK_SKEW_MS && precedes(statement, load);
   }
 
   /** For each streamed change, before it is given a commit-ts. */

@@ -1,76 +1,81 @@
 /** What must hold once a history has drained. The readers check the rest as it is written. */
 import assert from "node:assert/strict";
+import { without } from "../support/row-versions.ts";
 import { lines } from "../support/workload.ts";
+import { isAdded, tablesIn } from "./replay.ts";
 
 const labelOf = ({ op, table, row }) => `${op} ${table} ${lines([row], ["secret"])}`;
 
-export async function checkPromises(
-  { habits, timeline, changes, state, tables },
-  sink,
-  { counts, enqueued, flushed, stop },
-) {
-  assert(!stop, `stopped: ${stop?.message}`);
+export async function checkPromises(story, sink, ending) {
+  assert(!sink.texts().some((text) => /hush|secret/.test(text)), "the hidden column reached the sink");
+  const { wild, ddl } = story.habits;
+  if (wild && ddl && ending.stop?.code === "late-truncate") return;
+  assert(!ending.stop, `stopped: ${ending.stop?.message}`);
+  checkCounts(story, ending);
+  checkMarks(story, ending);
+  if (sink.staleTables)
+    assert.deepEqual(sink.staleTables().sort(), [...ending.stale.keys()].sort(), "the lake's marks differ");
+  await checkTables(story, sink, ending);
+  if (sink.events) checkChanges(story, sink.events());
+}
+
+function checkCounts({ habits, timeline }, { counts, enqueued, flushed }) {
   assert.equal(flushed, enqueued, "a round was never flushed");
   assert.equal(counts.records, timeline.length, "records were lost or read twice");
   assert.equal(counts.rows + counts.control, timeline.length, "a record has no outcome");
-  assert.equal(
-    counts.duplicates,
-    timeline.filter(({ resent, data }) => resent && !/"(?:isDdl":true|ddl"|type":"table-|watermarkTs)/.test(data))
-      .length,
-    "resends were miscounted",
-  );
-  assert(!sink.texts().some((text) => /hush|secret/.test(text)), "the hidden column reached the sink");
-  if (sink.tables) {
-    const found = await sink.tables();
-    for (const { name, rows } of tables)
-      assert.deepEqual(
-        lines(found.get(name) ?? []),
-        lines([...rows.values()], ["secret"]),
-        "the view differs from the source",
-      );
-    return;
-  }
-  const events = sink.events();
-  const rows = events.filter(({ op }) => op);
-  assert.equal(new Set(rows.map(labelOf)).size, rows.length, "a change took effect twice");
-  assert.deepEqual(replayed(events, Object.keys(state)), state, "the sink does not replay to the source's state");
-  if (habits.wild) return;
+  const resent = timeline.filter((record) => record.resent && record.isChange).length;
+  // A change that a load holds already is a duplicate too, as are the rows of a load that a later one has replaced.
+  assert(habits.loads ? counts.duplicates >= resent : counts.duplicates === resent, "resends were miscounted");
+  if (!habits.wild && !habits.loads)
+    assert.equal(counts.quarantined + counts.late, 0, "changes within settle counted as late");
+}
 
-  assert.equal(counts.quarantined + counts.late, 0, "changes within settle counted as late");
-  assert.deepEqual(
-    rows.map(labelOf).sort(),
-    changes.flat().map(labelOf).sort(),
-    "the changes differ from the source's",
-  );
-  if (habits.producer === "canal") return;
-  const times = new Map(rows.map((row) => [labelOf(row), row.ts]));
-  let lastTs = 0n;
-  for (const transaction of changes) {
-    const [ts, another] = new Set(transaction.map((row) => times.get(labelOf(row))));
-    assert(another === undefined, "a transaction was cut");
-    assert(ts > lastTs, "transactions are out of order");
-    lastTs = ts;
+/** Resends, crashes and mere lateness leave no doubt. Lateness across a DDL or a load may, and a failover does. */
+function checkMarks({ habits, timeline }, { stale, epoch }) {
+  const mayBeCleared = habits.loads || timeline.some(({ data }) => data.includes("TRUNCATE"));
+  assert(epoch === 0 || mayBeCleared || stale.size > 0, "a new epoch left no mark");
+  if (habits.wild && (habits.ddl || habits.loads)) return;
+  // Maxwell's loads are told apart by their times alone.
+  if (habits.loads && habits.producer === "maxwell" && (habits.hurried || habits.resends)) return;
+  // A new epoch starts with no memory, so it cannot know the resent rows of a load that came before it.
+  if (habits.loads && habits.failover && habits.resends) return;
+  const unfounded = [...stale].filter(([, causes]) => causes.some((cause) => !habits.failover || cause !== "epoch"));
+  assert.deepEqual(unfounded, [], "a healthy stream got a mark");
+}
+
+/** The model's failovers lose nothing, so their mark is no excuse. */
+async function checkTables({ tables }, sink, { stale }) {
+  const found = await tablesIn(sink);
+  for (const { name, columns, rows } of tables) {
+    if (stale.get(name)?.some((cause) => cause !== "epoch")) continue;
+    const hidden = columns
+      .map((column) => column.name)
+      .filter((one) => one === "secret" || (!sink.tables && isAdded(one)));
+    assert.deepEqual(
+      lines(found.get(name) ?? []),
+      lines([...rows.values()], hidden),
+      "a table differs from the source, and has no mark",
+    );
   }
 }
 
-/** As a replica in safe mode would: a write replaces whatever has its primary key or its unique value. */
-function replayed(events, names) {
-  const tables = new Map();
-  for (const { sql, op, table, row } of events) {
-    const rows = tables.get(table) ?? [];
-    const renamed = /^RENAME TABLE (\w+)/.exec(sql ?? "")?.[1];
-    if (renamed) tables.set(table, tables.get(renamed) ?? []);
-    else if (sql?.startsWith("TRUNCATE")) tables.set(table, []);
-    else if (op === "D")
-      tables.set(
-        table,
-        rows.filter(({ id }) => id !== row.id),
-      );
-    else if (op)
-      tables.set(table, [
-        ...rows.filter(({ id, u }) => id !== row.id && (u === null || u !== row.u)),
-        { id: row.id, u: row.u, v: row.v },
-      ]);
+function checkChanges({ habits, changes, loaded }, events) {
+  const rows = events.filter(({ op }) => op);
+  const [delivered, streamed, loads] = [rows, changes.flat(), loaded].map((list) => list.map(labelOf));
+  const others = without(delivered, loads);
+  assert.equal(new Set(others).size, others.length, "a change took effect twice");
+  if (habits.wild) return;
+
+  assert.deepEqual(without(others, streamed), [], "the sink has changes that the source never made");
+  if (!habits.loads) assert.deepEqual(without(streamed, delivered), [], "changes are missing");
+  if (!habits.positioned) return;
+  const times = new Map(rows.map((row) => [labelOf(row), row.ts]));
+  for (const label of loads) times.delete(label);
+  let lastTs = 0n;
+  for (const transaction of changes) {
+    const [ts, another] = new Set(transaction.flatMap((row) => times.get(labelOf(row)) ?? []));
+    assert(another === undefined, "a transaction was cut");
+    assert(ts === undefined || ts > lastTs, "transactions are out of order");
+    lastTs = ts ?? lastTs;
   }
-  return Object.fromEntries(names.map((name) => [name, lines(tables.get(name) ?? [])]));
 }

@@ -35,7 +35,7 @@ export function watchedLake(random) {
       assert(!before || numberIn(after) >= numberIn(before), `${key} moved backwards`);
     else if (key.endsWith("/stale.json"))
       assert(!before || JSON.parse(after).version >= JSON.parse(before).version, `${key} moved backwards`);
-    else assert(before === undefined || before === after, `${key} changed`);
+    else assert(before === undefined || before === after || key.endsWith("/stale.json"), `${key} changed`);
     texts.set(key, after);
     if (random.chance(0.3)) poll();
   }
@@ -103,6 +103,10 @@ export function watchedLake(random) {
   return {
     store: watchedStore(written),
     texts: () => [...texts].flat(),
+    staleTables: () =>
+      [...texts]
+        .flatMap(([key, text]) => (key.endsWith("/stale.json") ? JSON.parse(text) : []))
+        .flatMap(({ table, marks }) => (marks.length > 0 ? table : [])),
     events() {
       poll();
       return events;

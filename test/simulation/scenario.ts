@@ -1,40 +1,65 @@
 /** From a seed: a history, the habits of its producer, and when each record reaches the stream. */
-import { canalWatermark, debeziumRow, PRODUCERS, START_MS } from "../support/records.ts";
-import { netChanges, stateOf, workload } from "../support/workload.ts";
+import { canalWatermark, PRODUCERS, START_MS } from "../support/records.ts";
+import { netChanges, workload } from "../support/workload.ts";
+import { LOADS, withLoads } from "./loads.ts";
 
 const LONG_GAP_MS = 2 * 3_600_000;
+/** An operator takes this long to start a load, which is more than clocks are taken to differ. */
+const REACTION_MS = 120_000;
 
-export function scenario(random) {
+function habitsOf(random) {
   const producer = random.pick(["ticdc", "debezium", "maxwell", "canal"]);
   const positioned = producer !== "canal";
   const watermarks = producer === "ticdc" && random.chance(0.3);
-  const habits = {
+  /** Some records come long after `settle`. */
+  const wild = positioned && !watermarks && random.chance(0.4);
+  return {
     producer,
+    positioned,
     watermarks,
-    wild: positioned && !watermarks && random.chance(0.35),
+    wild,
+    ddl: !wild || random.chance(0.5),
+    loads: producer in LOADS && random.chance(0.5),
+    /** Loads may follow one another within seconds. */
+    hurried: random.chance(0.3),
     resends: positioned && random.chance(0.5),
     failover: (producer === "debezium" || producer === "maxwell") && random.chance(0.2),
     longGap: !watermarks && random.chance(0.15),
     reshards: !watermarks && random.chance(0.4),
   };
-  habits.snapshot = producer === "debezium" && habits.wild && !habits.failover && random.chance(0.6);
-  const { history, tables } = workload(random, {
-    length: random.between(3, random.chance(0.1) ? 40 : 12),
-    ddl: !habits.wild,
-  });
-  const schemaSql = `USE shop; ${history
-    .slice(0, 2)
-    .map(({ sql }) => sql)
-    .join(";")}`;
-  const loadedThrough = habits.snapshot ? random.between(2, history.length - 1) : 2;
-  const entries = history.slice(habits.wild || random.chance(0.7) ? loadedThrough : 0);
+}
 
-  const records = [];
+export function scenario(random) {
+  const habits = habitsOf(random);
+  const model = workload(random, { length: random.between(3, random.chance(0.1) ? 40 : 12), ddl: habits.ddl });
+  const { history, tables } = model;
+  const [createA, createB] = history;
+  const first = !habits.ddl || random.chance(0.7) ? 2 : 0;
+  const entries = habits.loads ? withLoads(model, first, habits.producer, random) : history.slice(first);
+  const records = recordsOf(entries, habits, random);
+  const start = { data: canalWatermark(START_MS), ms: START_MS, watermark: true };
+  const timeline = habits.watermarks
+    ? byTable([start, ...records], random)
+    : records.map((record) => ({ ...record, key: habits.positioned && !record.inOrder ? random.next() : 0.5 }));
+  return {
+    habits,
+    schemaSql: `USE shop; ${createA.sql}; ${createB.sql}`,
+    timeline: timeline.sort((a, b) => a.ms - b.ms),
+    changes: changesOf(entries, habits.producer),
+    loaded: records.flatMap(({ row }) => row ?? []),
+    tables,
+  };
+}
+
+function recordsOf(entries, habits, random) {
+  const { producer, watermarks } = habits;
+  const isDisordered = habits.positioned && !watermarks;
   const breakAt =
     (habits.failover || habits.longGap) && entries.length > 1 ? random.between(1, entries.length - 1) : -1;
+  const records = [];
   let [ms, phase, at] = [START_MS, [], { pos: 5000, file: 2, server: 1 }];
-  if (habits.snapshot)
-    phase.push(...snapshotOf(history.slice(0, loadedThrough)).map((data) => ({ data, ms: ms + random.below(20_000) })));
+
+  let needsTime = false;
 
   function endPhase() {
     const from = random.below(phase.length);
@@ -45,40 +70,39 @@ export function scenario(random) {
     phase = [];
   }
 
+  function sent(entry) {
+    if (entry.lost) return [];
+    if (!entry.load) return PRODUCERS[producer](entry, at, random).map((data) => ({ data, isChange: !entry.sql }));
+    // Maxwell partitions by database or table, unless it is told otherwise.
+    const inOrder = producer === "maxwell" && random.chance(0.7);
+    return LOADS[producer](entry.load, at, random.chance(0.5)).map((record) => ({ ...record, inOrder }));
+  }
+
   for (const [index, entry] of entries.entries()) {
     if (index === breakAt) {
       endPhase();
-      ms += habits.longGap ? LONG_GAP_MS : 2000;
-      if (habits.failover) at = { pos: 0, file: 1, server: 2 };
+      ms += habits.longGap ? LONG_GAP_MS : habits.loads ? REACTION_MS : 2000;
+      if (habits.failover) [at, needsTime] = [{ pos: 0, file: 1, server: 2 }, true];
     }
+    if (entry.load && (!habits.hurried || needsTime)) ms += REACTION_MS;
+    // Only the clock tells a load from a former server's changes, or a load without a position from those before a loss.
+    needsTime = !entry.load && (needsTime || (entry.lost && producer === "maxwell"));
     ms += random.between(1, random.chance(0.2) ? 8000 : 900);
     at = { ...at, ms, pos: at.pos + 100 };
-    for (const data of PRODUCERS[producer](entry, at, random)) {
-      if (positioned && !watermarks && random.chance(0.1)) ms += random.below(2500);
-      const disorderMs = habits.wild && random.chance(0.25) ? 40_000 : positioned && !watermarks ? 2000 : 0;
-      phase.push({ data, ms: ms + random.below(disorderMs) });
+    for (const record of sent(entry)) {
+      if (isDisordered && random.chance(0.1)) ms += random.below(entry.load ? 12_000 : 2500);
+      const disorderMs = habits.wild && random.chance(0.25) ? 40_000 : 2000;
+      phase.push({ ...record, ms: ms + (isDisordered && !record.inOrder ? random.below(disorderMs) : 0) });
     }
+    // A change that overtook a whole load without a position, in the same second, would seem to precede it.
+    if (entry.load && producer === "maxwell") ms += 1000;
     if (watermarks) phase.push({ data: canalWatermark(ms), ms, watermark: true });
   }
   endPhase();
-  // Each table has a partition of its own, and one of them is far behind.
-  const keyed = records.map((record) => ({ ...record, key: positioned ? random.next() : 0.5 }));
-  const timeline = watermarks
-    ? byTable([{ data: canalWatermark(START_MS), ms: START_MS, watermark: true }, ...records], random)
-    : keyed;
-  return {
-    habits,
-    schemaSql,
-    tables,
-    timeline: timeline.sort((a, b) => a.ms - b.ms),
-    changes: changesOf(entries, producer),
-    state: stateOf(tables, unchecked(tables)),
-  };
+  return records;
 }
 
-const unchecked = (tables) =>
-  tables.flatMap(({ columns }) => columns.map(({ name }) => name)).filter((name) => !["id", "u", "v"].includes(name));
-
+/** Each table has a partition of its own, and one of them is far behind. */
 function byTable(records, random) {
   const lagMs = random.below(30_000);
   const on = (record, isFirst) => ({
@@ -91,28 +115,14 @@ function byTable(records, random) {
   );
 }
 
-function snapshotOf(history) {
-  const rows = new Map(history.flatMap(({ steps = [] }) => steps.map((step) => [step.row, step])));
-  return [...rows.values()].flatMap(({ table, after }) => {
-    const numbers =
-      after && Object.fromEntries(["id", "u", "v"].map((name) => [name, after[name] && Number(after[name])]));
-    return after ? debeziumRow({ table, after: { ...after, ...numbers }, pos: 4, snapshot: true }) : [];
-  });
-}
-
 /** Each transaction's rows as a sink must show them, with key changes split. */
 function changesOf(entries, producer) {
-  return entries.flatMap(({ steps }) => {
-    const rows = (producer === "ticdc" && steps ? netChanges(steps) : (steps ?? [])).flatMap(
-      ({ table, before, after }) => {
-        const splits = before && after && (before.id !== after.id || before.u !== after.u);
-        if (before && after && !splits) return [{ op: "U", table, row: after }];
-        return [
-          ...(before ? [{ op: "D", table, row: before }] : []),
-          ...(after ? [{ op: "I", table, row: after }] : []),
-        ];
-      },
-    );
-    return rows.length > 0 ? [rows] : [];
+  return entries.flatMap(({ steps = [], lost }) => {
+    const rows = (producer === "ticdc" ? netChanges(steps) : steps).flatMap(({ table, before, after }) => {
+      const splits = before && after && (before.id !== after.id || before.u !== after.u);
+      if (before && after && !splits) return [{ op: "U", table, row: after }];
+      return [...(before ? [{ op: "D", table, row: before }] : []), ...(after ? [{ op: "I", table, row: after }] : [])];
+    });
+    return rows.length > 0 && !lost ? [rows] : [];
   });
 }

@@ -7,7 +7,7 @@ import { World } from "./world.ts";
 export const HOUR_MS = 3_600_000;
 const SCHEMA = "USE shop; CREATE TABLE t (id INT PRIMARY KEY, v INT)";
 
-export function writtenWorld({ sink = "queue", schemaSql = SCHEMA } = {}) {
+export function writtenWorld({ sink = "hive csv", schemaSql = SCHEMA } = {}) {
   const configs = SINKS[sink].configs.slice(-1);
   const world = new World(seeded(1), { sink: { ...SINKS[sink], configs }, schemaSql, shards: 1 });
   return Object.assign(world, {

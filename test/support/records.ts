@@ -106,7 +106,7 @@ export function debeziumDdl(
   return JSON.stringify({ source, databaseName: database, ddl, tableChanges: [] });
 }
 
-function typed(image, columns) {
+export function typed(image, columns) {
   const isInteger = (name) => columns.find((column) => column.name === name).type.includes("int");
   return (
     image &&

@@ -7,6 +7,7 @@ const SPARE = 1000;
 /**
  * Gives `{ history, tables }`. An entry of the history is `{ sql, table }` for a DDL, or `{ steps }` for a transaction,
  * where a step is `{ table, columns, keyed, row, before, after }` and `row` follows one row through its changes.
+ * `tablesAfter` has the tables as they stood after each number of entries.
  */
 export function workload(random, { database = "shop", length = 40, ddl = true, keyless = false, renames = true } = {}) {
   const history = [];
@@ -148,11 +149,15 @@ export function workload(random, { database = "shop", length = 40, ddl = true, k
   create("a", true);
   create("b", true);
   if (keyless) create("k", false);
+  const tablesAfter = new Map();
+  const remember = () => tablesAfter.set(history.length, tables.map((table) => ({ ...table, rows: [...table.rows.values()] })));
+  remember();
   for (let count = 0; count < length; count++) {
     if (ddl && random.chance(0.15)) schemaChange();
     else transaction();
+    remember();
   }
-  return { history, tables };
+  return { history, tables, tablesAfter };
 }
 
 /** Each table's rows as sorted JSON lines, which is how every test compares states. */
