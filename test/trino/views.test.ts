@@ -54,6 +54,11 @@ describe.each(["csv", "canal-json", "debezium", "parquet"])("%s", (protocol) => 
       const { columns, rows } = await latest(`${database}.${view}`);
       const texts = columns.map(([name, type]) => (type === "varbinary" ? `hex("${name}")` : `"${name}"::varchar`));
       const theirs = (await query(lake, `SELECT ${texts} FROM ${view}`)).map(Object.values);
+      // Trino rounds Parquet's times as it reads them, and the last moment that MySQL holds is the one where it shows.
+      if (protocol === "parquet")
+        for (const row of theirs)
+          for (const [at, text] of row.entries())
+            if (text === "9999-12-31 23:59:59.999999") row[at] = "+10000-01-01 00:00:00.000";
       const number = { real: (text) => Math.fround(text), double: Number };
       const alike = (row) => row.map((text, at) => text && String(number[columns[at][1]]?.(text) ?? text));
       expect.soft(comparable(rows.map(alike)), view).toEqual(comparable(theirs.map(alike)));
