@@ -4,13 +4,15 @@
  */
 import type { ByteReader } from "../base/bytes.ts";
 import { hashBytes } from "../base/hash.ts";
-import type { Change, DdlChange, Images, LoadPart, Provenance, Shape, Unreadable } from "../model/change.ts";
+import type { Change, DdlChange, Images, LoadPart, Numbering, Provenance, Shape, Unreadable } from "../model/change.ts";
 import type { Gtid } from "../model/gtid.ts";
 import { Position } from "../model/position.ts";
 import { type Row, sameRow } from "../model/row.ts";
 import { readDdl, readImages, readNumber, readOrigin, readUnreadable } from "./body.ts";
 import { ENTRY_BYTES, type Entries, type EntryKind, Flag, NumberingFlag } from "./entries.ts";
 import type { Origin } from "./origin.ts";
+
+const ANY_NUMBERING = Object.values(NumberingFlag).reduce<number>((all, flag) => all | flag, 0);
 
 /** A change's number within its batch. */
 export type ChangeId = number;
@@ -246,10 +248,15 @@ export class LoggedChange {
     return readNumber(this.store.body(this.id), this.entries.bodyBytes(this.id));
   }
 
+  private numbering(): Numbering | undefined {
+    if (!this.entries.has(this.id, ANY_NUMBERING)) return undefined;
+    const { gtid, hasPrevious, hasNext, tableStep, sentUs } = this;
+    return { hasGtid: gtid !== undefined, hasPrevious, hasNext, tableStep, sentUs };
+  }
+
   private provenance(): Provenance {
     const { position, hasTso: tso, transaction, commitMs, serverId, isSnapshot: snapshot, load } = this;
-    const { gtid, hasPrevious, hasNext, tableStep, sentUs } = this;
-    const numbering = { hasGtid: gtid !== undefined, hasPrevious, hasNext, tableStep, sentUs };
+    const numbering = this.numbering();
     return { position, tso, transaction, commitMs, serverId, snapshot, load, numbering };
   }
 }
