@@ -37,7 +37,8 @@ export const DUCKDB: Dialect = {
   entry: (map, key) => `${map}[${literal(key)}]`,
   jsonMap: (text) => `CAST(CAST(${text} AS json) AS map(varchar, varchar))`,
   toBytes: (text) => `encode(${text})`,
-  toText: (bytes) => `decode(${bytes})`,
+  // Bytes that are no UTF-8 must not fail every query of the table.
+  toText: (bytes) => `try(decode(${bytes}))`,
   floatText: (number) => `CAST(${number} AS varchar)`,
   stored: (column, type) => `CAST(${column} AS ${viewType(type, "duckdb")})`,
   shown: (value) => value,
