@@ -1,7 +1,7 @@
 import { defineConfig } from "vitest/config";
 
 /** These take minutes or need more tools, so each has a command of its own. */
-const APART = ["localstack", "brokers", "trino", "package"];
+const APART = ["localstack", "brokers", "trino", "package", "differential"];
 const offline = { setupFiles: ["test/support/offline.ts"], testTimeout: 300_000, hookTimeout: 600_000 };
 const shared = { ...offline, globalSetup: ["test/support/tools.ts"] };
 
@@ -24,7 +24,7 @@ export default defineConfig({
         test: {
           ...shared,
           name: "mariadb",
-          include: ["test/mariadb/*.test.ts", "test/integration/mysql.test.ts"],
+          include: ["test/mariadb/*.test.ts", "test/integration/{mysql,replica-loads}.test.ts"],
           provide: { mariadb: true },
         },
       },

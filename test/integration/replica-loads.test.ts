@@ -5,6 +5,7 @@ import { loadSchemaDump } from "../../lib/schema/dump.ts";
 import { DdlType, tableVersion } from "../../lib/schema/events.ts";
 import { changefeedFromOptions } from "../../lib/setup/changefeed.ts";
 import { openSink } from "../../lib/sinks/mysql/sink.ts";
+import { NO_BOOKMARK } from "../../lib/sinks/sink.ts";
 import { objectStoreOpener } from "../../lib/stores/open.ts";
 import { tailrace } from "../support/cli.ts";
 import { mysqlForTests } from "../support/databases.ts";
@@ -74,9 +75,9 @@ async function replica(schema, rows, { uri = server.uri, redo = "" } = {}) {
     };
     await sink.archive?.(round);
     let result;
-    do result = await sink.publish(round, 0n);
+    do result = await sink.publish(round, 0n, NO_BOOKMARK);
     while (result.outcome === "unavailable");
-    expect([result, await sink.publish(round, 0n)].map(({ outcome }) => outcome)).not.toContain("restart");
+    expect([result, await sink.publish(round, 0n, NO_BOOKMARK)].map(({ outcome }) => outcome)).not.toContain("restart");
     await sink.close();
   };
 }

@@ -1,0 +1,99 @@
+/** The real Debezium, following a server for as long as a test needs, and taking snapshots on request. */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdtempSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { classPath } from "../support/jars.ts";
+
+const PEER = join(import.meta.dirname, "../producers/debezium");
+const PATIENCE_MS = 180_000;
+
+/** The connector gave up, which says nothing about Tailrace. */
+export class ProducerFailed extends Error {}
+
+export async function startDebezium(server, parent) {
+  const folder = mkdtempSync(join(parent, "debezium-"));
+  const sql = await server.connect();
+  await sql.query(`CREATE USER IF NOT EXISTS peer IDENTIFIED BY 'peer'; GRANT ALL ON *.* TO peer;
+    CREATE DATABASE IF NOT EXISTS control;
+    CREATE TABLE IF NOT EXISTS control.signals (id VARCHAR(64) PRIMARY KEY, type VARCHAR(32), data VARCHAR(2048));
+    CREATE TABLE IF NOT EXISTS control.flags (name VARCHAR(64) PRIMARY KEY)`);
+  const settings = {
+    name: "differential",
+    "connector.class": "io.debezium.connector.mysql.MySqlConnector",
+    "database.hostname": "127.0.0.1",
+    "database.port": server.port,
+    "database.user": "peer",
+    "database.password": "peer",
+    "database.server.id": 77,
+    "topic.prefix": "default",
+    "offset.storage.file.filename": join(folder, "offsets"),
+    "schema.history.internal": "io.debezium.storage.file.history.FileSchemaHistory",
+    "schema.history.internal.file.filename": join(folder, "history"),
+    // The default one gives up at a name in double quotes.
+    "ddl.parser.type": "legacy",
+    "poll.interval.ms": 20,
+    "errors.max.retries": 0,
+    "signal.data.collection": "control.signals",
+    // As docs/producers/debezium.md has them.
+    "converter.replace.null.with.default": false,
+    "provide.transaction.metadata": true,
+    "skipped.operations": "none",
+    "column.propagate.source.type": ".*",
+  };
+  const properties = join(folder, "connector.properties");
+  writeFileSync(
+    properties,
+    Object.entries(settings)
+      .map((pair) => `${pair.join("=")}\n`)
+      .join(""),
+  );
+  const options = ["-Dfile.encoding=UTF-8", "-Duser.timezone=UTC", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"];
+  const child = spawn("java", [...options, "-cp", classPath(PEER), join(PEER, "Capture.java"), properties]);
+  const exited = once(child, "close");
+  const kill = () => child.kill("SIGKILL");
+  process.once("exit", kill);
+
+  const records = [];
+  let log = "";
+  createInterface({ input: child.stdout }).on("line", (line) => /^(\{|null$)/.test(line) && records.push(line));
+  child.stderr.setEncoding("utf8").on("data", (text) => {
+    log += text;
+  });
+
+  async function until(isDone) {
+    for (const deadline = Date.now() + PATIENCE_MS; !isDone(); await sleep(20)) {
+      const failure = /^.*ERROR.*Producer failure.*\n(?:.*\n)+?(?:Caused by.*)/m
+        .exec(log)?.[0]
+        .replace(/\n\s+at .*/g, "");
+      if (failure || child.exitCode !== null || Date.now() > deadline)
+        throw new ProducerFailed(failure ?? log.slice(-2000));
+    }
+  }
+
+  await until(() => log.includes("Connected to binlog"));
+  return {
+    /** All that it has sent since the last call, up to the server's present. */
+    async take() {
+      const flag = crypto.randomUUID();
+      await sql.query("INSERT INTO control.flags VALUES (?)", [flag]);
+      await until(() => records.slice(-10).some((record) => record.includes(flag)));
+      return records.splice(0);
+    },
+    /** A blocking one, of the tables that a regular expression matches. */
+    async snapshot(tables) {
+      const request = { type: "blocking", "data-collections": [tables] };
+      log = "";
+      await sql.query("INSERT INTO control.signals VALUES (UUID(), 'execute-snapshot', ?)", [JSON.stringify(request)]);
+      await until(() => log.includes("Streaming resumed"));
+    },
+    async stop() {
+      process.off("exit", kill);
+      kill();
+      sql.destroy();
+      await exited;
+    },
+  };
+}
