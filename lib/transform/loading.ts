@@ -3,6 +3,7 @@
  * a load that is known to be whole. Any other load still writes its rows, and leaves a table that had rows marked.
  */
 import type { LoggedChange } from "../log/logged-change.ts";
+import { tsoMs } from "../model/position.ts";
 import type { CommitClock } from "../ordering/commit-clock.ts";
 import { isDistinctive, keysOf } from "../ordering/keys.ts";
 import type { Membership } from "../ordering/loads/assign.ts";
@@ -142,6 +143,8 @@ export class Loading {
     const isOnlyRow = load.readAt !== undefined && change.load?.role !== "within" && !inherited;
     load.doubtful ||= load.beginMs === undefined && !hadRows && !isOnlyRow;
     load.doubtful ||= load.startMs > 0 && (this.newestMs.get(entry) ?? 0) > load.startMs;
+    // Release 0.1 knew no loads, and may have delivered part of this one, which an end would remove.
+    load.doubtful ||= inherited === true && load.beginMs === undefined && load.startMs <= tsoMs(this.clock.last);
 
     const first = !loaded && !firstChange && !inherited && !this.isReplay;
     const beginTs = this.clock.next();

@@ -40,7 +40,9 @@ async function restored(name) {
   }
   async function finishCleanly() {
     const result = await finish();
-    const clean = { code: 0, stale: [], records: records.length, duplicates: 1, quarantined: 0 };
+    // A load that the release began cannot be told to be whole.
+    const stale = name.endsWith("in-snapshot") ? [{ table: "shop.loaded" }] : [];
+    const clean = { code: 0, stale, records: records.length, duplicates: 1, quarantined: 0 };
     expect(result, result.stderr).toMatchObject(clean);
   }
   return { ...archive, cwd, command, finish, finishCleanly };
