@@ -44,6 +44,11 @@ export class RoundBookmark implements Bookmark {
     return !this.isOvertaken && this.hasTime();
   }
 
+  async forget(): Promise<void> {
+    this.mark = undefined;
+    await this.save();
+  }
+
   /** Time after the last advance is left out: an outage says nothing of the sink's pace. */
   async save(): Promise<void> {
     if (this.isSaving || this.isOvertaken || this.mark === this.savedMark) return;

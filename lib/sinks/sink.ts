@@ -49,10 +49,12 @@ export interface Bookmark<Mark = unknown> {
   readonly mark: Mark | undefined;
   /** Call it often, with plain JSON data that says what is acknowledged. `false` asks the sink to give way. */
   advance(mark: Mark): Promise<boolean>;
+  /** For a mark that no longer holds. Not even a crash brings it back. */
+  forget(): Promise<void>;
 }
 
 /** For publishing a round in one go, outside a changefeed. */
-export const NO_BOOKMARK: Bookmark = { mark: undefined, advance: async () => true };
+export const NO_BOOKMARK: Bookmark = { mark: undefined, advance: async () => true, forget: async () => {} };
 
 export interface NewRound<State> {
   /** What the previous round's `finish` returned; `undefined` in a changefeed's first round, or after a replay. */

@@ -51,6 +51,15 @@ test.each([
   expect(await lake.contents()).toEqual(await quickContents(options));
 });
 
+test("an emptied lake gets all of its first round also if the next invocation dies early", async () => {
+  const lake = await slowLake("worker-count=1", 1000);
+  expect(await lake.invoke(lake.open, { givesWayAfterMs: MINUTE_MS })).toBe("waiting");
+  lake.store = memoryObjects();
+  expect(await lake.invoke(lake.open, { killedAfterMs: 1500 })).toBe("timeout");
+  expect(await lake.drain(lake.open)).toEqual(["idle"]);
+  expect(await lake.contents()).toEqual(await quickContents("worker-count=1"));
+});
+
 test("a lake that is emptied in the middle of its first round gets all of that round", async () => {
   const lake = await slowLake("worker-count=1", 1000);
   expect(await lake.invoke(lake.open, { givesWayAfterMs: MINUTE_MS })).toBe("waiting");

@@ -34,7 +34,8 @@ export async function publishFiles(
   const filling = folders.flatMap((folder) => [...folder.files, folder]);
   const steps = [...marked, ...schemas, ...described, ...filling, ...describedLast, ...cleared];
   // A first round goes wherever the sink now points, also to a lake that has been emptied since.
-  const done = metadata && bookmark.mark?.location === lake.location ? bookmark.mark.done : 0;
+  if (!metadata || bookmark.mark?.location !== lake.location) await bookmark.forget();
+  const done = bookmark.mark?.done ?? 0;
   const { once, isComplete } = checklist(steps, { location: lake.location, done }, bookmark);
 
   const piecesOf = ({ parts }: PlannedFile) => pMap(parts, (part) => round.read(part), { concurrency: 4 });
