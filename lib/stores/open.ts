@@ -12,6 +12,12 @@ export function objectStoreOpener(signal?: AbortSignal, folders?: FolderOptions)
     if (url?.protocol !== "s3:" || !url.hostname) {
       throw new UsageError("A storage location must be s3://bucket/prefix or file:///directory.");
     }
+    if (url.hostname === "{bucket}") {
+      throw new UsageError(
+        "s3://{bucket} stands for a bucket that `cdk deploy` makes. Name one that exists, or give `run` a folder: " +
+          '--sink-uri "file://$PWD/lake?protocol=csv".',
+      );
+    }
     const prefix = decodeURIComponent(url.pathname);
     return loadedOnUse(async () => (await import("./aws/s3.ts")).s3Objects(url.hostname, prefix, signal));
   };

@@ -27,3 +27,8 @@ test("with no sink anywhere, both ways to name one are given", async () => {
   for (const { code, stderr } of [await runWith(""), await tailrace(["run", "-"])])
     expect([code, stderr]).toEqual([2, expect.stringContaining("Give --sink-uri, or a --config file")]);
 });
+
+test("a bucket that only a deployment makes is refused, with what to give instead", async () => {
+  const { code, stderr } = await runWith('[changefeeds.lake]\nsink-uri = "s3://{bucket}/cdc?protocol=csv"\n');
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/cdk deploy.*--sink-uri/)]);
+});
