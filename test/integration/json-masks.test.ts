@@ -45,6 +45,7 @@ describe("a path", () => {
     ['{"email":"a"}', ["*.$.email", "!p"], '{"email":"a"}'],
     ['{"email":"a"}', ["p", "p.$.email"], "[redacted]"],
     ["12", ["p.$.email"], "12"],
+    ['"12"', ["p.$.email"], '"12"'],
   ])("makes of %s, by %j, %s", async (value, columns, expected) => {
     expect(await masked(value, [{ columns }])).toBe(expected);
   });
@@ -66,6 +67,8 @@ describe("a path", () => {
     ["text", "4111111111111111"],
     ["unknown", '"hush"'],
     ["blob", '{"a":"\xff"}'],
+    ["json", JSON.stringify('{"email":"hush"}')],
+    ["json", JSON.stringify(JSON.stringify(' [{"email":"hush"}]'))],
     ["json", `${"[".repeat(101)}"hush"${"]".repeat(101)}`],
     ["json", `${"[".repeat(50_000)}${"]".repeat(50_000)}`],
   ])("masks all of a %s value that is no document (%#)", async (type, value) => {

@@ -3,7 +3,7 @@ import { isUtf8 } from "node:buffer";
 import { familyOf } from "../../model/column-type.ts";
 import type { Column } from "../../schema/table.ts";
 import type { Mask } from "../masks.ts";
-import { type JsonNode, parseDocument, printDocument, unquoted } from "./document.ts";
+import { childrenOf, type JsonNode, parseDocument, printDocument, unquoted } from "./document.ts";
 import type { JsonPath } from "./path.ts";
 
 export interface MaskedPath {
@@ -45,7 +45,14 @@ export function jsonMask(paths: readonly [MaskedPath, ...MaskedPath[]]): Mask {
 function documentIn(value: string, { type }: Column): JsonNode | undefined {
   const bytes = familyOf(type) === "binary" ? Buffer.from(value, "latin1") : undefined;
   const root = bytes && !isUtf8(bytes) ? undefined : parseDocument(bytes?.toString() ?? value);
-  return root?.kind === "scalar" && type.name !== "json" && !isNull(root) ? undefined : root;
+  if (root?.kind !== "scalar" || isNull(root)) return root;
+  return type.name === "json" && !holdsDocument(root) ? root : undefined;
+}
+
+/** An application that encodes twice stores its document as one string, which no path reaches into. */
+function holdsDocument(scalar: JsonNode): boolean {
+  const inner = scalar.kind === "scalar" && scalar.text.startsWith('"') ? parseDocument(unquoted(scalar)) : undefined;
+  return inner !== undefined && (childrenOf(inner).length > 0 || holdsDocument(inner));
 }
 
 function isNull(node: JsonNode): boolean {
