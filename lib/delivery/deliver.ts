@@ -50,7 +50,8 @@ export class Deliverer {
       const item = await ChangefeedItem.load(storage, changefeed.id);
       const feed = new Feed(this.options, this.remembered, item, sink);
       const ending = await this.run(feed, time).catch(async (error) => {
-        if (error instanceof Stop) await item.stop(error);
+        // One that is stopped already would fail in the same way for ever.
+        if (error instanceof Stop && item.state.state === "running") await item.stop(error);
         else if (!(error instanceof Overtaken)) throw error;
       });
       counts = addCounts(counts, feed.counts);

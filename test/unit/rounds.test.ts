@@ -43,3 +43,13 @@ test.each([
   await world.play([record(100, { type: "insert", commit: true, data: { id: 1 } })]);
   expect(world.stale).toEqual(stale);
 });
+
+test("a log of a later format fails the delivery, which does not try for ever", async () => {
+  const world = await modelWorld().play([record(100, { type: "insert", commit: true, data: { id: 1 } })]);
+  const { items } = world.storage;
+  await items.put({ partition: "shards", sort: "later", revision: "1", body: { format: 99 } }, undefined);
+  const put = items.put.bind(items);
+  let writes = 0;
+  items.put = (...args) => (++writes > 5 ? Promise.reject(new Error("It goes on writing.")) : put(...args));
+  await expect(world.deliver()).rejects.toMatchObject({ code: "unknown-format" });
+});
