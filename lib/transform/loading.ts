@@ -60,8 +60,10 @@ export class Loading {
       const isUncertain = isRepeat ? !load.readAt : !isDistinctive(this.tables.catalog, change);
       if (change.isRow && !isDuplicate && load.repeated && isUncertain) stale.mark(entry.table, "gap", REPEATED);
     }
-    if (!change.isRow || entry.loaded) return;
+    const isLoose = !load && !isDuplicate && !change.isRedriven;
+    if (!change.isRow || (entry.loaded && (entry.mayBeMidLoad || !isLoose))) return;
     entry.loaded = true;
+    if (isLoose) entry.mayBeMidLoad = true;
     loads.revision++;
   }
 
@@ -141,7 +143,8 @@ export class Loading {
     const hadRows = loaded === true || (firstChange !== undefined && precedes(firstChange, load));
     // Unless its beginning is marked, or the table was being followed, this may be only the tail of a load.
     const isOnlyRow = load.readAt !== undefined && change.load?.role !== "within" && !inherited;
-    load.doubtful ||= load.beginMs === undefined && !hadRows && !isOnlyRow;
+    load.doubtful ||= load.beginMs === undefined && (entry.mayBeMidLoad === true || (!hadRows && !isOnlyRow));
+    entry.mayBeMidLoad = undefined;
     load.doubtful ||= load.startMs > 0 && (this.newestMs.get(entry) ?? 0) > load.startMs;
     // Release 0.1 knew no loads, and may have delivered part of this one, which an end would remove.
     load.doubtful ||= inherited === true && load.beginMs === undefined && load.startMs <= tsoMs(this.clock.last);
@@ -157,7 +160,7 @@ export class Loading {
       first,
       ...(load.doubtful && { endless: true }),
     });
-    this.tables.stale.loadBegan(table);
+    this.tables.stale.loadBegan(table, load.arrivalMs);
     if (hadRows || inherited) this.tables.stale.mark(table, "load", load.doubtful ? NOT_WHOLE : UNDER_WAY);
   }
 

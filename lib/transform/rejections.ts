@@ -28,8 +28,9 @@ export class Rejections {
 
   /** For a change that is sound, but must not take effect now. Its table is marked, unless it is right without it. */
   setAside(id: ChangeId, { reason, image, isHarmless }: Obstacle): void {
-    const table = isHarmless || this.byId.has(id) ? undefined : tableOf(this.window.at(id));
-    if (table) this.stale.quarantined(table);
+    const change = this.window.at(id);
+    const table = isHarmless || this.byId.has(id) ? undefined : tableOf(change);
+    if (table) this.stale.quarantined(table, change.kind === "unreadable" ? change.firstArrivalMs : undefined);
     this.byId.set(id, { reason, image: this.byId.has(id) ? undefined : image });
   }
 

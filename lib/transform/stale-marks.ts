@@ -16,6 +16,8 @@ export interface StoredMark extends Omit<StaleMark, "sinceMs"> {
   quarantined?: number;
   /** Some of them will never come back. */
   discarded?: boolean;
+  /** When the last unreadable one arrived. It has no position, so it can overtake what came before it. */
+  unreadableMs?: number;
 }
 
 const QUARANTINED = "A change to it is in quarantine.";
@@ -63,9 +65,10 @@ export class StaleMarks {
     this.keep(table, (mark) => mark.cause !== cause);
   }
 
-  quarantined(table: TableName): void {
+  quarantined(table: TableName, unreadableMs?: number): void {
     const mark = this.mark(table, "quarantine", QUARANTINED);
     mark.quarantined = (mark.quarantined ?? 0) + 1;
+    if (unreadableMs !== undefined) mark.unreadableMs = Math.max(mark.unreadableMs ?? 0, unreadableMs);
     this.revision++;
   }
 
@@ -83,8 +86,8 @@ export class StaleMarks {
     this.revision++;
   }
 
-  loadBegan(table: TableName): void {
-    const marks = this.of(table).map((mark) => ({ ...mark, precedesLoad: true }));
+  loadBegan(table: TableName, arrivalMs: number): void {
+    const marks = this.of(table).map((mark) => ({ ...mark, precedesLoad: !hasOvertaken(mark, arrivalMs) }));
     if (marks.length > 0) this.put(table, marks);
   }
 
@@ -92,16 +95,17 @@ export class StaleMarks {
     this.keep(table, (mark) => !mark.precedesLoad);
   }
 
-  follow({ type, subject, renamedFrom }: DdlEvent): void {
+  follow({ type, subject, renamedFrom }: DdlEvent, arrivalMs: number): void {
+    const isLater = (mark: StoredMark) => hasOvertaken(mark, arrivalMs);
     if (renamedFrom) {
       const table = { database: subject.database, name: subject.name };
       const moved = this.of(renamedFrom).map((mark) => ({ ...mark, table, precedesLoad: undefined }));
-      this.keep(renamedFrom, () => false);
+      this.keep(renamedFrom, isLater);
       if (moved.length > 0) this.put(table, moved);
     } else if (type === DdlType.truncateTable || type === DdlType.dropTable) {
-      this.keep(subject, () => false);
+      this.keep(subject, isLater);
     } else if (type === DdlType.dropDatabase) {
-      this.clear(({ database }) => database === subject.database);
+      for (const { table } of this.toJSON()) if (table.database === subject.database) this.keep(table, isLater);
     }
   }
 
@@ -130,4 +134,8 @@ export class StaleMarks {
     else this.byTable.delete(tableId(database, name));
     this.revision++;
   }
+}
+
+function hasOvertaken({ unreadableMs }: StoredMark, arrivalMs: number): boolean {
+  return unreadableMs !== undefined && unreadableMs >= arrivalMs;
 }

@@ -22,7 +22,7 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
     const isOvertaken = effect.type !== DdlType.createTable && loading.hasOvertaken(change, effect.subject);
     loading.beforeDdl(effect);
     const event = { ...effect, commitTs: clock.assign(change) };
-    tables.follow(event);
+    tables.follow(event, change.arrivalMs);
     output.ddl(event);
     if (isOvertaken) markCrossed(tables, [effect.subject]);
   }

@@ -44,7 +44,9 @@ export class Tables {
     requireFormat("The stored catalog", stored.format, FORMAT);
     const catalog = Catalog.restore(stored.catalog);
     const inherited = () =>
-      catalog.tables().map(({ database, name }) => ({ table: { database, name }, inherited: true }));
+      catalog
+        .tables()
+        .map(({ database, name }) => ({ table: { database, name }, inherited: true, mayBeMidLoad: true }));
     return new Tables(catalog, stored.published, stored.stale, stored.loads ?? inherited());
   }
 
@@ -97,9 +99,9 @@ export class Tables {
   }
 
   /** A version is never reopened: after a DDL, rows go to the DDL's version or to a later one. */
-  follow(event: DdlEvent): void {
+  follow(event: DdlEvent, arrivalMs: number): void {
     const { type, subject, after, renamedFrom, commitTs } = event;
-    this.stale.follow(event);
+    this.stale.follow(event, arrivalMs);
     const id = tableId(subject.database, subject.name);
     if (renamedFrom) this.publish(tableId(renamedFrom.database, renamedFrom.name), undefined);
     if (subject.name !== "") this.publish(id, after && [String(commitTs), digestOf(after)]);

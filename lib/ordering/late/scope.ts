@@ -57,7 +57,9 @@ export class Scope {
   newerSinceMs(change: LoggedChange): number {
     const { position } = change;
     if (position) return earliestArrivalMs(this.epoch, position);
-    return change.isRedriven ? change.firstArrivalMs : Number.POSITIVE_INFINITY;
+    if (!change.isRedriven) return Number.POSITIVE_INFINITY;
+    const readAt = change.load?.readAt;
+    return readAt ? earliestArrivalMs(this.epoch, { ...readAt, step: UNNUMBERED }) : change.firstArrivalMs;
   }
 
   overlaps(contents: Contents): boolean {

@@ -14,6 +14,8 @@ export interface LedgerEntry {
   loaded?: boolean | undefined;
   /** Rows may have been delivered before this ledger was kept. */
   inherited?: boolean | undefined;
+  /** Snapshot rows may have gone out since the latest load, as part of none. They could be the head of the next. */
+  mayBeMidLoad?: boolean | undefined;
 }
 
 export class LoadLedger {
