@@ -5,10 +5,10 @@ import { DdlType } from "../../lib/schema/events.ts";
 const TABLES = ["d.a", "d.t", "d.u", "e.t"];
 
 async function reach(sql) {
-  const { types, wipes, touches, empties } = await reachOf({ sql, database: "d", table: "" });
+  const { types, emptied, touches, empties } = await reachOf({ sql, database: "d", table: "" });
   const those = (holds) =>
     TABLES.filter((name) => holds({ database: name.split(".")[0], table: name.split(".")[1] })).join(" ");
-  expect(wipes).toBe(those(empties) !== "");
+  expect(emptied.length > 0).toBe(those(empties) !== "");
   return [types, those(touches), those(empties)];
 }
 

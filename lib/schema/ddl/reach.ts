@@ -24,8 +24,6 @@ export interface DdlReach {
   /** The kinds that `ignore-event` knows it by. There are none for a statement that concerns no table. */
   readonly types: DdlType[];
   readonly subjects: readonly Subject[];
-  /** It `empties` some table. */
-  readonly wipes: boolean;
   touches(place: Place): boolean;
   /** Earlier rows are gone from under the table's name. */
   empties(place: Place): boolean;
@@ -69,7 +67,6 @@ export async function reachOf({ sql, database, table }: Place & { readonly sql: 
   return {
     types: [...new Set(parts.map(({ type }) => type))],
     subjects,
-    wipes: wiping.length > 0,
     touches: anyOf(parts),
     empties: anyOf(wiping),
     emptied: wiping,
