@@ -3,6 +3,7 @@
  * a load that is known to be whole. Any other load still writes its rows, and leaves a table that had rows marked.
  */
 import type { LoggedChange } from "../log/logged-change.ts";
+import type { LoadPart } from "../model/change.ts";
 import { tsoMs } from "../model/position.ts";
 import type { CommitClock } from "../ordering/commit-clock.ts";
 import { isDistinctive, keysOf } from "../ordering/keys.ts";
@@ -19,6 +20,8 @@ const UNDER_WAY = "A load of it has begun and not finished, so rows that the sou
 const NOT_WHOLE = "A load of it could not be told to be whole, so rows that the source has deleted may remain.";
 const UNTOLD = "It has been loaded again, and the sink's readers are not told which rows are gone.";
 const REPEATED = "Part of a load of it came twice, and could not be told from another load.";
+const READ_AGAIN =
+  "It has no known key, and a load that removes nothing was added to its rows, so some may be there twice.";
 const CHANGED_MEANWHILE = "It has no key and changed during its load, so a row may be there twice.";
 
 /** The part of a sink that takes loads. */
@@ -60,8 +63,11 @@ export class Loading {
       const isUncertain = isRepeat ? !load.readAt : !isDistinctive(this.tables.catalog, change);
       if (change.isRow && !isDuplicate && load.repeated && isUncertain) stale.mark(entry.table, "gap", REPEATED);
     }
+    if (!change.isRow) return;
     const isLoose = !load && !isDuplicate && !change.isRedriven;
-    if (!change.isRow || (entry.loaded && (entry.mayBeMidLoad || !isLoose))) return;
+    if (load) this.fill(entry);
+    if (isLoose) this.addPartly(entry, change);
+    if (entry.loaded && (entry.mayBeMidLoad || !isLoose)) return;
     entry.loaded = true;
     if (isLoose) entry.mayBeMidLoad = true;
     loads.revision++;
@@ -93,6 +99,7 @@ export class Loading {
   streamed(change: LoggedChange): void {
     const { loads, stale } = this.tables;
     const entry = loads.ofShape(change.shape);
+    this.fill(entry);
     if (!entry.firstChange) {
       const { position, commitMs, firstArrivalMs } = change;
       entry.firstChange = { position, commitMs, firstArrivalMs };
@@ -123,13 +130,33 @@ export class Loading {
         ? loads.entries().filter(({ table }) => table.database === subject.database)
         : [loads.of(renamedFrom ?? subject)];
     for (const entry of emptied) {
-      const { firstChange, loaded, inherited, load } = entry;
-      if (renamedFrom) Object.assign(loads.of(subject), { firstChange, loaded, inherited, load: undefined });
+      const { firstChange, loaded, inherited, filled, partlyReadMs, load } = entry;
+      const moved = { firstChange, loaded, inherited, filled, partlyReadMs, load: undefined };
+      Object.assign(entry, { filled: false, partlyReadMs: undefined });
+      if (renamedFrom) Object.assign(loads.of(subject), moved);
       // The load is kept, so that its resends are known. But it will not end, and holds no change any more.
       if (load?.told) load.told.closed = true;
       if (load) load.doubtful = true;
     }
     loads.revision++;
+  }
+
+  private fill(entry: LedgerEntry): void {
+    if (entry.filled) return;
+    entry.filled = true;
+    this.tables.loads.revision++;
+  }
+
+  /** Only a key lets such a row take the place of an older copy. A pause is taken to part two reads. */
+  private addPartly(entry: LedgerEntry, change: LoggedChange): void {
+    const { role, readMs } = change.load as LoadPart;
+    const { filled = entry.inherited, partlyReadMs = readMs } = entry;
+    const isNextRead = readMs > partlyReadMs + (role === "begin" ? 0 : CLOCK_SKEW_MS);
+    const isKeyless = this.isKeyless(change);
+    if (isKeyless && (filled || isNextRead)) this.tables.stale.mark(entry.table, "gap", READ_AGAIN);
+    if (!isKeyless && entry.partlyReadMs !== undefined) return;
+    entry.partlyReadMs = Math.max(partlyReadMs, readMs);
+    this.tables.loads.revision++;
   }
 
   private replace(entry: LedgerEntry, load: Load | undefined): void {

@@ -16,6 +16,10 @@ export interface LedgerEntry {
   inherited?: boolean | undefined;
   /** Snapshot rows may have gone out since the latest load, as part of none. They could be the head of the next. */
   mayBeMidLoad?: boolean | undefined;
+  /** A change or a whole load has been delivered since it was last emptied. */
+  filled?: boolean | undefined;
+  /** When the last row was read that was delivered since then, and belongs to no whole load. */
+  partlyReadMs?: number | undefined;
 }
 
 export class LoadLedger {
