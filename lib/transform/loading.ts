@@ -4,6 +4,7 @@
  */
 import type { LoggedChange } from "../log/logged-change.ts";
 import type { LoadPart } from "../model/change.ts";
+import type { Position } from "../model/position.ts";
 import { tsoMs } from "../model/position.ts";
 import type { CommitClock } from "../ordering/commit-clock.ts";
 import { isDistinctive, keysOf } from "../ordering/keys.ts";
@@ -15,6 +16,7 @@ import { type DdlEvent, DdlType, type LoadEvent } from "../schema/events.ts";
 import type { TableName } from "../schema/table.ts";
 import { semanticsOf } from "../sources/producers.ts";
 import type { Tables } from "./tables.ts";
+import { markUnread } from "./unread-tables.ts";
 
 const UNDER_WAY = "A load of it has begun and not finished, so rows that the source has deleted may remain.";
 const NOT_WHOLE = "A load of it could not be told to be whole, so rows that the source has deleted may remain.";
@@ -38,6 +40,7 @@ export class Loading {
   /** The sink may hold rows from before this changefeed's memory. */
   private readonly isReplay: boolean;
   private readonly ending = new Set<LedgerEntry>();
+  private readonly endingSnapshots: Position[] = [];
   /** Changes without a position go out as they arrive, also ahead of a load that they follow. */
   private readonly newestMs = new Map<LedgerEntry, number>();
 
@@ -59,7 +62,6 @@ export class Loading {
       // A beginning alone proves nothing: DMS sends one whenever its task starts.
       if (!load.told && (change.isRow || role !== "begin")) this.begin(entry, load, change);
       if (role === "end" || role === "end-of-all") this.ending.add(entry);
-      if (role === "end-of-all") for (const other of this.readWith(load)) this.ending.add(other);
       const isUncertain = isRepeat ? !load.readAt : !isDistinctive(this.tables.catalog, change);
       if (change.isRow && !isDuplicate && load.repeated && isUncertain) stale.mark(entry.table, "gap", REPEATED);
     }
@@ -67,16 +69,25 @@ export class Loading {
     const isLoose = !load && !isDuplicate && !change.isRedriven;
     if (load) this.fill(entry);
     if (isLoose) this.addPartly(entry, change);
-    if (entry.loaded && (entry.mayBeMidLoad || !isLoose)) return;
+    if (entry.loaded && !entry.awaitedAt && (entry.mayBeMidLoad || !isLoose)) return;
     entry.loaded = true;
+    entry.awaitedAt = undefined;
     if (isLoose) entry.mayBeMidLoad = true;
     loads.revision++;
+  }
+
+  /** A snapshot's last row ends every table's load, even if it is filtered out itself. */
+  lastOfSnapshot({ readAt }: LoadPart): void {
+    if (!readAt) return;
+    for (const entry of this.readAt(readAt)) this.ending.add(entry);
+    this.endingSnapshots.push(readAt);
   }
 
   /** Ends the loads whose end has been seen. Call it once the rows that were released with it have been written. */
   endLoads(): void {
     for (const entry of this.ending) this.end(entry);
     this.ending.clear();
+    for (const readAt of this.endingSnapshots.splice(0)) markUnread(this.tables, readAt);
   }
 
   /** A change below the position of its table's load is in the load's rows already. */
@@ -132,7 +143,7 @@ export class Loading {
     for (const entry of emptied) {
       const { firstChange, loaded, inherited, filled, partlyReadMs, load } = entry;
       const moved = { firstChange, loaded, inherited, filled, partlyReadMs, load: undefined };
-      Object.assign(entry, { filled: false, partlyReadMs: undefined });
+      Object.assign(entry, { filled: false, partlyReadMs: undefined, awaitedAt: undefined });
       if (renamedFrom) Object.assign(loads.of(subject), moved);
       // The load is kept, so that its resends are known. But it will not end, and holds no change any more.
       if (load?.told) load.told.closed = true;
@@ -206,9 +217,10 @@ export class Loading {
     else stale.mark(table, "load", `${UNTOLD} ${advice}`.trim());
   }
 
-  private readWith({ readAt }: Load): LedgerEntry[] {
-    const entries = readAt ? this.tables.loads.entries() : [];
-    return entries.filter(({ load }) => readAt && load?.readAt && compareOffsets(load.readAt, readAt) === 0);
+  private readAt(position: Position): LedgerEntry[] {
+    return this.tables.loads
+      .entries()
+      .filter(({ load }) => load?.readAt && compareOffsets(load.readAt, position) === 0);
   }
 
   private isKeyless({ shape }: LoggedChange): boolean {

@@ -57,6 +57,8 @@ export class Pipeline {
       const last = changes.at(list[end - 1] as ChangeId);
       const membership = last.isSnapshot ? verdicts?.get(last.id)?.membership : undefined;
       if (membership) loading.part(last, membership, isDuplicate(last.id));
+      const part = last.isSnapshot && !last.isRedriven && !membership?.obsolete ? last.load : undefined;
+      if (part?.role === "end-of-all") loading.lastOfSnapshot(part);
       if (!last.isRow) {
         if (!isDuplicate(last.id)) await this.control(last, verdicts?.get(last.id));
         continue;

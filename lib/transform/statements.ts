@@ -5,6 +5,7 @@ import type { TableName } from "../schema/table.ts";
 import { applyDdl } from "./ddl/apply.ts";
 import type { PipelineParts } from "./pipeline-parts.ts";
 import type { Tables } from "./tables.ts";
+import { awaitRows } from "./unread-tables.ts";
 
 const CROSSED = "A schema change and another change to it arrived out of order.";
 
@@ -13,6 +14,7 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
   const ddl = { ...change.ddl(), inOrder: !verdict && !clock.precedesStart(change) };
   const effects = await applyDdl(ddl, { catalog: tables.catalog, rules, log, runsDdl: parts.sink.runsDdl });
   if (clock.precedesStart(change)) return;
+  if (change.load) await awaitRows(tables, change);
   for (const effect of effects) {
     if ("cause" in effect) {
       tables.stale.mark(effect.table, effect.cause, effect.reason);

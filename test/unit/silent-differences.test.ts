@@ -39,3 +39,33 @@ describe("a load that removes nothing", () => {
     expect(await staleAfter([before, again, [read(2010, 2, "incremental")]])).toEqual([]);
   });
 });
+
+describe("a snapshot", () => {
+  const filled = [ddl(10, KEYED), insert(20, 1), insert(30, 2)];
+  const opening = (sql = "DROP TABLE IF EXISTS `shop`.`t`", pos = 200) => ddl(pos, sql, { snapshot: true, server: 0 });
+  const end = read(200, 1, "last", "u");
+
+  test.each([
+    ["empty", [opening(), opening(KEYED), end]],
+    ["gone", [opening("DROP DATABASE IF EXISTS `shop`"), end]],
+  ])("marks a table that had rows and is %s", async (_, snapshot) => {
+    expect(await staleAfter([filled, snapshot])).toEqual(["shop.t load"]);
+    expect(await staleAfter([filled, ...snapshot.map((record) => [record])])).toEqual(["shop.t load"]);
+  });
+
+  test.each([
+    ["it does not name", [filled, [end]]],
+    ["it only describes", [filled, [opening(), opening(KEYED)]]],
+    ["was truncated", [filled, [ddl(40, "TRUNCATE t")], [opening(), end]]],
+    ["has a row after its end", [filled, [opening(), end, read(200, 1, "last_in_data_collection")]]],
+    ["got its rows after it, when it is sent again", [[opening(), end], [insert(300, 1)], [opening(), end]]],
+  ])("does not mark a table that %s", async (_, parts) => {
+    expect(await staleAfter(parts)).toEqual([]);
+  });
+
+  test("ends its loads at a last row that is filtered out", async () => {
+    const world = modelWorld({ options: { filter: { rules: ["shop.t"] } } });
+    await world.play(filled, [opening(), read(200, 1, "first"), end]);
+    expect([world.rows(), world.stale]).toEqual([["1 1"], []]);
+  });
+});

@@ -1,5 +1,6 @@
 /** What a changefeed remembers of each table's loads, and of the rows that it has delivered. */
 import type { Shape } from "../../model/change.ts";
+import type { Position } from "../../model/position.ts";
 import { type TableName, tableId } from "../../schema/table.ts";
 import type { Load } from "./load.ts";
 import type { Stamp } from "./rank.ts";
@@ -20,6 +21,8 @@ export interface LedgerEntry {
   filled?: boolean | undefined;
   /** When the last row was read that was delivered since then, and belongs to no whole load. */
   partlyReadMs?: number | undefined;
+  /** It had rows when a snapshot at this position named it, and none of that snapshot's has come yet. */
+  awaitedAt?: Position | undefined;
 }
 
 export class LoadLedger {
@@ -59,6 +62,7 @@ export class LoadLedger {
   forgetPositions(): void {
     for (const entry of this.byTable.values()) {
       if (entry.load) Object.assign(entry.load, { readAt: undefined, seenThrough: undefined, followsReset: false });
+      entry.awaitedAt = undefined;
       if (entry.firstChange) entry.firstChange = { ...entry.firstChange, position: undefined };
     }
     this.revision++;
