@@ -50,6 +50,7 @@ export class Rows {
       return false;
     }
 
+    if (verdict?.rewritten && event?.after && obstacle?.image !== "after") markCrossed(tables, [event.table.table]);
     if (!event) {
       counts.filtered++;
     } else if (!obstacle) {

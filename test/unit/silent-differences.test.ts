@@ -69,3 +69,22 @@ describe("a snapshot", () => {
     expect([world.rows(), world.stale]).toEqual([["1 1"], []]);
   });
 });
+
+describe("a row that comes after a later ALTER", () => {
+  const history = (clause) => [[ddl(10, KEYED), ddl(30, `ALTER TABLE t ${clause}`)], [insert(20, 1)]];
+
+  test.each([
+    "MODIFY v VARCHAR(2)",
+    "DROP PARTITION p0",
+    "TRUNCATE PARTITION p0",
+    "ADD w INT DEFAULT 5",
+    "ADD w INT AS (id * 2) STORED",
+    "DROP v, ADD v VARCHAR(9)",
+  ])("marks its table: %s", async (clause) => {
+    expect(await staleAfter(history(clause))).toEqual(["shop.t gap"]);
+  });
+
+  test.each(["ADD w INT", "ADD w INT DEFAULT NULL", "ADD INDEX (v)"])("does not: %s", async (clause) => {
+    expect(await staleAfter(history(clause))).toEqual([]);
+  });
+});

@@ -33,6 +33,7 @@ export function judgeRowsByDdl(rowsByShape: ReadonlyMap<Shape, Verdict[]>, ddl: 
     for (const verdict of rows) {
       if (!verdict.isOlderThan("after", ddl, "before")) continue;
       verdict.altered = true;
+      verdict.rewritten ||= reach.rewrites(shape);
       if (reach.empties(shape)) Object.assign(verdict.superseded, { before: true, after: true });
     }
   }

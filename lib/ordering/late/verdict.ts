@@ -25,6 +25,8 @@ export class Verdict {
   unordered = false;
   /** Its table was altered after it. */
   altered = false;
+  /** That may have changed or removed the row that it writes. */
+  rewritten = false;
   /** Part of what came after it has been swept, so nothing can be ruled out. */
   tooOld = false;
   /** A DDL that empties a table whose newer rows have been delivered. */

@@ -5,7 +5,8 @@ import { unquoted } from "../sql-tokens.ts";
 import { isAlike, type TableName } from "../table.ts";
 import { type Effect, follow, truncates } from "./follow.ts";
 import { parseScript } from "./parse.ts";
-import type { Statement } from "./statement.ts";
+import type { Attribute, Clause, Statement } from "./statement.ts";
+import { keysOf } from "./syntax.ts";
 
 interface Place {
   readonly database: string;
@@ -27,6 +28,8 @@ export interface DdlReach {
   touches(place: Place): boolean;
   /** Earlier rows are gone from under the table's name. */
   empties(place: Place): boolean;
+  /** It may have changed or removed earlier rows, or given them a value. */
+  rewrites(place: Place): boolean;
   /** The subjects that it empties. Of a statement that cannot be parsed, the table that the producer named. */
   readonly emptied: readonly Subject[];
 }
@@ -34,12 +37,13 @@ export interface DdlReach {
 type Test = (table: TableName) => boolean;
 
 const WIPING = new Set<DdlType>([DdlType.dropDatabase, DdlType.dropTable, DdlType.renameTable]);
+const REMOVING = new Set<DdlType>([DdlType.dropPartition, DdlType.truncatePartition]);
 
 /** A statement that cannot be parsed is taken to empty every table that it may name. */
 export async function reachOf({ sql, database, table }: Place & { readonly sql: string }): Promise<DdlReach> {
   const hint = { database, name: table };
   const subjects: Subject[] = [];
-  const parts: (Subject & { wipes: boolean; concerns: Test })[] = [];
+  const parts: (Subject & { wipes: boolean; rewrites?: boolean; concerns: Test })[] = [];
   for await (const statement of parseScript(sql, database)) {
     if (statement.kind === "unparsed") {
       const isNamed = mayName(statement);
@@ -57,6 +61,7 @@ export async function reachOf({ sql, database, table }: Place & { readonly sql: 
       parts.push({
         ...subject,
         wipes: WIPING.has(effect.type) || truncates(effect),
+        rewrites: statement.kind === "alter-table" && (statement.ignoresErrors || statement.clauses.some(mayRewrite)),
         concerns: concernOf(statement, effect),
       });
     }
@@ -69,6 +74,7 @@ export async function reachOf({ sql, database, table }: Place & { readonly sql: 
     subjects,
     touches: anyOf(parts),
     empties: anyOf(wiping),
+    rewrites: anyOf(parts.filter(({ rewrites }) => rewrites)),
     emptied: wiping,
   };
 }
@@ -82,6 +88,20 @@ export function mayName({ tokens, database }: Statement): Test {
     if (isAboutDatabase && namesDatabase) return true;
     return names.has(table.name.toLowerCase()) && (namesDatabase || table.database === database);
   };
+}
+
+/** Judged without the table's definition, so any change of type counts. */
+function mayRewrite(clause: Clause, _: number, clauses: readonly Clause[]): boolean {
+  if (clause.kind === "partition") return clause.exchange !== undefined || REMOVING.has(clause.type);
+  if (clause.kind !== "column") return clause.kind === "convert";
+  const givesValue = ({ sets, defaultValue, declares }: Attribute) =>
+    declares ||
+    (defaultValue && keysOf(defaultValue) !== "NULL") ||
+    sets?.nullable === false ||
+    sets?.autoIncrement ||
+    sets?.generated === "stored";
+  const reusesName = clauses.some((other) => other.kind === "drop-column" && other.name === clause.name);
+  return clause.replaces !== undefined || reusesName || clause.attributes.some(givesValue);
 }
 
 function concernOf(statement: Statement, { type, subject, renamedFrom }: Effect): Test {
