@@ -23,7 +23,7 @@ export class Pipeline {
   constructor(parts: PipelineParts) {
     this.parts = parts;
     this.rows = new Rows(parts);
-    this.cascades = new Cascades(parts.tables.catalog, parts.rules, parts.tables.stale);
+    this.cascades = new Cascades(parts.tables.catalog, parts.rules, parts.tables.stale, parts.loading);
   }
 
   /** Whether a row, or a load's marker, passes the table filter and the starting point. */
@@ -69,6 +69,8 @@ export class Pipeline {
       const rows = without(reordered ?? all, reordered && !verdicts ? isLoaded : isSpent);
       counts.rows += end - start;
       counts.duplicates += end - start - rows.length;
+      if (rows.length < all.length && !clock.precedesStart(last))
+        this.followLoaded(all.filter((id) => isLoaded(id) && !verdicts?.get(id)?.duplicate));
       if (rows.length === 0) continue;
       if (clock.precedesStart(last)) {
         counts.filtered += rows.length;
@@ -103,6 +105,16 @@ export class Pipeline {
         if (output.needsDrain) await output.drain();
       }
       if (reorders) await output.releaseHeld();
+    }
+  }
+
+  /** A parent's load holds these changes, but not what they did to its children. */
+  private followLoaded(rows: readonly ChangeId[]): void {
+    const loaded = rows.map((id) => this.parts.changes.at(id));
+    for (const [at, change] of loaded.entries()) {
+      const next = loaded[at + 1];
+      if (change.kind !== "insert" && this.cascades.concerns(change.shape))
+        this.cascades.follow(change, next && isKeyChange(change, next) ? next : change, false);
     }
   }
 

@@ -88,3 +88,25 @@ describe("a row that comes after a later ALTER", () => {
     expect(await staleAfter(history(clause))).toEqual([]);
   });
 });
+
+describe("a cascade", () => {
+  const family = (key = "FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE") => [
+    ddl(10, KEYED),
+    ddl(11, `CREATE TABLE c (id INT PRIMARY KEY, v VARCHAR(9), ${key})`, { table: "c" }),
+    ...[insert(20, 1), insert(21, 2), insert(30, 1, "c"), insert(31, 2, "c")],
+  ];
+
+  test.each([
+    [["t"], ["shop.c cascade"]],
+    [["c"], []],
+    [["t", "c"], []],
+  ])("from below a snapshot of %j leaves %j", async (tables, stale) => {
+    const snapshot = tables.map((table) => read(200, 2, "last_in_data_collection", table));
+    expect(await staleAfter([family(), snapshot, [change(100, 1, undefined)]])).toEqual(stale);
+  });
+
+  test("follows a key that names no columns of its parent", async () => {
+    const parts = [family("FOREIGN KEY (id) REFERENCES t ON UPDATE CASCADE"), [change(100, 1, 3)]];
+    expect(await staleAfter(parts)).toEqual(["shop.c cascade"]);
+  });
+});

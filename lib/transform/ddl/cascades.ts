@@ -9,6 +9,7 @@ import type { Rules } from "../../rules/rules.ts";
 import type { Catalog, Reference } from "../../schema/catalog.ts";
 import { DdlType } from "../../schema/events.ts";
 import { qualifiedName, type TableName } from "../../schema/table.ts";
+import type { Loading } from "../loading.ts";
 import type { StaleMarks } from "../stale-marks.ts";
 import { isHelperTable } from "./shadow-tables.ts";
 
@@ -33,9 +34,11 @@ export class Cascades {
   private readonly catalog: Catalog;
   private readonly rules: Rules;
   private readonly marks: StaleMarks;
+  private readonly loading: Loading;
   private readonly shapes = new WeakMap<Shape, { readonly revision: number; readonly links: readonly Link[] }>();
 
-  constructor(catalog: Catalog, rules: Rules, marks: StaleMarks) {
+  constructor(catalog: Catalog, rules: Rules, marks: StaleMarks, loading: Loading) {
+    this.loading = loading;
     this.catalog = catalog;
     this.rules = rules;
     this.marks = marks;
@@ -61,7 +64,8 @@ export class Cascades {
       if (cells.some((cell) => cell >= 0 && oldCells.value(cell) === null)) continue;
       if (after && !cells.some(hasChanged)) continue;
       for (const { table, isLinked } of after ? onUpdate : onDelete) {
-        if (!(isRepeated && isLinked)) this.marks.mark(table, "cascade", reason);
+        // The child must get the cascade once: from a replica, or in the rows of a later load.
+        if ((isRepeated && isLinked) === this.loading.covers(change, table)) this.marks.mark(table, "cascade", reason);
       }
     }
   }
@@ -74,9 +78,7 @@ export class Cascades {
     const links = this.catalog
       .referencesTo(parent)
       .map((reference) => ({
-        cells: reference.key.parent.columns.map((column) =>
-          shape.columns.findIndex(({ name }) => isSame(name, column)),
-        ),
+        cells: this.referredBy(reference).map((column) => shape.columns.findIndex(({ name }) => isSame(name, column))),
         onDelete: this.childrenBy(reference, "onDelete"),
         onUpdate: this.childrenBy(reference, "onUpdate"),
         reason: `A row of ${qualifiedName(parent)} was deleted or changed its key, and no record shows what foreign keys then did.`,
@@ -107,12 +109,16 @@ export class Cascades {
         children.push({ table, isLinked });
       }
       for (const next of catalog.referencesTo(table)) {
-        const isReached =
-          deletes || next.key.parent.columns.some((name) => key.columns.some((own) => isSame(own, name)));
+        const isReached = deletes || this.referredBy(next).some((name) => key.columns.some((own) => isSame(own, name)));
         if (isReached) queue.push([next, deletes ? "onDelete" : "onUpdate", isLinked]);
       }
     }
     return children;
+  }
+
+  /** A key that names no columns refers to the primary key. */
+  private referredBy({ key: { parent } }: Reference): readonly string[] {
+    return parent.columns.length > 0 ? parent.columns : (this.catalog.entry(parent)?.table.primaryKey ?? []);
   }
 
   /** A key over a hidden or masked column is taken out of the DDL. */
