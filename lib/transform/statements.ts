@@ -1,6 +1,6 @@
 import type { LoggedChange } from "../log/logged-change.ts";
 import type { Verdict } from "../ordering/late/verdict.ts";
-import { DdlType } from "../schema/events.ts";
+import { DdlType, type TableDdl } from "../schema/events.ts";
 import type { TableName } from "../schema/table.ts";
 import { applyDdl } from "./ddl/apply.ts";
 import type { PipelineParts } from "./pipeline-parts.ts";
@@ -8,6 +8,7 @@ import type { Tables } from "./tables.ts";
 import { awaitRows } from "./unread-tables.ts";
 
 const CROSSED = "A schema change and another change to it arrived out of order.";
+const SWAPPED_IN = "Its place was taken by a table of which the stream has shown nothing.";
 
 export async function deliverStatement(parts: PipelineParts, change: LoggedChange, verdict: Verdict | undefined) {
   const { tables, rules, clock, output, loading, log } = parts;
@@ -22,13 +23,22 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
     }
     if (effect.type === DdlType.truncateTable && loading.covers(change, effect.subject)) continue;
     const isOvertaken = effect.type !== DdlType.createTable && loading.hasOvertaken(change, effect.subject);
+    const isSwappedIn = takesOverUnseen(tables, effect);
     loading.beforeDdl(effect);
     const event = { ...effect, commitTs: clock.assign(change) };
     tables.follow(event, change.arrivalMs);
     output.ddl(event);
+    if (isSwappedIn) tables.stale.mark(effect.subject, "ddl", SWAPPED_IN);
     if (isOvertaken) markCrossed(tables, [effect.subject]);
   }
   markCrossed(tables, verdict?.tablesInDoubt ?? []);
+}
+
+/** As where the producer sends only the table that is replaced. */
+function takesOverUnseen({ loads }: Tables, { renamedFrom, subject, before }: TableDdl): boolean {
+  if (!renamedFrom || before) return false;
+  const hadRows = (table: TableName) => loads.of(table).loaded || loads.of(table).firstChange !== undefined;
+  return hadRows(subject) && !hadRows(renamedFrom);
 }
 
 export function markCrossed({ catalog, stale }: Tables, names: readonly TableName[]): void {

@@ -110,3 +110,19 @@ describe("a cascade", () => {
     expect(await staleAfter(parts)).toEqual(["shop.c cascade"]);
   });
 });
+
+describe("a table that is swapped in", () => {
+  const filled = [ddl(10, KEYED), insert(20, 1)];
+  const swap = ddl(40, "RENAME TABLE t TO old, fresh TO t");
+
+  test("is marked if the stream has shown nothing of it", async () => {
+    expect(await staleAfter([filled, [swap]])).toEqual(["shop.t ddl"]);
+  });
+
+  test.each([
+    ["its CREATE", ddl(30, "CREATE TABLE fresh LIKE t", { table: "fresh" })],
+    ["its rows", insert(30, 5, "fresh")],
+  ])("is not after %s", async (_, shown) => {
+    expect(await staleAfter([filled, [shown, swap]])).toEqual([]);
+  });
+});
