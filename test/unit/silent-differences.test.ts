@@ -126,3 +126,15 @@ describe("a table that is swapped in", () => {
     expect(await staleAfter([filled, [shown, swap]])).toEqual([]);
   });
 });
+
+test.each([
+  ["only a last row", []],
+  ["no first row", [2]],
+])("snapshots at one position with %s are told apart by their times", async (_, others) => {
+  const snapshot = (hour, v) =>
+    [...others, 1].map((id) =>
+      debeziumRow({ pos: 100, ms: START_MS - hour * 3_600_000, after: { id, v }, snapshot: id === 1 ? "last" : true }),
+    );
+  const world = await modelWorld().play([ddl(10, KEYED)], snapshot(3, "a"), snapshot(2, "b"), snapshot(1, "a"));
+  expect([world.rows(), world.stale]).toEqual([[1, ...others].map((id) => `${id} a`), []]);
+});

@@ -11,6 +11,8 @@ export interface Load extends Rank {
   lastMs: number;
   /** When its marked beginning was read. */
   beginMs?: number;
+  /** When its own marked end was read. */
+  endMs?: number;
   /** The server whose positions `readAt` can be compared with. */
   serverId?: number | undefined;
   /** It was read on a server whose positions are lower than those streamed so far. */
@@ -38,9 +40,17 @@ export function relate(load: Load, { role, readAt, readMs }: LoadPart): "same" |
     return readMs > load.beginMs ? "next" : readMs < load.beginMs ? "earlier" : "same";
   }
   if (load.ended && readMs > load.lastMs && (role === "begin" || !readAt || !load.readAt)) return "next";
-  if (readAt) return "same";
+  if (readAt) return relateToEnd(load, role, readMs);
   if (load.beginMs !== undefined) return readMs < load.beginMs ? "earlier" : "same";
   return readMs > load.lastMs + SILENCE_MS ? "next" : "same";
+}
+
+/** Two snapshots of a quiet source share their position, and a table's only row marks no beginning. */
+function relateToEnd({ endMs }: Load, role: LoadPart["role"], readMs: number): "same" | "next" | "earlier" {
+  if (endMs === undefined) return "same";
+  if (readMs > endMs + CLOCK_SKEW_MS) return "next";
+  if (!role.startsWith("end")) return "same";
+  return readMs > endMs ? "next" : readMs < endMs ? "earlier" : "same";
 }
 
 /** Whether some rows of the load that `part` opens may have been taken for rows of the one before. */
@@ -59,6 +69,7 @@ export function addPart(load: Load, { role, readMs }: LoadPart): void {
   } else {
     load.repeated ||= load.ended === true;
     load.ended = true;
+    load.endMs = readMs;
   }
   load.startMs = Math.min(load.startMs, readMs);
   load.lastMs = Math.max(load.lastMs, readMs);
