@@ -11,7 +11,7 @@ import { Pipeline } from "../transform/pipeline.ts";
 import { Rejections } from "../transform/rejections.ts";
 import type { Tally } from "../transform/rows.ts";
 import { splitRule } from "../transform/split.ts";
-import { clearAccepted, reselect, settleMarks } from "./marking.ts";
+import { followRequests, reselect, settleMarks } from "./marking.ts";
 import type { RoundPlan } from "./plan-round.ts";
 import { storeRejections } from "./quarantine.ts";
 import type { Reading } from "./reading.ts";
@@ -48,7 +48,7 @@ export async function buildRound(start: RoundStart, reading: Reading, plan: Roun
     await draft.drain();
   };
 
-  clearAccepted(start);
+  followRequests(start.state, start.working.tables.stale);
   const counts = countArrivals(window, plan.fresh);
   const rejections = new Rejections(window, working.tables.stale, changefeed.onBadRecord === "stop");
   for (const id of plan.fresh) if (window.at(id).isRedriven) rejections.redriven(window.at(id));

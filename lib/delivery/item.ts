@@ -44,6 +44,7 @@ export class ChangefeedItem {
       epoch: endsEpoch ? state.epoch + 1 : state.epoch,
       newEpoch: undefined,
       staleTables,
+      keptMarks: undefined,
       accepted: undefined,
       warning,
     });

@@ -93,6 +93,7 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
       fresh.length + released.length + unordered.length > 0 ||
       endsEpoch ||
       start.state.accepted !== undefined ||
+      start.state.keptMarks !== undefined ||
       start.working.reselected.length > 0,
     fresh,
     unordered,

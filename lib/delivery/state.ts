@@ -1,7 +1,9 @@
 /** A changefeed's one item. Every step of its life is one conditional write to it; bulky state is in its last round. */
+
 import { requireFormat, type StopCode } from "../base/errors.ts";
 import type { Storage } from "../log/log.ts";
 import { tsoAt } from "../model/position.ts";
+import type { StaleMark } from "../model/stale.ts";
 import type { Item } from "../stores/stores.ts";
 import { type Counts, noCounts } from "../transform/counts.ts";
 
@@ -37,6 +39,8 @@ export interface ChangefeedState {
   readonly discarded?: number | undefined;
   /** How many tables are marked. The marks are stored with the catalog. */
   readonly staleTables?: number | undefined;
+  /** Marks from before `startTs`, which a replay will not find again. The first round takes them over. */
+  readonly keptMarks?: readonly Omit<StaleMark, "reason">[] | undefined;
   /** Lists of table patterns, whose marks the next round clears. */
   readonly accepted?: readonly (readonly string[])[] | undefined;
   /** What is wrong with the stream as a whole. */

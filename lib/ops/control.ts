@@ -2,6 +2,8 @@
 
 import { type ChangefeedState, newState, raisedThreshold, updateState } from "../delivery/state.ts";
 import type { Storage } from "../log/log.ts";
+import { tsoMs } from "../model/position.ts";
+import { marksBefore } from "./stale.ts";
 
 export { type ChangefeedStatus, statusOf } from "./status.ts";
 
@@ -25,8 +27,9 @@ export async function pause(storage: Storage, id: string): Promise<ChangefeedSta
 /** Sets a new threshold. Notify the flush stream afterwards, or wait for the schedule. */
 export async function resume(storage: Storage, id: string, options: ResumeOptions = {}): Promise<ChangefeedState> {
   const { fromTs, newEpoch, thresholdTs } = options;
+  const keptMarks = fromTs === undefined ? undefined : await marksBefore(storage, id, tsoMs(fromTs));
   const resumed = await updateState(storage, id, (state) => ({
-    ...(fromTs === undefined ? state : { ...newState(storage), startTs: String(fromTs) }),
+    ...(fromTs === undefined ? state : { ...newState(storage), startTs: String(fromTs), keptMarks }),
     ...(newEpoch && fromTs === undefined && { newEpoch }),
     state: "running",
     stop: undefined,

@@ -1,5 +1,7 @@
 /** A changefeed's stale marks, as an operator sees and clears them. */
+import { Stop } from "../base/errors.ts";
 import { manifestAt } from "../delivery/lag.ts";
+import { followRequests } from "../delivery/marking.ts";
 import { type ChangefeedState, loadState, updateState } from "../delivery/state.ts";
 import { loadTables } from "../delivery/working-tables.ts";
 import type { Storage } from "../log/log.ts";
@@ -43,9 +45,21 @@ export async function accept(storage: Storage, id: string, patterns: readonly st
   return [...new Set(tables.map(({ database, name }) => `${database}.${name}`))].sort();
 }
 
+/** The marks to keep when a changefeed starts afresh from a time. That is also the cure for a damaged catalog. */
+export async function marksBefore(storage: Storage, id: string, ms: number): Promise<ChangefeedState["keptMarks"]> {
+  try {
+    const state = (await loadState(storage, id))?.body;
+    const marks = state ? (await marksOf(storage, state)).filter(({ sinceMs }) => sinceMs <= ms) : [];
+    return marks.length > 0 ? marks.map(({ table, cause, sinceMs }) => ({ table, cause, sinceMs })) : undefined;
+  } catch (error) {
+    if (error instanceof Stop) return undefined;
+    throw error;
+  }
+}
+
 async function marksOf(storage: Storage, state: ChangefeedState) {
-  if (!state.staleTables) return [];
+  if (!state.staleTables && !state.keptMarks) return [];
   const { stale } = await loadTables(storage, (await manifestAt(storage, state.round))?.progress.tablesKey);
-  for (const patterns of state.accepted ?? []) stale.clear(tableMatcher(patterns, true));
+  followRequests(state, stale);
   return stale.list().sort((a, b) => a.sinceMs - b.sinceMs);
 }

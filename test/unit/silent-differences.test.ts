@@ -1,7 +1,8 @@
 /** Histories in which two features meet, and a table could be wrong without a mark. Each has a healthy twin. */
 import { describe, expect, test } from "vitest";
+import { resume } from "../../lib/ops/control.ts";
 import { modelWorld } from "../support/model-sink.ts";
-import { debeziumDdl, debeziumRow, START_MS } from "../support/records.ts";
+import { debeziumDdl, debeziumRow, START_MS, tsoAt } from "../support/records.ts";
 
 const KEYED = "CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9))";
 const KEYLESS = "CREATE TABLE t (id INT, v VARCHAR(9))";
@@ -137,4 +138,13 @@ test.each([
     );
   const world = await modelWorld().play([ddl(10, KEYED)], snapshot(3, "a"), snapshot(2, "b"), snapshot(1, "a"));
   expect([world.rows(), world.stale]).toEqual([[1, ...others].map((id) => `${id} a`), []]);
+});
+
+test("a fresh start keeps a mark from before it, until a load", async () => {
+  const world = await modelWorld().play([ddl(10, KEYED), insert(20, 1), ddl(30, "ALTER TABLE t DROP PARTITION p0")]);
+  await resume(world.storage, "f", { fromTs: tsoAt(world.nowMs) });
+  await world.deliver();
+  expect([world.stale, world.toldStale]).toEqual([["shop.t partition"], ["t"]]);
+  await world.play([debeziumRow({ pos: 100, ms: world.nowMs + 1000, after: image(2), snapshot: "last" })]);
+  expect([world.rows(), world.stale]).toEqual([["2 1"], []]);
 });
