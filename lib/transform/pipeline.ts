@@ -14,6 +14,7 @@ import { isInNetOrder } from "./net-order.ts";
 import type { PipelineParts } from "./pipeline-parts.ts";
 import { Rows } from "./rows.ts";
 import { deliverStatement } from "./statements.ts";
+import { markUnseenColumns } from "./unseen-columns.ts";
 
 export class Pipeline {
   readonly rows: Rows;
@@ -81,7 +82,8 @@ export class Pipeline {
         // An outdated row must not take its table back to an earlier shape.
         const verdict = verdicts?.get(id);
         const change = changes.at(id);
-        if (!verdict?.altered && !verdict?.tooOld) routes.learn(change.shape);
+        const known = verdict?.altered || verdict?.tooOld ? undefined : routes.learn(change.shape);
+        if (known && !verdict) markUnseenColumns(this.parts, known);
         if (!change.isSnapshot && routes.includes(change.shape)) loading.streamed(change);
       }
       const transaction = this.transactionOf(last, verdicts?.get(last.id));
@@ -131,7 +133,10 @@ export class Pipeline {
     } else if (verdict?.tooOld) {
       rejections.setAside(change.id, { reason: TOO_OLD });
     } else if (change.kind === "definition") {
-      if (routes.includes(change.shape)) tables.catalog.define(change.shape);
+      if (!routes.includes(change.shape)) return;
+      const known = tables.catalog.get(change.shape.database, change.shape.table);
+      tables.catalog.define(change.shape);
+      markUnseenColumns(this.parts, known);
     } else if (change.kind === "ddl") {
       await deliverStatement(this.parts, change, verdict);
     }

@@ -51,13 +51,18 @@ export class Routes {
     return this.stateOf(shape).included;
   }
 
-  /** Done for all of a transaction's rows before any is routed, so that a transaction sees one version of a table. */
-  learn(shape: Shape): void {
+  /**
+   * Done for all of a transaction's rows before any is routed, so that a transaction sees one version of a table.
+   * Returns the table as it was known before, unless the shape had been learnt.
+   */
+  learn(shape: Shape): Table | undefined {
     const state = this.stateOf(shape);
     const { catalog } = this.tables;
-    if (!state.included || state.learntAt === catalog.revision) return;
+    if (!state.included || state.learntAt === catalog.revision) return undefined;
+    const before = catalog.get(shape.database, shape.table);
     catalog.learn(shape);
     state.learntAt = catalog.revision;
+    return before;
   }
 
   /** `undefined` for a table that is filtered out. Throws a `Stop` if its selector is refused. */

@@ -148,3 +148,18 @@ test("a fresh start keeps a mark from before it, until a load", async () => {
   await world.play([debeziumRow({ pos: 100, ms: world.nowMs + 1000, after: image(2), snapshot: "last" })]);
   expect([world.rows(), world.stale]).toEqual([["2 1"], []]);
 });
+
+describe("a column that comes without its ALTER", () => {
+  const wider = debeziumRow({ ...at(30), after: { ...image(2), w: 5 } });
+
+  test("marks a table whose older rows lack it", async () => {
+    expect(await staleAfter([[ddl(10, KEYED), insert(20, 1)], [wider]])).toEqual(["shop.t ddl"]);
+  });
+
+  test.each([
+    ["had no rows", [ddl(10, KEYED)]],
+    ["is known from rows alone", [insert(20, 1)]],
+  ])("does not mark one that %s", async (_, before) => {
+    expect(await staleAfter([before, [wider]])).toEqual([]);
+  });
+});
