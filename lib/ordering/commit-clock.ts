@@ -27,6 +27,12 @@ export class CommitClock {
     return ++this.last;
   }
 
+  /** The same, just ahead of `change`. Even as a changefeed's first, it must follow what the sink may hold already. */
+  before(change: LoggedChange): bigint {
+    if (this.last === 0n && ownTs(change) > 2n) this.last = ownTs(change) - 2n;
+    return this.next();
+  }
+
   /** A binlog's times are whole seconds, so all of the starting second is let through. */
   precedesStart(change: LoggedChange): boolean {
     if (this.startTs === undefined) return false;

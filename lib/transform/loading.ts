@@ -188,7 +188,7 @@ export class Loading {
     load.doubtful ||= inherited === true && load.beginMs === undefined && load.startMs <= tsoMs(this.clock.last);
 
     const first = !loaded && !firstChange && !inherited && !this.isReplay;
-    const beginTs = this.clock.next();
+    const beginTs = this.clock.before(change);
     load.told = { beginTs: String(beginTs), first };
     this.writer.load?.({
       phase: "begin",
