@@ -223,7 +223,8 @@ describe("input", () => {
 });
 
 test.each([
-  [["run"], "--sink-uri"],
+  [["run"], "missing required argument"],
+  [["run", "-"], "--sink-uri"],
   [["run", "missing.json", "--sink-uri", "stdout://?protocol=debezium"], "no such file"],
   [["run", "-", "--sink-uri", "file:///tmp/never"], "?protocol=csv"],
   [["run", "-", "--sink-uri", "s4://bucket"], 'Did you mean "s3"'],
