@@ -27,6 +27,7 @@ export const NULL = 4;
 const NEEDS_ESCAPE = /["\\\u0000-\u001f]/;
 const SLAB_BYTES = 64 * 1024;
 const MAX_HEADER_BYTES = 5;
+const LONGEST_WITH_ONE_HEADER_BYTE = 31;
 
 /** Packs rows one after another into shared slabs. A finished row is never moved or overwritten. */
 export class RowBuilder {
@@ -63,8 +64,8 @@ export class RowBuilder {
   }
 
   value(value: Value): void {
-    if (typeof value === "string") this.text(NEEDS_ESCAPE.test(value) ? TEXT : PLAIN, value);
-    else this.range(value === null ? NULL : ABSENT, this.bytes, 0, 0);
+    if (typeof value !== "string") this.range(value === null ? NULL : ABSENT, this.bytes, 0, 0);
+    else if (!this.addIfShortAndPlain(value)) this.text(NEEDS_ESCAPE.test(value) ? TEXT : PLAIN, value);
   }
 
   literal(json: string): void {
@@ -80,6 +81,21 @@ export class RowBuilder {
   /** Drops the cells of a row that could not be finished. */
   discard(): void {
     this.length = this.start;
+  }
+
+  /** Most converted values are numbers and times, which one loop can check and copy with no call into Node. */
+  private addIfShortAndPlain(text: string): boolean {
+    if (text.length > LONGEST_WITH_ONE_HEADER_BYTE) return false;
+    this.reserve(text.length + 1);
+    const { bytes, length } = this;
+    for (let index = 0; index < text.length; index++) {
+      const code = text.charCodeAt(index);
+      if (code < 0x20 || code >= 0x80 || code === 0x22 || code === 0x5c) return false;
+      bytes[length + 1 + index] = code;
+    }
+    bytes[length] = (text.length << 2) | PLAIN;
+    this.length += text.length + 1;
+    return true;
   }
 
   private text(tag: number, text: string): void {
