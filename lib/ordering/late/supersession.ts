@@ -29,10 +29,10 @@ export class Supersession {
       for (const { verdict } of images ?? []) verdict.unordered ||= isAtOdds(verdict.change, delivered);
       const outdated = images?.filter((late) => late.verdict.isOlderThan(late.image, delivered, image));
       if (!images || !outdated?.length) continue;
-      const doubtful = !this.keyValues.settlesRow(delivered);
+      const isUnsettled = !this.keyValues.settlesRow(delivered);
       for (const late of outdated) {
         late.verdict.superseded[late.image] = true;
-        late.verdict.doubtful ||= doubtful || late.verdict.isCloseTo(delivered);
+        late.verdict.mayStillMatter ||= isUnsettled || late.verdict.isCloseTo(delivered);
       }
       // What is settled is dropped, so that a busy key is not gone through again for each newer change.
       const open = images.filter((late) => !late.verdict.superseded[late.image]);

@@ -20,7 +20,7 @@ export class Verdict {
   /** A newer change, already delivered, has made it wrong to remove the old image, or to write the new one. */
   readonly superseded: Record<Image, boolean> = { before: false, after: false };
   /** What superseded it may have been another row, or has left out columns that it changed. */
-  doubtful = false;
+  mayStillMatter = false;
   /** It and a delivered change to the same key share a position, and may have been made in either order. */
   unordered = false;
   /** Its table was altered after it. */
@@ -75,7 +75,7 @@ export function obstacleTo(verdict: Verdict, catalog: Catalog): Obstacle | undef
   const { before, after } = verdict.change.images();
   const deletes = before !== undefined && !verdict.superseded.before;
   const writes = after !== undefined && !verdict.superseded.after;
-  const superseded = { reason: SUPERSEDED, isHarmless: !verdict.doubtful };
+  const superseded = { reason: SUPERSEDED, isHarmless: !verdict.mayStillMatter };
   if (!deletes && !writes) return superseded;
   if (verdict.altered && hasUnknownColumns(verdict.change, catalog)) return { reason: OUTGROWN };
   if (before && !deletes) return { ...superseded, image: "before" };
