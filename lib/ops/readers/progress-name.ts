@@ -2,7 +2,9 @@
  * A replica keeps a lake's progress under the lake's location, so a lake that has been moved looks new. Applying it
  * again would double the tables without a key, and only its owner can tell it from another lake of the same tables.
  */
+
 import { Stop, UsageError } from "../../base/errors.ts";
+import { qualifiedName } from "../../schema/table.ts";
 import { loadDescriptions } from "../../sinks/files/descriptions.ts";
 import { hiveFolder } from "../../sinks/lake/layout.ts";
 import { Progress } from "../../sinks/mysql/progress.ts";
@@ -37,7 +39,7 @@ export async function progressName(session: Session, lake: Lake, formerLocation:
 
 async function refuseRepeat(session: Session, lake: Lake): Promise<void> {
   const feeds = await Progress.startedFeeds(session);
-  const beginnings = feeds.length > 0 ? await beginningsOf(lake) : [];
+  const beginnings = feeds.length > 0 && (await holdsRows(session)) ? await beginningsOf(lake) : [];
   for (const feed of feeds) {
     const other = await Progress.load(session, feed);
     if (!beginnings.some(([mark, ts]) => reachOf(other.get(mark)) >= ts)) continue;
@@ -48,6 +50,18 @@ async function refuseRepeat(session: Session, lake: Lake): Promise<void> {
       `If that one was moved here, add --progress-of ${former}. If this one holds other changes, add --progress-of ${lake.location}.`,
     );
   }
+}
+
+/** A replica that has been emptied has nothing to double. */
+async function holdsRows(session: Session): Promise<boolean> {
+  const tables = await session.query<{ database: string; name: string }>(
+    "SELECT TABLE_SCHEMA AS `database`, TABLE_NAME AS name FROM information_schema.TABLES " +
+      "WHERE TABLE_TYPE = 'BASE TABLE' AND TABLE_SCHEMA NOT IN ('mysql', 'sys', 'performance_schema', 'tailrace')",
+  );
+  for (const table of tables) {
+    if ((await session.query(`SELECT 1 FROM ${qualifiedName(table)} LIMIT 1`)).length > 0) return true;
+  }
+  return false;
 }
 
 /** Marks that applying the lake would set, each with the commit-ts of its first row. */
