@@ -46,7 +46,7 @@ describe.each([
 test("three changes within one second end at the last, and a new primary key takes over", async () => {
   const row = (id, v) => ({ id, v });
   const records = [
-    canalDdl("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(40))"),
+    canalDdl("CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(40) NOT NULL)"),
     canalRow({ after: row(1, 63) }),
     ...[63, 64].map((v) => canalRow({ before: row(1, v), after: row(1, v + 1) })),
     canalDdl("ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (v)"),

@@ -57,7 +57,11 @@ export const SAFEGUARDS = {
   "a load follows what it has seen": ["ordering/loads/interleave.ts", "return low;", "return 0;"],
   "an outrun load removes nothing": ["ordering/late/outrunning.ts", "||= !precedes(delivered, load)", "||= false"],
   "a load covers older changes": ["transform/loading.ts", "return precedes(change, load);", "return false;"],
-  "superseded changes mark nothing": ["ordering/late/verdict.ts", "isHarmless: !verdict.doubtful", "isHarmless: false"],
+  "superseded changes mark nothing": [
+    "ordering/late/verdict.ts",
+    "isHarmless: !verdict.mayStillMatter",
+    "isHarmless: false",
+  ],
   "crossed changes mark": ["ordering/late/crossings.ts", "verdict.tablesInDoubt = [...names];", ""],
   "a new epoch marks": ["delivery/marking.ts", 'stale.mark(table, "epoch", NEW_EPOCH)', "void table"],
 };

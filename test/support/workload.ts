@@ -150,7 +150,11 @@ export function workload(random, { database = "shop", length = 40, ddl = true, k
   create("b", true);
   if (keyless) create("k", false);
   const tablesAfter = new Map();
-  const remember = () => tablesAfter.set(history.length, tables.map((table) => ({ ...table, rows: [...table.rows.values()] })));
+  const remember = () =>
+    tablesAfter.set(
+      history.length,
+      tables.map((table) => ({ ...table, rows: [...table.rows.values()] })),
+    );
   remember();
   for (let count = 0; count < length; count++) {
     if (ddl && random.chance(0.15)) schemaChange();
