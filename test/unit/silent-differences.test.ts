@@ -163,3 +163,15 @@ describe("a column that comes without its ALTER", () => {
     expect(await staleAfter([before, [wider]])).toEqual([]);
   });
 });
+
+test.each([
+  ["DELETE FROM t WHERE id = 1", ["shop.t ddl"]],
+  ["/* job */ UPDATE `shop`.`t` SET v = 'u'", ["shop.t ddl"]],
+  ["INSERT INTO u (id, t) SELECT id, v FROM t", ["shop.u ddl"]],
+  ["LOAD DATA INFILE 'rows' INTO TABLE t", ["shop.t ddl"]],
+  ["INSERT INTO mysql.rds_heartbeat2(id, value) values (1, 2)", []],
+  ["ANALYZE TABLE t", []],
+])("%s, logged as a statement, marks %j", async (sql, stale) => {
+  const tables = [ddl(10, KEYED), ddl(15, KEYED.replace(" t ", " u ")), insert(20, 1)];
+  expect(await staleAfter([[...tables, ddl(30, sql, { table: "" })]])).toEqual(stale);
+});

@@ -24,6 +24,7 @@ const IRRELEVANT = oneOf(
     oneOf("TEMPORARY|USER|ROLE|SERVER|TABLESPACE|LOGFILE|INSTANCE|RESOURCE|SEQUENCE|PLACEMENT", "SPATIAL REFERENCE"),
   ],
 );
+const WRITE = oneOf("INSERT|REPLACE|UPDATE|DELETE", "LOAD DATA|XML");
 const PROGRAM = sequence(
   "CREATE|ALTER|DROP",
   optional("OR REPLACE"),
@@ -41,6 +42,7 @@ export async function* parseScript(script: string, database: string): AsyncGener
       const source = { sql, written: written.sql, database, line: written.line };
       const opening = tokens.slice(0, OPENING_TOKENS).map(({ key }) => key);
       if (opening[0] === "USE" && tokens[1]) database = unquoted(tokens[1]);
+      else if (WRITE(opening, 0)) yield { kind: "irrelevant", writesRows: true, tokens, ...source };
       else if (IRRELEVANT(opening, 0)) yield { kind: "irrelevant", tokens, ...source };
       else if (!PROGRAM(opening, 0)) yield { ...(await parse(tokens, database)), ...source };
       // The semicolons that follow are those of the program's body.

@@ -31,7 +31,7 @@ export type Action =
   | { readonly kind: "drop-table" | "drop-view"; readonly tables: readonly TableReference[] }
   | { readonly kind: "truncate" | "view" | "recover"; readonly table: TableReference }
   /** Concerns no table's definition or rows: a routine, a trigger, an account, a temporary table. */
-  | { readonly kind: "irrelevant" }
+  | { readonly kind: "irrelevant"; readonly writesRows?: boolean }
   | { readonly kind: "unparsed" };
 
 /** CREATE INDEX and DROP INDEX count as an ALTER of one clause. */

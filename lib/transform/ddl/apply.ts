@@ -1,4 +1,5 @@
 /** Moves the catalog by a DDL, and says what sinks may know of it and which tables it leaves stale. */
+
 import type { DdlChange } from "../../model/change.ts";
 import { type Effect, follow, truncates } from "../../schema/ddl/follow.ts";
 import { withOtherTableFound } from "../../schema/ddl/other-table.ts";
@@ -9,6 +10,7 @@ import { withoutComments } from "../../schema/sql-tokens.ts";
 import type { TableName } from "../../schema/table.ts";
 import type { DdlContext, Staleness } from "./context.ts";
 import { eventsOf } from "./events.ts";
+import { stalenessAfterWrite } from "./logged-writes.ts";
 import { throughMigrations } from "./online.ts";
 import { isHelperTable } from "./shadow-tables.ts";
 import { followEmptiness, stalenessAfter } from "./staleness.ts";
@@ -45,6 +47,7 @@ function apply(statement: Statement, ddl: Ddl, context: DdlContext): Outcome[] {
   const { catalog, rules } = context;
   const hint = { database: ddl.database, name: ddl.table };
   if (statement.kind === "unparsed") return passUnparsed(statement, hint, context);
+  if (statement.kind === "irrelevant" && statement.writesRows) return stalenessAfterWrite(statement, context);
   return follow(catalog, statement, hint).flatMap((effect) => {
     const ignores = (type: DdlType) =>
       [statement.sql, statement.written].some((sql) =>
