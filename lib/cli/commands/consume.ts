@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import pRetry from "p-retry";
-import { Stop } from "../../base/errors.ts";
+import { Stop, UsageError } from "../../base/errors.ts";
 import { type Lake, layoutOf } from "../../ops/readers/lake.ts";
 import type { Feed } from "../../sinks/mysql/feed.ts";
 import type { MysqlSinkConfig } from "../../sinks/mysql/options.ts";
@@ -61,16 +61,23 @@ async function feedName(
   formerLocation: string | undefined,
   waits: boolean,
 ): Promise<string> {
-  const { connect } = await import("../../sinks/mysql/session.ts");
+  const { connect, SqlError } = await import("../../sinks/mysql/session.ts");
   const { progressName } = await import("../../ops/readers/progress-name.ts");
-  const session = await pRetry(() => connect(replica, secretReader()), {
+  const attempt = async () => {
+    const session = await connect(replica, secretReader());
+    return progressName(session, lake, formerLocation).finally(() => session.close());
+  };
+  const explain = (error: unknown): never => {
+    if (!(error instanceof SqlError)) throw error;
+    throw error.sorted("reading progress", "Grant all rights on database `tailrace`, and run again.");
+  };
+  return pRetry(() => attempt().catch(explain), {
     retries: waits ? Number.POSITIVE_INFINITY : CONNECT_RETRIES,
     factor: 1,
     minTimeout: POLL_MS,
-    shouldRetry: ({ error }) => !(error instanceof Stop),
+    shouldRetry: ({ error }) => !(error instanceof Stop || error instanceof UsageError),
     onFailedAttempt: ({ error }) => void (waits && lake.log.warn(error.message)),
   });
-  return progressName(session, lake, formerLocation).finally(() => session.close());
 }
 
 /** An empty lake has no layout yet, but its URI may say which it will have. */
