@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 /** These take minutes or need more tools, so each has a command of its own. */
@@ -9,6 +10,8 @@ export default defineConfig({
   test: {
     // Read here, since the tests' own environment has its endpoint replaced.
     provide: { givenEndpoint: process.env.AWS_ENDPOINT_URL },
+    // Most tests wait for a server or a child process, so even two cores have room for two.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     projects: [
       {
         test: {
