@@ -14,13 +14,13 @@ import { exactJson, run } from "../support/run.ts";
 import { startKafka } from "./start-kafka.ts";
 import { startPulsar } from "./start-pulsar.ts";
 
-const whileSending = vi.hoisted(() => vi.fn());
-vi.mock(import("../../lib/sinks/queue/broker.ts"), async (original) => {
+const afterSending = vi.hoisted(() => vi.fn());
+vi.mock(import("../../lib/sinks/queue/open-broker.ts"), async (original) => {
   const { openBroker } = await original();
   return {
     async openBroker(...args) {
       const broker = await openBroker(...args);
-      return { ...broker, send: (messages) => Promise.all([broker.send(messages), whileSending()]) };
+      return { ...broker, send: (messages) => broker.send(messages).then(afterSending) };
     },
   };
 });
@@ -151,9 +151,12 @@ describe.each([
     const [topic, records, storage] = [await newTopic(3), rows(40_000, "x".repeat(300)), memoryStorage()];
     const dispatchers = [{ matcher: ["*.*"], partition: "index-value" }];
     const changefeed = changefeedFromOptions("test", broker.uri(topic, CANAL), { sink: { dispatchers } });
-    whileSending
+    afterSending
       .mockImplementationOnce(() => {})
-      .mockImplementationOnce(() => new Promise((resolve) => setTimeout(() => resolve(broker.stop()), 20)));
+      .mockImplementationOnce(async () => {
+        await broker.stop();
+        throw new Error("It died before it answered.");
+      });
     expect(await runHere(records, changefeed, storage)).toMatchObject({
       outcome: "unavailable",
       state: { enqueued: 1, flushed: 0 },

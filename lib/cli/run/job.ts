@@ -36,7 +36,7 @@ export async function runJob(job: Job): Promise<JobResult> {
   const environment = sinkEnvironment(changefeed.id, storage.runtime, { durable: job.durable });
   const rules = await compileRules(changefeed.rules, { log: storage.runtime.log, readSecret: environment.readSecret });
   await finishTakingOut(storage, changefeed.id);
-  await requireIntact(storage, changefeed.id);
+  if (job.durable) await requireIntact(storage, changefeed.id);
   const sink = await openSink(changefeed, environment);
   await start(job);
   const journal = await Journal.open(storage, job);
