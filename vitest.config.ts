@@ -22,7 +22,7 @@ export default defineConfig({
         },
       },
       // The part of "main" that needs no server, for use while editing.
-      { test: { ...offline, name: "quick", include: ["test/{unit,simulation}/*.test.ts"], provide: { quick: true } } },
+      { test: { ...offline, name: "quick", include: ["test/unit/*.test.ts"], provide: { quick: true } } },
       {
         test: {
           ...shared,
