@@ -1,3 +1,3 @@
-/** The compiled kernel in base64, which scripts/build-kernel.mjs writes and `#json-kernel` names. */
+/** A compiled kernel in base64, which scripts/build-kernel.mjs writes and `imports` in package.json names. */
 declare const binary: string;
 export default binary;

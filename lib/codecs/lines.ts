@@ -9,6 +9,16 @@ export interface LineEncoder {
   row(event: RowEvent, seq: number, out: ByteWriter): void;
 }
 
+/** A CSV line, whose strings stand in double quotes. A delimiter goes before each field. */
+export interface LineTemplate {
+  readonly openings: Readonly<Record<RowEvent["kind"], Buffer>>;
+  /** See csv/styles.ts. */
+  readonly fields: readonly { readonly style: number; readonly cell?: number }[];
+  readonly delimiter: Buffer;
+  readonly nullMarker: Buffer;
+  readonly terminator: Buffer;
+}
+
 let lastTransaction: Transaction | undefined;
 let lastDigits = "";
 

@@ -8,7 +8,7 @@ import { OtherConnector } from "../sources/connectors.ts";
 import { Decoder } from "../sources/decode.ts";
 import { isAggregate, unpackAggregate } from "../sources/kpl.ts";
 import type { DecoderConfig } from "../sources/producer.ts";
-import type { RecordBatch } from "../stores/record-batch.ts";
+import { batchOf, type RecordBatch } from "../stores/record-batch.ts";
 
 const MAX_EXPECTED_BYTES = 8 << 20;
 
@@ -68,32 +68,40 @@ export class BatchEncoder {
     } catch (error) {
       return addUnreadable(writer, error, data, arrival, "record");
     }
-    const add = (message: Buffer, from: Arrival, opens: Opens) => {
-      this.decoder.open(message, false);
-      return this.addMessage(writer, message, 0, message.length, from, opens);
-    };
-    if (!messages) return add(data, arrival, "record");
-    if (messages.length === 0) writer.add(undefined, arrival, "record");
-    return messages.reduce(
-      (unreadable, message, index) =>
-        unreadable + add(message, { ...arrival, part: index + 1 }, index === 0 ? "record" : "message"),
-      0,
-    );
+    if (messages) return this.addAggregate(writer, messages, arrival);
+    this.decoder.open(data, false);
+    return this.addMessage(writer, data, 0, data.length, arrival, "record");
   }
 
-  private addBatch(writer: SegmentWriter, batch: RecordBatch, earliestMs: number): number {
-    const { bytes, starts, ends, lines, sequences, arrivalsMs } = batch;
+  private addAggregate(writer: SegmentWriter, messages: readonly Buffer[], arrival: Arrival): number {
+    if (messages.length === 0) writer.add(undefined, arrival, "record");
+    const { line, sequence, arrivalMs, redrive } = arrival;
+    const batch = batchOf(messages.map((data) => ({ data, line, sequence: String(sequence), arrivalMs })));
+    const { bytes, starts, ends } = batch;
     const isText = isUtf8(bytes);
+    const passExpress = isText && !redrive ? this.decoder.express(batch, true, (rows) => writer.addLogged(rows)) : same;
     let unreadable = 0;
-    let arrivalMs = earliestMs;
     this.decoder.open(bytes, isText);
-    for (let index = 0; index < starts.length; index++) {
-      // Kinesis stamps are approximate, and merging by them must not reorder a shard.
-      arrivalMs = Math.max(arrivalMs, arrivalsMs[index] as number);
+    for (let index = passExpress(0); index < starts.length; index = passExpress(index + 1)) {
+      const [from, opens] = [{ ...arrival, part: index + 1 }, index === 0 ? "record" : "message"] as const;
+      unreadable += this.addMessage(writer, bytes, starts[index] as number, ends[index] as number, from, opens);
+    }
+    return unreadable;
+  }
+
+  private addBatch(writer: SegmentWriter, given: RecordBatch, earliestMs: number): number {
+    const batch = { ...given, arrivalsMs: neverFalling(given.arrivalsMs, earliestMs) };
+    const { bytes, starts, ends, lines, sequences, arrivalsMs } = batch;
+    // An aggregate's first bytes are not UTF-8, so the kernel never has two batches at once.
+    const isText = isUtf8(bytes);
+    const passExpress = isText ? this.decoder.express(batch, false, (rows) => writer.addLogged(rows)) : same;
+    let unreadable = 0;
+    this.decoder.open(bytes, isText);
+    for (let index = passExpress(0); index < starts.length; index = passExpress(index + 1)) {
       const start = starts[index] as number;
       const end = ends[index] as number;
       const sequence = sequences[index] as string | number;
-      const arrival = { sequence, line: lines[index] as number, part: 0, arrivalMs };
+      const arrival = { sequence, line: lines[index] as number, part: 0, arrivalMs: arrivalsMs[index] as number };
       this.record = index;
       if (isAggregate(bytes, start)) {
         unreadable += this.addRecord(writer, bytes.subarray(start, end), arrival);
@@ -122,6 +130,15 @@ export class BatchEncoder {
     others.set(connector, records);
     return 0;
   }
+}
+
+const same = (index: number) => index;
+
+/** Kinesis stamps are approximate, and merging by them must not reorder a shard. */
+function neverFalling(arrivalsMs: readonly number[], earliestMs: number): number[] {
+  const rising = arrivalsMs.slice();
+  for (let at = 0, ms = earliestMs; at < rising.length; at++) ms = rising[at] = Math.max(ms, rising[at] as number);
+  return rising;
 }
 
 /** Even a fault of our own must not block the shard. Its message could quote the record, so only its kind is kept. */

@@ -5,6 +5,7 @@ import type { Shape } from "../model/change.ts";
 import type { Position } from "../model/position.ts";
 import { Cells, type Row } from "../model/row.ts";
 import { tableId } from "../schema/table.ts";
+import { type Entries, Flag } from "./entries.ts";
 
 /** Keeps an item within one write unit or so. */
 const MAX_LISTED_TABLES = 24;
@@ -30,6 +31,16 @@ type SnapshotRange = [table: number, lowestRank: number, highestRank: number];
 
 export function tableHash(shape: Pick<Shape, "database" | "table">): number {
   return hashText(tableId(shape.database, shape.table)) % 2 ** 32;
+}
+
+export function positionRange(entries: Entries, count: number): Pick<Contents, "lowest" | "highest"> {
+  let [lowest, highest] = [-1, -1];
+  for (let entry = 0; entry < count; entry++) {
+    if (!entries.has(entry, Flag.positioned)) continue;
+    if (highest < 0 || entries.compare(entry, highest) > 0) highest = entry;
+    if (lowest < 0 || (highest !== entry && entries.compare(entry, lowest) < 0)) lowest = entry;
+  }
+  return lowest < 0 ? {} : { lowest: entries.position(lowest), highest: entries.position(highest) };
 }
 
 export function tableHashes(shapes: readonly Shape[], hasDdl: boolean): number[] | undefined {

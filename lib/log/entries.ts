@@ -171,15 +171,20 @@ export class Entries {
   }
 
   kind(entry: number): EntryKind {
-    return KINDS[(this.words[entry * WORDS + 15] as number) & 0xff] as EntryKind;
+    return KINDS[this.kindNumber(entry)] as EntryKind;
+  }
+
+  /** Its place in `KINDS`. */
+  kindNumber(entry: number): number {
+    return (this.words[entry * WORDS + 15] as number) & 0xff;
   }
 
   isRow(entry: number): boolean {
-    return ((this.words[entry * WORDS + 15] as number) & 0xff) < 3;
+    return this.kindNumber(entry) < 3;
   }
 
   takesEffect(entry: number): boolean {
-    return TAKES_EFFECT[(this.words[entry * WORDS + 15] as number) & 0xff] as boolean;
+    return TAKES_EFFECT[this.kindNumber(entry)] as boolean;
   }
 
   role(entry: number): (typeof ROLES)[number] {
@@ -192,6 +197,13 @@ export class Entries {
 
   has(entry: number, flag: number): boolean {
     return (((this.words[entry * WORDS + 15] as number) >>> 8) & flag) !== 0;
+  }
+
+  /** By position. */
+  compare(entry: number, other: number): number {
+    return (
+      this.high(entry) - this.high(other) || this.low(entry) - this.low(other) || this.step(entry) - this.step(other)
+    );
   }
 
   position(entry: number): Position {

@@ -1,9 +1,8 @@
 import { ByteWriter } from "../base/bytes.ts";
 import { hashText } from "../base/hash.ts";
 import type { Change, Numbering, RowChange, Shape, Unreadable } from "../model/change.ts";
-import { comparePositions, type Position } from "../model/position.ts";
 import { writeBody } from "./body.ts";
-import { type Contents, SnapshotRanges, tableHashes } from "./contents.ts";
+import { type Contents, positionRange, SnapshotRanges, tableHashes } from "./contents.ts";
 import { ENTRY_BYTES, Entries, type EntryFields, Flag, NumberingFlag, ROLE_SHIFT, ROLES } from "./entries.ts";
 import type { Arrival, Opens } from "./origin.ts";
 import { packSegment } from "./segment.ts";
@@ -29,8 +28,6 @@ export class SegmentWriter {
   private lastShape: Shape | undefined;
   private lastShapeNumber = 0;
   private readonly snapshots = new SnapshotRanges();
-  private lowest: Position | undefined;
-  private highest: Position | undefined;
   private lastTransaction = { id: "", hash: hashText("") };
 
   constructor(expectedEntries = 16, expectedBodyBytes = 1024) {
@@ -65,8 +62,25 @@ export class SegmentWriter {
       bodyBytes: this.bodies.length - bodyStart,
     };
     if (change && change.kind !== "unreadable") this.describe(change, fields);
-    if (this.count === this.entries.capacity) this.entries = Entries.copyOf(this.entries.bytes, this.count * 2);
+    this.reserve(1);
     this.entries.set(this.count++, fields);
+  }
+
+  /** For streamed rows that are laid out already. Their entries number the shapes by their places in `shapes`. */
+  addLogged(rows: {
+    readonly entries: Uint8Array;
+    readonly bodies: Uint8Array;
+    readonly shapes: readonly Shape[];
+  }): void {
+    const count = rows.entries.length / ENTRY_BYTES;
+    this.reserve(count);
+    const { entries } = this;
+    entries.bytes.set(rows.entries, this.count * ENTRY_BYTES);
+    this.bodies.append(rows.bodies);
+    for (let entry = this.count; entry < this.count + count; entry++)
+      entries.setShape(entry, this.shapeNumber(rows.shapes[entries.shape(entry)] as Shape));
+    this.count += count;
+    this.streamed += count;
   }
 
   finish(): FinishedSegment {
@@ -77,13 +91,18 @@ export class SegmentWriter {
       bytes: this.bytes,
       firstArrivalMs: this.entries.arrivalMs(0),
       lastArrivalMs: this.entries.arrivalMs(this.count - 1),
-      lowest: this.lowest,
-      highest: this.highest,
+      ...positionRange(this.entries, this.count),
       tables: tableHashes(shapes, this.hasDdl),
       snapshots: this.snapshots.finish(),
       onlySnapshots: this.streamed === 0 || undefined,
     };
     return { pieces, contents };
+  }
+
+  private reserve(more: number): void {
+    const { entries, count } = this;
+    if (count + more > entries.capacity)
+      this.entries = Entries.copyOf(entries.bytes, Math.max(count + more, count * 2));
   }
 
   private describe(change: Change, fields: EntryFields): void {
@@ -98,8 +117,6 @@ export class SegmentWriter {
       fields.high = position.high;
       fields.low = position.low;
       fields.step = position.step;
-      if (!this.lowest || comparePositions(position, this.lowest) < 0) this.lowest = position;
-      if (!this.highest || comparePositions(position, this.highest) > 0) this.highest = position;
     }
     if (change.snapshot) describeLoad(change, fields);
     else if (transaction !== undefined) fields.transaction = this.transactionNumber(transaction);

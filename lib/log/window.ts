@@ -1,4 +1,4 @@
-import { ByteReader } from "../base/bytes.ts";
+import { ByteReader, copyRange } from "../base/bytes.ts";
 import type { MemoryBudget } from "../base/memory-budget.ts";
 import { TempFile } from "../base/temp-file.ts";
 import type { Shape } from "../model/change.ts";
@@ -137,9 +137,27 @@ export class Window implements ChangeBatch, EntryStore {
   }
 
   body(entry: number): ByteReader {
+    return this.bodies(entry, this.entries.bodyBytes(entry));
+  }
+
+  /** Lays their bodies end to end. */
+  copyBodies(ids: Uint32Array, target: Buffer, start: number): void {
+    const { entries, sliceNumbers } = this;
+    for (let at = 0, to = start; at < ids.length; ) {
+      const first = ids[at] as ChangeId;
+      let size = 0;
+      for (let id = first; at < ids.length && ids[at] === id && sliceNumbers[id] === sliceNumbers[first]; at++)
+        size += entries.bodyBytes(id++);
+      const { bytes, offset } = this.bodies(first, size);
+      to = copyRange(bytes, offset, offset + size, target, to);
+    }
+  }
+
+  /** `size` may reach over later entries of the slice. */
+  private bodies(entry: number, size: number): ByteReader {
     const slice = this.storedSlice(entry);
     const offset = this.offsets[entry] as number;
-    if (slice.spilledAt !== undefined) this.readBack(slice, offset, this.entries.bodyBytes(entry));
+    if (slice.spilledAt !== undefined) this.readBack(slice, offset, size);
     return new ByteReader(slice.block, offset - slice.blockStart);
   }
 

@@ -6,7 +6,8 @@ import type { StaleCause } from "./stale.ts";
 
 export const INPUT_FORMATS = ["canal-json", "debezium", "maxwell", "dms"] as const;
 export type InputFormat = (typeof INPUT_FORMATS)[number];
-export type Operation = "insert" | "update" | "delete";
+export const OPERATIONS = ["insert", "update", "delete"] as const;
+export type Operation = (typeof OPERATIONS)[number];
 
 /**
  * What a record says about its own table, and how its cells are laid out. Plain JSON data.

@@ -5,6 +5,7 @@
  */
 import { copyRange, sameBytes, writeText, writeVarint } from "../base/bytes.ts";
 import { copyWords, wordsOf } from "../base/words.ts";
+import { ABSENT, LITERAL, NULL, PLAIN, TEXT } from "./cell-tags.ts";
 
 export interface Row {
   readonly bytes: Buffer;
@@ -15,14 +16,7 @@ export interface Row {
 /** `null` is SQL NULL; `undefined` is a column that the producer left out. */
 export type Value = string | null | undefined;
 
-export const ABSENT = 0;
-/** Text with no quote, backslash or control character, which every format can copy as it is. */
-export const PLAIN = 1;
-/** Text with at least one of those. */
-export const TEXT = 2;
-/** The source text of a bare JSON value: a number, a boolean, an array or an object. */
-export const LITERAL = 3;
-export const NULL = 4;
+export { ABSENT, LITERAL, NULL, PLAIN, TEXT };
 
 // biome-ignore lint/suspicious/noControlCharactersInRegex: control characters are what it looks for
 const NEEDS_ESCAPE = /["\\\u0000-\u001f]/;
@@ -35,7 +29,7 @@ export class RowBuilder {
   bytes = Buffer.allocUnsafe(0);
   length = 0;
   private start = 0;
-  private words = wordsOf(this.bytes);
+  private view = wordsOf(this.bytes);
 
   /** Makes room in the current row. Hot loops may then write cells into `bytes` and move `length`. */
   reserve(count: number): void {
@@ -47,7 +41,7 @@ export class RowBuilder {
     const slab = Buffer.allocUnsafe(Math.max(Math.min(SLAB_BYTES, this.bytes.length * 4 + 256), (used + count) * 2));
     this.bytes.copy(slab, 0, this.start, this.length);
     this.bytes = slab;
-    this.words = new DataView(slab.buffer, slab.byteOffset, slab.length);
+    this.view = new DataView(slab.buffer, slab.byteOffset, slab.length);
     this.start = 0;
     this.length = used;
   }
@@ -61,8 +55,13 @@ export class RowBuilder {
 
   /** Adds cells that are already packed. */
   cells(source: Uint8Array, start: number, end: number): void {
+    this.words(wordsOf(source), start, end);
+  }
+
+  /** The same, where a view of them is at hand. */
+  words(source: DataView, start: number, end: number): void {
     this.reserve(end - start);
-    this.length = copyWords(wordsOf(source), start, end, this.words, this.length);
+    this.length = copyWords(source, start, end, this.view, this.length);
   }
 
   copy(cells: Cells, index: number, tag = cells.tag(index)): void {
@@ -70,18 +69,7 @@ export class RowBuilder {
     const end = cells.end(index);
     this.reserve(end - start + MAX_HEADER_BYTES);
     const offset = writeVarint(this.bytes, this.length, ((end - start) << 2) | tag);
-    this.length = copyWords(cells.words, start, end, this.words, offset);
-  }
-
-  /** Where in `bytes` to write the text of a short PLAIN cell. `endShort` then adds it. */
-  beginShort(): number {
-    this.reserve(LONGEST_WITH_ONE_HEADER_BYTE + 1);
-    return this.length + 1;
-  }
-
-  endShort(end: number): void {
-    this.bytes[this.length] = ((end - this.length - 1) << 2) | PLAIN;
-    this.length = end;
+    this.length = copyWords(cells.words, start, end, this.view, offset);
   }
 
   value(value: Value): void {

@@ -71,6 +71,11 @@ export function secondsToDatetime(seconds: number): string {
   return `${daysToDate(days)} ${clockText(seconds - days * SECONDS_PER_DAY)}`;
 }
 
+/** Of a time in ISO 8601; 0 for anything else, and for one before 1970. */
+export function unixMsOf(text: string): number {
+  return Math.max(Date.parse(text) || 0, 0);
+}
+
 /** Signed microseconds of a TIME. */
 export function timeToMicros(text: string): number {
   const start = text.startsWith("-") ? 1 : 0;

@@ -3,6 +3,7 @@
  * state. It may die, run twice or answer late. Briefs, pieces, jobs and answers are data that `v8.serialize` can copy.
  */
 import type { RowEvent, TableVersion } from "../schema/events.ts";
+import type { LineWriter } from "../transform/deferred/express.ts";
 
 /** Names a run of bytes in a stored round. A lane's objects have names, and the round's own have numbers. */
 export type Part = readonly [object: number | string, offset: number, length: number];
@@ -22,6 +23,7 @@ export interface NewShare {
 
 /** Takes whole transactions, with one version of each table. */
 export interface ShareWriter<Piece> {
+  readonly lineWriter?: LineWriter | undefined;
   row(event: RowEvent, seq: number): void;
   drain(): Promise<void>;
   /** In the order in which the tables first came. */

@@ -8,6 +8,7 @@ import type { StaleMark } from "../model/stale.ts";
 import type { DdlEvent, RowEvent, TableVersion } from "../schema/events.ts";
 import type { TableName } from "../schema/table.ts";
 import type { OpenObjectStore, ReadSecret } from "../stores/stores.ts";
+import type { LineWriter } from "../transform/deferred/express.ts";
 import type { LoadWriter } from "../transform/load-writer.ts";
 import type { SplitPolicy, WHEN_PUBLISHING } from "../transform/split.ts";
 import type { Adopter, LaneWork, NewShare, Part, Publishers } from "./shares.ts";
@@ -86,6 +87,8 @@ export interface RoundWriter<Plan, State> extends LoadWriter {
   /** The sink has been pointed at a place that has none of the earlier rounds. */
   readonly startsAfresh?: boolean;
   readonly adopter?: Adopter;
+  /** Set where it can take finished lines in place of some of its rows. */
+  readonly lineWriter?: LineWriter | undefined;
   /** `seq` is the row's place in its transaction, from 0. */
   row(event: RowEvent, seq: number): void;
   ddl(event: DdlEvent): void;

@@ -3,7 +3,10 @@
 import { Refusal } from "../base/errors.ts";
 import type { Change } from "../model/change.ts";
 import { type Row, RowBuilder } from "../model/row.ts";
-import type { Plan } from "./decoding/changes.ts";
+import type { RecordBatch } from "../stores/record-batch.ts";
+import { ExpressBatch, type LoggedRows } from "./decoding/express.ts";
+import type { Plan } from "./decoding/plan.ts";
+import { Recipes } from "./decoding/recipes.ts";
 import { knowledge } from "./json/knowledge.ts";
 import { type Envelope, type Members, Templates } from "./json/templates.ts";
 import type { DecoderConfig } from "./producer.ts";
@@ -13,14 +16,21 @@ const MEMBERS: Members = Object.assign({}, ...PRODUCERS.map(({ decoding }) => de
 
 const keptRows = new RowBuilder();
 
+interface Learned {
+  readonly templates: Templates<Plan>;
+  readonly recipes: Recipes;
+}
+
 export class Decoder {
   private readonly config: DecoderConfig;
   private readonly scanner = knowledge().scanner;
-  private templates: Templates<Plan>;
+  private learned: Learned;
+  /** The last message had a recipe, so the next is likely to. */
+  private expectsRecipe = false;
 
   constructor(config: DecoderConfig) {
     this.config = config;
-    this.templates = this.newTemplates();
+    this.learned = newlyLearned(config);
   }
 
   /**
@@ -36,13 +46,46 @@ export class Decoder {
     const { scanner } = this;
     const start = scanner.load(from, to);
     if (scanner.isTombstone(start)) return [];
-    if (this.templates.known.pool.isFull) this.templates = this.newTemplates();
-    return this.templates.read(start)();
+    this.expectsRecipe = false;
+    const plan = this.current().templates.read(start);
+    const changes = plan();
+    this.expectsRecipe = plan.recipe !== undefined;
+    return changes;
   }
 
-  private newTemplates(): Templates<Plan> {
-    return new Templates<Plan>(knowledge(), MEMBERS, (envelope) => planFor(envelope, this.config));
+  /**
+   * For a batch of UTF-8 whose arrivals never fall. The function that it gives has the kernel log messages from one
+   * on, as far as it can, and returns the first that must be decoded instead.
+   */
+  express(batch: RecordBatch, isAggregate: boolean, add: (rows: LoggedRows) => void): (first: number) => number {
+    const express = new ExpressBatch(this.scanner, batch, isAggregate);
+    return (first) => {
+      let next = first;
+      while (this.expectsRecipe && next < batch.starts.length) {
+        const { templates, recipes } = this.current();
+        add(express.log(next, templates.firstTexts, recipes.shapes));
+        next = express.next;
+        this.expectsRecipe = express.isThrough;
+      }
+      return next;
+    };
   }
+
+  private current(): Learned {
+    if (this.learned.templates.known.pool.isFull) this.learned = newlyLearned(this.config);
+    return this.learned;
+  }
+}
+
+function newlyLearned(config: DecoderConfig): Learned {
+  const known = knowledge();
+  const recipes = new Recipes(known);
+  const templates = new Templates<Plan>(known, MEMBERS, (envelope, lastText) => {
+    const plan = planFor(envelope, config);
+    if (plan.recipe) recipes.add(lastText, plan.recipe);
+    return plan;
+  });
+  return { templates, recipes };
 }
 
 /** For messages that come one at a time, and whose rows are kept. */

@@ -2,7 +2,7 @@
 import type { SourceConfig } from "../config/config.ts";
 import type { InputFormat, Shape } from "../model/change.ts";
 import type { Row } from "../model/row.ts";
-import type { Plan } from "./decoding/changes.ts";
+import type { Plan } from "./decoding/plan.ts";
 import type { Envelope, Members } from "./json/templates.ts";
 import type { Reading, ValueReader } from "./values/reader.ts";
 

@@ -85,13 +85,18 @@ export class Output {
     }
   }
 
-  /** For rows that have been written by another `Output`. */
+  /** For rows that have been written some other way. */
   addTally(table: TableVersion, more: Tally): void {
     const tally = this.tallyOf(table);
-    for (const kind of ["insert", "update", "delete"] as const) {
-      tally[kind] += more[kind];
-      this.delivered += more[kind];
-    }
+    tally.insert += more.insert;
+    tally.update += more.update;
+    tally.delete += more.delete;
+    this.delivered += more.insert + more.update + more.delete;
+  }
+
+  /** For what the writer has been given some other way. */
+  addUndrained(bytes: number): void {
+    this.undrainedBytes += bytes;
   }
 
   close(): void {

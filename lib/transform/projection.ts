@@ -1,42 +1,38 @@
-/** Carries rows of one shape into one table version: reorders, drops hidden cells, makes values canonical, masks. */
+/**
+ * Carries rows of one shape into one table version: reorders, drops hidden cells, makes values canonical, masks.
+ * The kernel takes every cell for which its reader has a shortcut. Only the rest become strings.
+ */
 
-import { LRUCache } from "lru-cache";
+import { copyWords, wordsOf } from "../base/words.ts";
 import type { SourceConfig } from "../config/config.ts";
 import type { Shape } from "../model/change.ts";
-import { ABSENT, Cells, LITERAL, NULL, PLAIN, type Row, RowBuilder } from "../model/row.ts";
+import { ABSENT, Cells, LITERAL, NULL, type Row, RowBuilder } from "../model/row.ts";
 import type { Column, Table } from "../schema/table.ts";
 import { type ValueReader, valueReader } from "../sources/value-reader.ts";
-import { always, DECLINED, type Rewrite } from "../sources/values/reader.ts";
+import { AS_IT_IS, NO_SHORTCUT } from "../sources/values/reader.ts";
+import { rowKernel } from "./kernel/kernel.ts";
+import { projectionWords, type Step } from "./kernel/steps.ts";
 
-/** What is done to each cell of a column. */
-interface Step {
-  /** The cell of the producer's row; -1 where the shape lacks the column. */
-  readonly from: number;
-  /** The reader's. The first is left out where it takes anything. */
-  readonly isCanonical: ValueReader["isCanonical"] | undefined;
-  readonly rewrite: Rewrite | undefined;
-  readonly masked: boolean;
-  readonly untyped: boolean;
-  readonly required: boolean;
-}
-
-/** For the cells that must become strings. A reader's refusals name its table. */
-interface Conversion {
+interface Conversion extends Step {
   readonly reader: ValueReader | undefined;
   readonly mask: ((value: string) => string) | undefined;
+  readonly isRequired: boolean;
 }
 
-/** Tables that are alike share their steps, which then stay in the processor's cache. */
-const knownSteps = new LRUCache<string, readonly Step[]>({ maxSize: 4 << 20, sizeCalculation: (_, key) => key.length });
-
-const cells = new Cells();
+const NO_CELLS: Row = { bytes: Buffer.alloc(0), start: 0, end: 0 };
+const sent = new Cells();
+const done = new Cells();
 const builder = new RowBuilder();
+let wordsInKernel: Int32Array | undefined;
 
 export class Projection {
   /** Whether the last row lacked a column, and whether one of those cannot have been NULL. */
   lackedColumns = false;
   lackedValues = false;
-  private readonly steps: readonly Step[];
+  /** For the kernel. */
+  readonly words: Int32Array;
+  readonly hasMasks: boolean;
+  private readonly kernel = rowKernel();
   private readonly conversions: readonly Conversion[];
   /** The producer's layout is already the wanted one, so a row of canonical values is passed on untouched. */
   private readonly sameLayout: boolean;
@@ -50,96 +46,80 @@ export class Projection {
   ) {
     const places = new Map(shape.columns.map(({ name }, cell) => [name.toLowerCase(), cell]));
     const declared = new Map(table.columns.map((column) => [column.name, column]));
-    const steps: Step[] = [];
     this.conversions = wanted.map(({ name, type, nullable }) => {
       const from = places.get(name.toLowerCase()) ?? -1;
-      const [sent, column, mask] = [shape.columns[from], declared.get(name), masks.get(name)];
-      const reader = sent && column && valueReader(shape, sent, column, source);
-      steps.push({
+      const [sentColumn, column] = [shape.columns[from], declared.get(name)];
+      const reader = sentColumn && column && valueReader(shape, sentColumn, column, source);
+      return {
         from: reader ? from : -1,
-        isCanonical: reader?.isCanonical === always ? undefined : reader?.isCanonical,
-        rewrite: mask ? undefined : reader?.rewrite,
-        masked: mask !== undefined,
-        untyped: type.name === "unknown",
-        required: nullable === false,
-      });
-      return { reader, mask };
+        isUntyped: type.name === "unknown",
+        shortcut: reader?.shortcut ?? NO_SHORTCUT,
+        reader,
+        mask: masks.get(name),
+        isRequired: nullable === false,
+      };
     });
-    const types = wanted.map(({ name }) => declared.get(name)?.type);
-    const likeness = JSON.stringify([
-      { ...shape, database: "", table: "" },
-      types,
-      steps,
-      source.timeZone,
-      source.debezium,
-    ]);
-    this.steps = knownSteps.get(likeness) ?? steps;
-    knownSteps.set(likeness, this.steps);
+    this.words = projectionWords(this.conversions, shape.columns.length);
+    this.hasMasks = this.conversions.some(({ mask }) => mask !== undefined);
     this.sameLayout =
-      shape.columns.length === wanted.length && steps.every(({ from, masked }, cell) => from === cell && !masked);
+      shape.columns.length === wanted.length && this.conversions.every(({ from }, cell) => from === cell);
   }
 
   /** Throws a `Refusal` for a value that cannot be read for certain. Hidden values are never looked at. */
   apply(row: Row): Row {
-    const { steps } = this;
-    cells.load(row);
+    const { call, at, bytes, view, words } = this.kernel;
     this.lackedColumns = false;
     this.lackedValues = false;
-    let done = 0;
-    if (this.sameLayout) {
-      while (done < steps.length && keepsCell(steps[done] as Step)) done++;
-      if (done === steps.length) return row;
-    }
-    return this.rebuild(row, done);
-  }
+    if (row.end - row.start > at.MAX_ROW_BYTES || !this.fitsKernel) return this.finish(row, NO_CELLS);
+    if (wordsInKernel !== this.words) words.set(this.words, at.PROJECTION >> 2);
+    wordsInKernel = this.words;
+    copyWords(wordsOf(row.bytes), row.start, row.end, view, at.ROW);
+    const outcome = call.projectRow(row.end - row.start);
+    if (outcome === at.UNTOUCHED && this.sameLayout && !this.hasMasks) return row;
 
-  /** The first `kept` cells stay as they are. */
-  private rebuild(row: Row, kept: number): Row {
-    const { steps } = this;
+    const end = call.packRow();
+    if (this.hasMasks || (outcome !== at.UNTOUCHED && outcome !== at.DONE))
+      return this.finish(row, { bytes, start: at.PACKED, end });
     builder.discard();
-    if (kept > 0) builder.cells(row.bytes, row.start, cells.end(kept - 1));
-    for (let cell = kept; cell < steps.length; cell++) this.addCell(steps[cell] as Step, cell);
+    builder.words(view, at.PACKED, end);
     return builder.finish();
   }
 
-  private addCell(step: Step, cell: number): void {
-    const { from, masked, untyped, required } = step;
-    const tag = from < 0 ? ABSENT : cells.tag(from);
+  /** Only a table that has gathered columns from many odd records does not. */
+  get fitsKernel(): boolean {
+    const { words, kernel } = this;
+    return Math.max(words[0] as number, words[1] as number) <= kernel.at.MAX_CELLS;
+  }
+
+  /** `begun` has the cells that the kernel has done. */
+  private finish(row: Row, begun: Row): Row {
+    const { conversions } = this;
+    sent.load(row);
+    done.load(begun);
+    builder.discard();
+    for (let cell = 0; cell < conversions.length; cell++) {
+      const conversion = conversions[cell] as Conversion;
+      const tag = done.tag(cell);
+      if (tag === ABSENT) this.addConverted(conversion);
+      else if (conversion.mask && tag !== NULL) builder.value(conversion.mask(done.value(cell) as string));
+      else builder.copy(done, cell);
+    }
+    return builder.finish();
+  }
+
+  private addConverted({ from, isUntyped, shortcut, reader, mask, isRequired }: Conversion): void {
+    const tag = from < 0 ? ABSENT : sent.tag(from);
     if (tag === ABSENT || tag === NULL) {
       this.lackedColumns ||= tag === ABSENT;
-      this.lackedValues ||= tag === ABSENT && required;
-      builder.range(tag, cells.bytes, 0, 0);
-      return;
+      this.lackedValues ||= tag === ABSENT && isRequired;
+      builder.range(tag, sent.bytes, 0, 0);
+    } else if (shortcut === AS_IT_IS && tag !== LITERAL && !mask) {
+      builder.copy(sent, from);
+    } else {
+      const value = (reader as ValueReader).convert(sent.value(from) as string, tag === LITERAL);
+      if (mask) builder.value(mask(value));
+      else if (isUntyped && tag === LITERAL) builder.literal(value);
+      else builder.value(value);
     }
-    const canonical = isCanonical(step, tag);
-    if (canonical && !masked) builder.copy(cells, from, tag === LITERAL && !untyped ? PLAIN : tag);
-    else if (!addRewritten(step, tag)) addConverted(step, this.conversions[cell] as Conversion, canonical);
   }
-}
-
-function keepsCell(step: Step): boolean {
-  const tag = cells.tag(step.from);
-  if (tag === NULL) return true;
-  return tag !== ABSENT && (tag !== LITERAL || step.untyped) && isCanonical(step, tag);
-}
-
-function isCanonical({ from, isCanonical }: Step, tag: number): boolean {
-  return isCanonical === undefined || isCanonical(tag, cells.bytes, cells.start(from), cells.end(from));
-}
-
-function addRewritten({ from, rewrite }: Step, tag: number): boolean {
-  if (!rewrite) return false;
-  const at = builder.beginShort();
-  const end = rewrite(tag, cells.bytes, cells.start(from), cells.end(from), builder.bytes, at);
-  if (end !== DECLINED) builder.endShort(end);
-  return end !== DECLINED;
-}
-
-function addConverted({ from, untyped }: Step, { reader, mask }: Conversion, canonical: boolean): void {
-  const tag = cells.tag(from);
-  const text = cells.value(from) as string;
-  const value = canonical ? text : (reader as ValueReader).convert(text, tag === LITERAL);
-  if (mask && value !== null) builder.value(mask(value));
-  else if (untyped && tag === LITERAL) builder.literal(value);
-  else builder.value(value);
 }

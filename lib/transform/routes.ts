@@ -2,7 +2,7 @@
 
 import { QuickMap } from "../base/quick-map.ts";
 import type { SourceConfig } from "../config/config.ts";
-import type { Operation, Shape } from "../model/change.ts";
+import { OPERATIONS, type Operation, type Shape } from "../model/change.ts";
 import { type Row, unpackRow } from "../model/row.ts";
 import { keysOf } from "../ordering/keys.ts";
 import type { Rules, Selection } from "../rules/rules.ts";
@@ -42,8 +42,6 @@ interface ShapeState {
   learnt: Table | undefined;
   route: Route | undefined;
 }
-
-const OPERATIONS: readonly Operation[] = ["insert", "update", "delete"];
 
 export class Routes {
   private readonly tables: Tables;

@@ -17,7 +17,7 @@
  * `output-raw-change-event` turns off the lines with a star.
  */
 import { ABSENT, Cells } from "../model/row.ts";
-import type { RowEvent, Transaction } from "../schema/events.ts";
+import type { RowEvent, TableVersion, Transaction } from "../schema/events.ts";
 
 /** What a sink says of itself. With none of these, only key changes are split. */
 export interface SplitPolicy {
@@ -48,13 +48,15 @@ export interface SplitRule {
   of(event: RowEvent, keyless: boolean): Split;
   /** Whether every update of this transaction is split, if it can be. */
   splitsAll(transaction: Transaction): boolean;
+  /** Whether, in other transactions, an update that changes no key is sure to stay whole. */
+  splitsOnlyKeyChanges(table: TableVersion, keyless: boolean): boolean;
 }
 
 export function splitRule(policy: SplitPolicy | typeof WHEN_PUBLISHING, settings: SplitSettings): SplitRule {
   return policy === WHEN_PUBLISHING ? NEVER : new Splitting(policy, settings);
 }
 
-const NEVER: SplitRule = { of: () => "whole", splitsAll: () => false };
+const NEVER: SplitRule = { of: () => "whole", splitsAll: () => false, splitsOnlyKeyChanges: () => true };
 
 class Splitting implements SplitRule {
   private readonly policy: SplitPolicy;
@@ -75,6 +77,11 @@ class Splitting implements SplitRule {
     if (this.safeMode) return true;
     if (this.policy.appliesRows) return commitTs < this.thresholdTs || late || snapshot;
     return !this.raw && this.splitBeforeThreshold && commitTs < this.thresholdTs;
+  }
+
+  splitsOnlyKeyChanges({ keyCells }: TableVersion, keyless: boolean): boolean {
+    const { newRowOnly, mergesByKey, movesPartition } = this.policy;
+    return !(keyless && newRowOnly) && !(mergesByKey && keyCells.length === 0) && !movesPartition;
   }
 
   of(event: RowEvent, keyless: boolean): Split {

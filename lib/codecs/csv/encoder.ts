@@ -1,28 +1,14 @@
 /** TiCDC's CSV. Values are copied from packed cells as bytes; only binary ones and far-off floats become strings. */
 import type { ByteWriter } from "../../base/bytes.ts";
 import { copyWords, Snippet } from "../../base/words.ts";
-import { familyOf, type TypeFamily } from "../../model/column-type.ts";
 import { ABSENT, Cells, LITERAL, NULL, PLAIN, type Row } from "../../model/row.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import { commitTsText, type LineEncoder } from "../lines.ts";
 import type { CsvOptions } from "./options.ts";
 import { type StringWriter, stringField, stringWriter } from "./strings.ts";
+import { BARE, BINARY, FLOAT, STRING, UNTYPED } from "./styles.ts";
+import { styleOf } from "./template.ts";
 import { binaryText, exponentText, needsExponent } from "./values.ts";
-
-const STRING = 0;
-const BARE = 1;
-const FLOAT = 2;
-const BINARY = 3;
-const UNTYPED = 4;
-
-const KINDS: Partial<Record<TypeFamily, number>> = {
-  integer: BARE,
-  bit: BARE,
-  year: BARE,
-  float: FLOAT,
-  binary: BINARY,
-  unknown: UNTYPED,
-};
 
 /** A delimiter is written as a word, and two quotes may follow. */
 const ROOM_PER_CELL = 8;
@@ -86,7 +72,7 @@ class CsvEncoder implements LineEncoder {
     const delimiter = Buffer.from(options.delimiter);
     const delimited = (fields: Buffer[]) => fields.flatMap((field) => [delimiter, field]);
     const names = [...csvMetaColumns(options), ...columns.map(({ name }) => name)];
-    const kinds = columns.map(({ type }) => KINDS[familyOf(type)] ?? STRING);
+    const kinds = columns.map(styleOf);
 
     this.dialect = dialect;
     this.kinds = kindLists.get(kinds.join("")) ?? kinds;

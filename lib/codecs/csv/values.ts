@@ -1,12 +1,10 @@
 /** The two kinds of value whose CSV text is not their canonical text. */
 import type { Cells } from "../../model/row.ts";
+import { MAX_LEADING_ZEROS, MAX_WHOLE_DIGITS } from "./styles.ts";
 
 const MINUS = 0x2d;
 const POINT = 0x2e;
 const ZERO = 0x30;
-/** Go prints 123456 and 0.0001 in full, and anything further from 1 with an exponent. */
-const MAX_WHOLE_DIGITS = 6;
-const MAX_LEADING_ZEROS = 3;
 
 export function binaryText(cells: Cells, index: number, encoding: "base64" | "hex"): string {
   return Buffer.from(cells.value(index) as string, "latin1").toString(encoding);

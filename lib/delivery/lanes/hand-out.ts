@@ -24,24 +24,25 @@ export interface Building {
   drain(): Promise<void>;
 }
 
-/** `undefined` where the changefeed has one lane. */
+/** `undefined` where nothing is gained by it: there is one lane, and the sink takes its rows one by one. */
 export function openDeferral(start: RoundStart, building: Building): Deferral | undefined {
-  const { crew } = start;
-  const { adopter } = building.writer;
-  return crew && adopter && new Deferral(building.window.count, handOut(start, building, crew, adopter));
+  const { rules, sink, crew } = start;
+  const { window: changes, writer, drain } = building;
+  const stage = { changes, rules, sink, splits: splitRule(sink.splitPolicy, building.splitting), writer, drain };
+  const here: Encode = async (backlog, stretch) => {
+    const [share] = backlog.cut(stretch, 1) as [Share];
+    return [[share, await play(share, stage)]];
+  };
+  const encode =
+    crew && writer.adopter ? handOut(start, building, crew, writer.adopter, here) : writer.lineWriter && here;
+  return encode && new Deferral(changes.count, encode);
 }
 
-function handOut(start: RoundStart, building: Building, crew: Crew, adopter: Adopter): Encode {
-  const { rules, sink } = start;
-  const { window: changes, writer, drain } = building;
-  const here = { changes, rules, sink, splits: splitRule(sink.splitPolicy, building.splitting), writer, drain };
+function handOut(start: RoundStart, building: Building, crew: Crew, adopter: Adopter, here: Encode): Encode {
   return async (backlog, stretch) => {
     const { rows, bytes } = backlog.sizeOf(stretch);
     const count = crew.sharesFor(start, bytes);
-    if (count < 2) {
-      const [share] = backlog.cut(stretch, 1) as [Share];
-      return [[share, await play(share, here)]];
-    }
+    if (count < 2) return here(backlog, stretch);
 
     const turns = Math.ceil(Math.max(rows / MAX_SHARE_ROWS, bytes / MAX_SHARE_BYTES) / count);
     const shares = backlog.cut(stretch, count * turns);

@@ -35,7 +35,7 @@ export interface EncodeTask {
 
 export interface CourseOutline {
   readonly basis: RouteBasis;
-  readonly way: Omit<Way, "convert"> | string;
+  readonly way: Pick<Way, "table" | "shard"> | string;
   /** A process that started earlier or later may have another key for a mask. */
   readonly treatments: string;
 }

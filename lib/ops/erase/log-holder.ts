@@ -86,8 +86,7 @@ function valuesOf(row: Row, readers: readonly ValueReader[]): Value[] {
   cells.load(row);
   return readers.map((reader, cell) => {
     const [tag, text] = [cells.tag(cell), cells.value(cell)];
-    if (typeof text !== "string" || reader.isCanonical(tag, cells.bytes, cells.start(cell), cells.end(cell)))
-      return text;
+    if (typeof text !== "string") return text;
     try {
       return reader.convert(text, tag === LITERAL);
     } catch (error) {

@@ -6,6 +6,7 @@ import type { ObjectStore } from "../../stores/stores.ts";
 import type { Adopter } from "../shares.ts";
 import type { NewRound, RoundWriter } from "../sink.ts";
 import { encodingOf, type Footing, kindOf, requireRepeat } from "./footing.ts";
+import type { FileFormat } from "./formats.ts";
 import { fitsPath, tooLong } from "./names.ts";
 import type { FileSinkConfig } from "./options.ts";
 import { type FilePlan, type FileState, FORMAT, type Layout } from "./plan.ts";
@@ -18,6 +19,7 @@ interface FileRoundParts {
   readonly round: NewRound<FileState>;
   readonly footing: Footing;
   readonly date: string;
+  readonly format: FileFormat;
   readonly layout: Layout;
   readonly log: Log;
 }
@@ -25,15 +27,17 @@ interface FileRoundParts {
 export class FileRound implements RoundWriter<FilePlan, FileState> {
   readonly startsAfresh: boolean;
   readonly adopter: Adopter;
+  readonly lineWriter: RowFiles["lineWriter"];
   private readonly parts: FileRoundParts;
   private readonly writer: RowFiles;
   private readonly marks: ReturnType<typeof staleFiles>;
 
   constructor(parts: FileRoundParts) {
-    const { config, round, footing, layout } = parts;
+    const { config, round, footing, format, layout } = parts;
     this.parts = parts;
     this.startsAfresh = round.state?.witness !== undefined && !footing.state;
-    this.writer = new RowFiles(layout, config);
+    this.writer = new RowFiles(layout, config, format);
+    this.lineWriter = this.writer.lineWriter;
     this.adopter = { brief: (table) => layout.fieldsOf?.(table), adopt: this.writer.adopt.bind(this.writer) };
     this.marks = staleFiles(config, round, footing);
   }

@@ -1,9 +1,11 @@
 /** The file protocols. Each is loaded only by a changefeed that writes it. */
 import type { MessageCodec } from "../../codecs/codec.ts";
 import { csvEncoders } from "../../codecs/csv/encoder.ts";
+import { csvTemplates } from "../../codecs/csv/template.ts";
 import { messageCodec } from "../../codecs/open.ts";
 import type { TableVersion } from "../../schema/events.ts";
 import type { Field } from "../../schema/lake-types.ts";
+import type { LineWriter } from "../../transform/deferred/express.ts";
 import { canSplit, splitUpdate } from "../../transform/split.ts";
 import type { NewShare } from "../shares.ts";
 import type { FileSinkConfig } from "./options.ts";
@@ -14,6 +16,8 @@ export interface FileFormat {
   /** `fields` is given by the hive layout, where files of many table versions must fit one table. */
   builders(table: TableVersion, fields?: readonly Field[]): () => FileBuilder;
   readonly codec?: MessageCodec;
+  /** Set where lines can follow a template. */
+  readonly templateOf?: LineWriter["templateOf"] | undefined;
 }
 
 export function extensionOf({ protocol, compression }: FileSinkConfig): string {
@@ -22,9 +26,9 @@ export function extensionOf({ protocol, compression }: FileSinkConfig): string {
 }
 
 export async function openFormat(config: FileSinkConfig, round: NewShare): Promise<FileFormat> {
-  const { codec, builders } = await openProtocol(config, round);
+  const { builders, ...format } = await openProtocol(config, round);
   return {
-    codec,
+    ...format,
     builders(table, fields) {
       const open = builders(table, fields);
       return config.layout === "hive" && table.keyCells.length === 0 ? () => splitting(open()) : open;
@@ -68,6 +72,7 @@ async function openProtocol(config: FileSinkConfig, { nowMs, addPart }: NewShare
   };
   return {
     codec,
+    templateOf: codec || hive ? undefined : csvTemplates(config.csv, terminator),
     builders(table, fields) {
       const encoder = encoderFor(table, fields);
       return () => new TextFile(encoder, compression === "gzip", addPart);

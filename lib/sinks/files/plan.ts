@@ -64,6 +64,8 @@ export interface FileBuilder {
   /** What `spill` would free. */
   readonly bufferedBytes: number;
   row(event: RowEvent, seq: number): void;
+  /** For a format that has templates. */
+  lines?(bytes: Buffer): void;
   spill(): void;
   finish(): Part[];
 }

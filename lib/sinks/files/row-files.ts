@@ -2,7 +2,9 @@
 import { QuickMap } from "../../base/quick-map.ts";
 import type { RowEvent, TableVersion, Transaction } from "../../schema/events.ts";
 import { type TableName, tableId } from "../../schema/table.ts";
+import type { LineWriter } from "../../transform/deferred/express.ts";
 import type { Encoded } from "../shares.ts";
+import type { FileFormat } from "./formats.ts";
 import { fitsPath, tooLong } from "./names.ts";
 import type { FileSinkConfig } from "./options.ts";
 import type { FileBuilder, PlannedFile, PlannedFolder, RowLayout, Series, UnnamedFile } from "./plan.ts";
@@ -19,11 +21,12 @@ interface Writing {
   /** Its share of the round's `bufferedBytes`. */
   bufferedBytes: number;
   /** Of the open file; left out until it holds a row. */
-  first: Transaction | undefined;
+  firstTs: bigint | undefined;
   last: Transaction | undefined;
 }
 
 export class RowFiles {
+  readonly lineWriter: LineWriter | undefined;
   private readonly layout: RowLayout;
   private readonly config: FileSinkConfig;
   private readonly byVersion = new QuickMap<TableVersion, Writing>();
@@ -31,9 +34,14 @@ export class RowFiles {
   private readonly folders = new Map<string, PlannedFolder>();
   private bufferedBytes = 0;
 
-  constructor(layout: RowLayout, config: FileSinkConfig) {
+  constructor(layout: RowLayout, config: FileSinkConfig, { templateOf }: FileFormat) {
     this.layout = layout;
     this.config = config;
+    this.lineWriter = templateOf && {
+      templateOf: (table) => (fitsPath(table.table, config) ? templateOf(table) : undefined),
+      roomFor: (table) => this.roomFor(table),
+      lines: (table, firstTs, bytes) => this.lines(table, firstTs, bytes),
+    };
   }
 
   row(event: RowEvent, seq: number): void {
@@ -44,7 +52,7 @@ export class RowFiles {
       this.closeFile(writing);
     writing.file ??= writing.series.open();
     writing.file.row(event, seq);
-    writing.first ??= transaction;
+    writing.firstTs ??= transaction.commitTs;
     writing.last = transaction;
     this.recount(writing);
   }
@@ -69,11 +77,32 @@ export class RowFiles {
     return [...this.folders.values()];
   }
 
+  private roomFor(table: TableVersion): number {
+    const file = this.byVersion.get(table)?.file;
+    return this.config.fileSizeBytes - (file?.size ?? 0);
+  }
+
+  private lines(table: TableVersion, firstTs: bigint, bytes: Buffer): void {
+    const writing = this.byVersion.get(table) ?? this.begin(table, firstTs);
+    writing.file ??= writing.series.open();
+    (writing.file as Required<FileBuilder>).lines(bytes);
+    writing.firstTs ??= firstTs;
+    this.recount(writing);
+  }
+
   private begin(table: TableVersion, firstTs: bigint): Writing {
     if (!fitsPath(table.table, this.config)) throw tooLong(table.table);
     this.end(table.table);
     const series = this.layout.series(table, firstTs);
-    const writing = { table, series, files: [], file: undefined, bufferedBytes: 0, first: undefined, last: undefined };
+    const writing = {
+      table,
+      series,
+      files: [],
+      file: undefined,
+      bufferedBytes: 0,
+      firstTs: undefined,
+      last: undefined,
+    };
     this.byVersion.set(table, writing);
     this.byName.set(tableId(table.table.database, table.table.name), writing);
     return writing;
@@ -93,10 +122,10 @@ export class RowFiles {
   }
 
   private closeFile(writing: Writing): void {
-    const { file, first, series } = writing;
-    if (file && first) writing.files.push({ key: series.nextKey(first.commitTs), parts: file.finish() });
+    const { file, firstTs, series } = writing;
+    if (file && firstTs !== undefined) writing.files.push({ key: series.nextKey(firstTs), parts: file.finish() });
     writing.file = undefined;
-    writing.first = undefined;
+    writing.firstTs = undefined;
     this.recount(writing);
   }
 

@@ -23,8 +23,9 @@ export function fileLaneWork(config: FileSinkConfig, env: SinkEnvironment): File
           nextKey: String,
         }),
       };
-      const writer = new RowFiles(layout, config);
+      const writer = new RowFiles(layout, config, format);
       return {
+        lineWriter: writer.lineWriter,
         row: (event, seq) => writer.row(event, seq),
         drain: async () => writer.spillIfLarge(),
         finish() {

@@ -37,7 +37,7 @@ export function openSink(config: FileSinkConfig, env: SinkEnvironment): Sink<Fil
         layoutName === "hive"
           ? await (await import("./hive-layout.ts")).hiveLayout(config, format, round, date, footing, store)
           : ticdcLayout(config, format, round, date, state?.tables);
-      return new FileRound({ config, store, round, footing, date, layout, log: env.runtime.log });
+      return new FileRound({ config, store, round, footing, date, format, layout, log: env.runtime.log });
     },
 
     async publish(round, _thresholdTs, bookmark: Bookmark<FileMark>) {

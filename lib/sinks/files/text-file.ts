@@ -55,6 +55,11 @@ export class TextFile implements FileBuilder {
     if (out.length >= PART_BYTES) this.spill(PART_BYTES + PART_BYTES / 16);
   }
 
+  lines(bytes: Buffer): void {
+    if (this.out.length + bytes.length > PART_BYTES) this.spill(PART_BYTES + PART_BYTES / 16);
+    this.out.append(bytes);
+  }
+
   spill(nextCapacity?: number): void {
     if (this.out.length === 0) return;
     this.storedBytes += this.out.length;

@@ -1,9 +1,9 @@
 /** canal-json, as Canal, TiCDC and Tailrace write it. */
 
 import { Refusal } from "../../base/errors.ts";
-import type { Change, Operation, Provenance, Shape, ShapeColumn } from "../../model/change.ts";
+import type { Operation, Shape, ShapeColumn } from "../../model/change.ts";
 import { UNNUMBERED } from "../../model/position.ts";
-import { ddlChange, internShape, type Plan, rowChange } from "../decoding/changes.ts";
+import { ddlChange, internShape } from "../decoding/changes.ts";
 import { commitMsIn } from "../decoding/commit-time.ts";
 import { declaredColumn } from "../decoding/declared-type.ts";
 import {
@@ -17,7 +17,9 @@ import {
   textOf,
 } from "../decoding/envelope.ts";
 import { Pairings } from "../decoding/pairs.ts";
+import { type Plan, type ProvenanceReader, withRecipe } from "../decoding/plan.ts";
 import { tsoPositionIn } from "../decoding/positions.ts";
+import { CANAL } from "../decoding/recipe-words.ts";
 import type { ByText } from "../json/by-text.ts";
 import type { Dictionary } from "../json/dictionaries.ts";
 import type { Image } from "../json/images.ts";
@@ -60,15 +62,15 @@ function statementPlan(envelope: Envelope, tidb: Envelope): Plan {
   };
 }
 
-function provenanceReader(envelope: Envelope, tidb: Envelope, tsoName: string): () => Provenance {
+function provenanceReader(envelope: Envelope, tidb: Envelope, tsoName: string): ProvenanceReader {
   const [tso, time, gtid] = [fieldOf(tidb, tsoName), fieldOf(envelope, "es"), fieldOf(envelope, "gtid")];
   const seq = fieldOf(envelope, "_seq");
   const snapshot = envelope.type === "INIT";
-  return () => {
+  return withRecipe(snapshot ? undefined : { style: CANAL, fields: [tso, seq, time, gtid] }, () => {
     const position = tsoPositionIn(tso, seq?.integer() ?? UNNUMBERED);
     const commitMs = position?.high ?? commitMsIn(time);
     return { position, tso: position !== undefined, transaction: gtid?.hash(), commitMs, serverId: 0, snapshot };
-  };
+  });
 }
 
 function watermarkPlan(envelope: Envelope, tidb: Envelope): Plan {
@@ -84,44 +86,38 @@ function rowsPlan(envelope: Envelope, tidb: Envelope): Plan {
   const kind = meaningOf(OPERATIONS, envelope, "type");
   const [data, old, types] = [
     requiredField(envelope, "data"),
-    fieldOf(envelope, "old"),
+    kind === "update" ? fieldOf(envelope, "old") : undefined,
     fieldOf(envelope, "mysqlType"),
   ];
   const [sql, claimCheck] = [fieldOf(envelope, "sql"), fieldOf(tidb, "claimCheckLocation")];
   const provenance = provenanceReader(envelope, tidb, "commitTs");
-  const pairingsFor = pairingsByTypes(envelope);
+  const pairingsFor = pairingsByTypes(envelope, kind);
   if (tidb.onlyHandleKey === true) throw keyOnly();
-  let lastTypes: Dictionary | undefined;
-  let tables: ByText<Pairings> | undefined;
+  const pairingsNow = () => pairingsFor(types?.dictionary).get();
+  const recipe = provenance.recipe && {
+    ...{ kind, main: data, old, takesMany: true, unless: claimCheck, table: fieldOf(envelope, "table"), types },
+    pairing: (image: Image, oldImage: Image | undefined) => pairingsNow().get(image, oldImage),
+    provenance: provenance.recipe,
+  };
 
-  return () => {
+  return withRecipe(recipe, () => {
     if (claimCheck?.text()) throw keyOnly();
     if (types && !types.dictionary && !types.isNull()) throw types.isNot("a type for each column");
-    const dictionary = types?.dictionary;
-    if (!tables || dictionary !== lastTypes) tables = pairingsFor(dictionary);
-    lastTypes = dictionary;
-    const pairings = tables.get();
+    const pairings = pairingsNow();
     const from = provenance();
     const images = data.images();
-    const oldImages = kind === "update" ? old?.images() : undefined;
+    const oldImages = old?.images();
     if (images.length === 0) throw sql?.text() ? statementOnly() : data.isNot("a list of rows");
     if (oldImages?.length && oldImages.length !== images.length) {
       throw new Refusal('The record\'s "old" and "data" hold different numbers of rows, so they cannot be paired.');
     }
-    const changes = new Array<Change>(images.length);
-    for (let index = 0; index < images.length; index++) {
-      const image = images[index] as Image;
-      const oldImage = oldImages?.length ? oldImages[index] : undefined;
-      const pairing = pairings.get(image, oldImage);
-      const row = pairing.main(image);
-      const before = kind === "delete" ? row : oldImage && pairing.old(oldImage, row);
-      changes[index] = rowChange(kind, pairing.shape, before, kind === "delete" ? undefined : row, from);
-    }
-    return changes;
-  };
+    return images.map((image, index) =>
+      pairings.get(image, oldImages?.[index]).change(image, oldImages?.[index], from),
+    );
+  });
 }
 
-function pairingsByTypes(envelope: Envelope): (types: Dictionary | undefined) => ByText<Pairings> {
+function pairingsByTypes(envelope: Envelope, kind: Operation): (types: Dictionary | undefined) => ByText<Pairings> {
   const dialect = "_seq" in envelope ? "tailrace" : "_tidb" in envelope ? "ticdc" : undefined;
   const database = requiredText(envelope, "database");
   // Canal writes null for a table without a key.
@@ -138,7 +134,7 @@ function pairingsByTypes(envelope: Envelope): (types: Dictionary | undefined) =>
 
   const pairingsOf = (types: Dictionary | undefined) =>
     byTable(envelope, (table) =>
-      Pairings.of((names) =>
+      Pairings.of({ kind, omitsUnchanged: true }, (names) =>
         shapeOf(
           table,
           names.map((name) => declaredColumn(name, types?.get(name))),
@@ -147,9 +143,8 @@ function pairingsByTypes(envelope: Envelope): (types: Dictionary | undefined) =>
     );
   const known = new Map<Dictionary | undefined, ByText<Pairings>>();
   return (types) => {
-    const pairings = known.get(types) ?? pairingsOf(types);
-    known.set(types, pairings);
-    return pairings;
+    if (!known.has(types)) known.set(types, pairingsOf(types));
+    return known.get(types) as ByText<Pairings>;
   };
 }
 

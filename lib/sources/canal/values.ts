@@ -1,6 +1,6 @@
 import { timeZone } from "../../model/time-zone.ts";
 import { plainReader } from "../values/plain.ts";
-import { GIVE_SCHEMA, never, type Reading, type ValueReader } from "../values/reader.ts";
+import { GIVE_SCHEMA, NO_SHORTCUT, type Reading, type ValueReader } from "../values/reader.ts";
 import { datetimeReader } from "../values/times.ts";
 
 const ORDINAL = /^-?\d{1,20}$/;
@@ -15,7 +15,7 @@ export function canalReader(reading: Reading): ValueReader {
 /** A JSON NOT NULL column that was given no value is empty in the binlog, and MySQL reads it as JSON's `null`. */
 function documentReader(reading: Reading): ValueReader {
   const plain = plainReader(reading);
-  return { isCanonical: never, convert: (text, literal) => plain.convert(text || "null", literal) };
+  return { shortcut: NO_SHORTCUT, convert: (text, literal) => plain.convert(text || "null", literal) };
 }
 
 /** An ENUM comes as its index and a SET as its bit mask. Some forks send labels, which are taken where they differ. */
@@ -23,7 +23,7 @@ function labelReader({ type, refusal }: Reading): ValueReader {
   const { labels } = type;
   const isSet = type.name === "set";
   return {
-    isCanonical: never,
+    shortcut: NO_SHORTCUT,
     convert(text) {
       if (!ORDINAL.test(text)) {
         const sent = isSet ? text.split(",") : [text];

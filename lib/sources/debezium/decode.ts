@@ -1,16 +1,18 @@
 /** Debezium's JSON, with or without Connect schemas, as its MySQL connector, TiCDC and Tailrace write it. */
 
 import { Refusal } from "../../base/errors.ts";
-import type { LoadPart, Operation, Provenance, Shape } from "../../model/change.ts";
+import type { LoadPart, Operation, Shape } from "../../model/change.ts";
 import { Position, UNNUMBERED } from "../../model/position.ts";
 import { qualifiedName } from "../../schema/table.ts";
 import { connectorName, OtherConnector } from "../connectors.ts";
-import { ddlChange, internShape, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
+import { ddlChange, internShape } from "../decoding/changes.ts";
 import { commitMsIn } from "../decoding/commit-time.ts";
 import { fieldOf, isObject, meaningOf, requiredField, requiredText, serverIdOf, textOf } from "../decoding/envelope.ts";
 import { gtidIn } from "../decoding/gtids.ts";
-import { Pairings, requiredImage } from "../decoding/pairs.ts";
+import { Pairings } from "../decoding/pairs.ts";
+import { NO_CHANGES, oneRowPlan, type Plan, type ProvenanceReader, withRecipe } from "../decoding/plan.ts";
 import { binlogNumber, tsoPositionIn } from "../decoding/positions.ts";
+import { DEBEZIUM, DEBEZIUM_WITH_TSO } from "../decoding/recipe-words.ts";
 import type { Envelope, Members } from "../json/templates.ts";
 import type { DecoderConfig, Decoding } from "../producer.ts";
 import { connectColumns } from "./connect-schema.ts";
@@ -136,18 +138,18 @@ function dialectOf(source: Envelope): Shape["dialect"] {
   throw new Refusal("The record is from a Debezium connector for another database than MySQL.");
 }
 
-function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () => Provenance {
+function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): ProvenanceReader {
   const dialect = dialectOf(source);
   const [time, offset, row] = [fieldOf(source, "ts_ms"), fieldOf(source, "pos"), fieldOf(source, "row")];
   const snapshot = isSnapshot(payload, source);
   if (dialect) {
-    const tso = fieldOf(source, "commit_ts");
-    return () => {
-      const position = tsoPositionIn(tso, (dialect === "tailrace" ? row?.integer() : undefined) ?? UNNUMBERED);
+    const [tso, step] = [fieldOf(source, "commit_ts"), dialect === "tailrace" ? row : undefined];
+    return withRecipe(snapshot ? undefined : { style: DEBEZIUM_WITH_TSO, fields: [tso, step, time] }, () => {
+      const position = tsoPositionIn(tso, step?.integer() ?? UNNUMBERED);
       const commitMs = position?.high ?? commitMsIn(time);
       // Tailrace has given its snapshot rows a place in the order already.
       return { position, tso: true, transaction: undefined, commitMs, serverId: 0, snapshot: snapshot && !position };
-    };
+    });
   }
 
   const file = textOf(source, "file");
@@ -170,15 +172,22 @@ function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): () 
       return { position: undefined, tso: false, transaction: undefined, commitMs, serverId, snapshot, load };
     };
   }
-  const stepOf = stepReader(payload, source, half);
-  return () => {
+  const { stepOf, stepFields } = stepReader(payload, source, half);
+  const recipe = {
+    style: DEBEZIUM,
+    fields: [time, offset, gtid, id, ...stepFields],
+    serverId,
+    setting: half,
+    file: high,
+  };
+  return withRecipe(recipe, () => {
     const low = offset?.integer();
     const parsed = gtidIn(gtid);
     const { step, numbering } = stepOf(parsed !== undefined);
     const position = high === undefined || low === undefined ? undefined : new Position(high, low, step);
     const transaction = parsed ?? gtid?.hash() ?? id?.hash();
     return { position, tso: false, transaction, commitMs: commitMsIn(time), serverId, snapshot, numbering };
-  };
+  });
 }
 
 /** No two records are made in one microsecond, unless the clock counts only milliseconds. */
@@ -194,7 +203,7 @@ function rowPlan(payload: Envelope, source: Envelope, schema: unknown): Plan {
   const dialect = dialectOf(source);
   const table = { database: requiredText(source, "db"), table: requiredText(source, "table") };
   const described = connectColumns(schema, dialect ? "dialect" : isSnapshot(payload, source) ? "snapshot" : "binlog");
-  const pairings = Pairings.of((names) => {
+  const pairings = Pairings.of({ kind }, (names) => {
     const sent = new Set(names);
     const columns = [
       ...[...described.values()].filter(({ name }) => sent.has(name)),
@@ -202,13 +211,5 @@ function rowPlan(payload: Envelope, source: Envelope, schema: unknown): Plan {
     ];
     return internShape({ format: "debezium", ...(dialect && { dialect }), ...table, columns });
   });
-
-  return () => {
-    const image = requiredImage(main);
-    const oldImage = old?.image();
-    const pairing = pairings.get(image, oldImage);
-    const row = pairing.main(image);
-    if (kind === "delete") return [rowChange(kind, pairing.shape, row, undefined, provenance())];
-    return [rowChange(kind, pairing.shape, oldImage && pairing.old(oldImage), row, provenance())];
-  };
+  return oneRowPlan({ kind, main, old, pairing: (image, oldImage) => pairings.get(image, oldImage) }, provenance);
 }

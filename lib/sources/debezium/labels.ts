@@ -4,7 +4,7 @@
  */
 import { PLAIN } from "../../model/row.ts";
 import { tokenize, unquoted } from "../../schema/sql-tokens.ts";
-import type { Reading, ValueReader } from "../values/reader.ts";
+import { AS_IT_IS, type Reading, type ValueReader } from "../values/reader.ts";
 
 /** The `wire` parameters of a column whose cells are known to be spelt so. */
 export const SPELT_AS_SQL = { labels: "sql" };
@@ -28,7 +28,7 @@ export function labelReader({ type, wire, refusal }: Reading): ValueReader {
 
   return {
     // Plain text holds no backslash and no quote.
-    isCanonical: (tag) => tag === PLAIN,
+    shortcut: { ...AS_IT_IS, tags: [PLAIN] },
     convert: (text) => (type.name === "set" ? text.split(",").map(labelOf).join(",") : labelOf(text)),
   };
 }

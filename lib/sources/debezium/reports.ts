@@ -4,10 +4,11 @@ import { hashText } from "../../base/hash.ts";
 import type { Report } from "../../model/change.ts";
 import { Position, UNNUMBERED } from "../../model/position.ts";
 import { type Row, unpackRow } from "../../model/row.ts";
-import { NO_CHANGES, type Plan, tableShape } from "../decoding/changes.ts";
+import { tableShape } from "../decoding/changes.ts";
 import { commitMsIn } from "../decoding/commit-time.ts";
 import { fieldOf, requiredField } from "../decoding/envelope.ts";
 import { gtidIn } from "../decoding/gtids.ts";
+import { NO_CHANGES, type Plan } from "../decoding/plan.ts";
 import type { Envelope } from "../json/templates.ts";
 import type { ScanRequest } from "../producer.ts";
 

@@ -11,11 +11,11 @@ import type { Envelope } from "../json/templates.ts";
 type StepReader = (hasGtid: boolean) => { step: number; numbering: Numbering };
 
 /** The delete and the create of a key change share a row number, so `half` puts the create second. */
-export function stepReader(payload: Envelope, source: Envelope, half: 0 | 1): StepReader {
+export function stepReader(payload: Envelope, source: Envelope, half: 0 | 1) {
   const transaction = isObject(payload.transaction) ? payload.transaction : {};
   const [total, ofTable] = [fieldOf(transaction, "total_order"), fieldOf(transaction, "data_collection_order")];
   const [row, micros, millis] = [fieldOf(source, "row"), fieldOf(payload, "ts_us"), fieldOf(payload, "ts_ms")];
-  return (hasGtid) => {
+  const stepOf: StepReader = (hasGtid) => {
     const order = total?.integer();
     if (order) {
       const tableStep = (ofTable?.integer() || order) - 1;
@@ -27,4 +27,5 @@ export function stepReader(payload: Envelope, source: Envelope, half: 0 | 1): St
     const numbering = { hasGtid, hasPrevious: false, hasNext: false, tableStep: undefined, sentUs };
     return { step: number === undefined ? UNNUMBERED : number * 2 + half, numbering };
   };
+  return { stepOf, stepFields: [total, ofTable, row, micros, millis] };
 }

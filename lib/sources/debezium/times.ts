@@ -1,6 +1,5 @@
 /** Debezium's dates and times that are counts since 1970 or since midnight. */
 import { DOUBLE_SAFE_DIGITS } from "../../model/float.ts";
-import { LITERAL } from "../../model/row.ts";
 import {
   daysToDate,
   MICROS_PER_SECOND,
@@ -8,10 +7,10 @@ import {
   SECONDS_PER_DAY,
   secondsToDatetime,
 } from "../../model/temporal.ts";
+import { COUNTED_DATE, COUNTED_DATETIME, MAX_SCALE } from "../values/forms.ts";
 import { wholeDigits } from "../values/numbers.ts";
-import { DECLINED, type Reading, type Rewrite, type ValueReader } from "../values/reader.ts";
-import { writeCountedDatetime } from "../values/rewrites.ts";
-import { MAX_SCALE, scaledFraction } from "../values/times.ts";
+import { type Reading, STRING_TAGS, type ValueReader } from "../values/reader.ts";
+import { scaledFraction } from "../values/times.ts";
 
 const COUNT = /^-?\d{1,22}$/;
 /** 0000-01-01 and 9999-12-31. */
@@ -70,13 +69,15 @@ export function epochReader(reading: Reading, textual: ValueReader): ValueReader
     return days >= FIRST_DAY && days <= LAST_DAY ? secondsToDatetime(seconds) + fractionOf(fraction) : undefined;
   }
 
-  const fractions = { sent: digits, scale: type.scale ?? 0 };
-  const rewrite: Rewrite = (tag, bytes, start, end, target, at) =>
-    tag === LITERAL ? writeCountedDatetime(bytes, start, end, fractions, target, at) : DECLINED;
-
+  const rewrites = fromCount === datetimeOf ? COUNTED_DATETIME : fromCount === dateOf ? COUNTED_DATE : undefined;
+  const isRewritten = (type.scale ?? 0) <= MAX_SCALE;
   return {
-    rewrite: fromCount === datetimeOf && fractions.scale <= MAX_SCALE ? rewrite : undefined,
-    isCanonical: (tag, bytes, start, end) => tag !== LITERAL && textual.isCanonical(tag, bytes, start, end),
+    shortcut: {
+      ...textual.shortcut,
+      tags: STRING_TAGS,
+      rewrites: isRewritten ? rewrites : undefined,
+      sentDigits: digits,
+    },
     convert(text, literal) {
       if (!literal) return textual.convert(text, literal);
       const count = wholeDigits(text);

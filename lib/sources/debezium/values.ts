@@ -5,12 +5,11 @@
 import { familyOf } from "../../model/column-type.ts";
 import { scaledText } from "../../model/decimal.ts";
 import { LITERAL } from "../../model/row.ts";
-import { isDigit } from "../syntax.ts";
 import { binaryReader, fromBase64, fromHex, unsignedOf } from "../values/binary.ts";
+import { BASE64_DECIMAL, BASE64_OR_DIGITS, MAX_REWRITTEN_SCALE } from "../values/forms.ts";
 import { decimalReader, decimalText, integerReader, isNumber } from "../values/numbers.ts";
 import { plainReader } from "../values/plain.ts";
-import { DECLINED, GIVE_SCHEMA, never, type Reading, type Rewrite, type ValueReader } from "../values/reader.ts";
-import { smallBase64Number, writeScaled } from "../values/rewrites.ts";
+import { AS_IT_IS, GIVE_SCHEMA, NO_SHORTCUT, type Reading, type ValueReader } from "../values/reader.ts";
 import { labelReader } from "./labels.ts";
 import { epochReader } from "./times.ts";
 import { withZeroTimestamp, withZeroYear } from "./zeros.ts";
@@ -20,9 +19,6 @@ const UNAVAILABLE = "__debezium_unavailable_value";
 const UNAVAILABLE_BYTES = Buffer.from(UNAVAILABLE);
 /** DECIMAL(65) takes 28 bytes. */
 const MAX_DECIMAL_BASE64 = 40;
-/** With more, the text might be too long for `rewrite`. */
-const MAX_REWRITTEN_SCALE = 24;
-const EQUALS_SIGN = 0x3d;
 const SEND_SCHEMAS = "Or turn on schemas.enable in the connector.";
 
 export function debeziumReader(reading: Reading): ValueReader {
@@ -62,8 +58,7 @@ function unavailable({ refusal }: Reading) {
 
 function textReader(reading: Reading): ValueReader {
   return {
-    isCanonical: (_tag, bytes, start, end) =>
-      end - start !== UNAVAILABLE.length || bytes[start] !== UNAVAILABLE_BYTES[0],
+    shortcut: { ...AS_IT_IS, unlessBeginning: UNAVAILABLE },
     convert(text) {
       if (text === UNAVAILABLE) throw unavailable(reading);
       return text;
@@ -74,8 +69,7 @@ function textReader(reading: Reading): ValueReader {
 /** Without a type, short padded base64 is most likely a DECIMAL, which would be nonsense as text. */
 function untypedReader({ refusal, wire }: Reading): ValueReader {
   return {
-    isCanonical: (tag, bytes, start, end) =>
-      tag === LITERAL || wire !== undefined || end - start > MAX_DECIMAL_BASE64 || bytes[end - 1] !== EQUALS_SIGN,
+    shortcut: wire ? AS_IT_IS : { ...AS_IT_IS, unlessEnding: "=" },
     convert(text, literal) {
       if (literal || wire || text === "" || text.length > MAX_DECIMAL_BASE64) return text;
       if (!text.endsWith("=") || fromBase64(text)?.toString("base64") !== text) return text;
@@ -98,7 +92,7 @@ function unscaledOf(text: string): bigint | number | undefined {
 function unsignedBigintReader(reading: Reading): ValueReader {
   const digits = integerReader(reading);
   return {
-    isCanonical: digits.isCanonical,
+    shortcut: digits.shortcut,
     convert(text, literal) {
       if (literal || isNumber(text)) return digits.convert(text, literal);
       const value = unscaledOf(text);
@@ -134,16 +128,15 @@ function encodedDecimalReader(reading: Reading): ValueReader {
   }
 
   const scale = sentScale === type.scale ? (sentScale ?? -1) : -1;
-  const rewrite: Rewrite = (tag, bytes, start, end, target, at) => {
-    const mayBeDigits = mode !== "precise" && scale === 0 && isDigit(bytes[start]);
-    const units = tag === LITERAL || mayBeDigits ? Number.NaN : smallBase64Number(bytes, start, end);
-    return Number.isNaN(units) ? DECLINED : writeScaled(units, scale, target, at);
-  };
+  const isRewritten = mode !== "string" && scale >= 0 && scale <= MAX_REWRITTEN_SCALE;
+  const rewrites = mode !== "precise" && scale === 0 ? BASE64_OR_DIGITS : BASE64_DECIMAL;
 
   return {
-    rewrite: mode !== "string" && scale >= 0 && scale <= MAX_REWRITTEN_SCALE ? rewrite : undefined,
-    isCanonical: (tag, bytes, start, end) =>
-      (tag === LITERAL || mode === "string") && digits.isCanonical(tag, bytes, start, end),
+    shortcut: {
+      ...digits.shortcut,
+      tags: mode === "string" ? undefined : [LITERAL],
+      rewrites: isRewritten ? rewrites : undefined,
+    },
     convert(text, literal) {
       // Shortest digits may run past the scale only where the double was not exact anyway.
       if (literal) return decimalText(text, type.scale) ?? digits.convert(Number(text).toFixed(type.scale), true);
@@ -159,7 +152,7 @@ function encodedDecimalReader(reading: Reading): ValueReader {
 function bitsReader(reading: Reading): ValueReader {
   const digits = integerReader(reading);
   return {
-    isCanonical: never,
+    shortcut: NO_SHORTCUT,
     convert(text, literal) {
       if (literal) return digits.convert(text, literal);
       const bytes = fromBase64(text);

@@ -1,14 +1,8 @@
 /** Makes the changes that decoders return. */
 import { LRUCache } from "lru-cache";
 import { Refusal } from "../../base/errors.ts";
-import type { Change, DdlChange, LoadMarker, Operation, Provenance, RowChange, Shape } from "../../model/change.ts";
+import type { DdlChange, LoadMarker, Operation, Provenance, RowChange, Shape } from "../../model/change.ts";
 import type { Row } from "../../model/row.ts";
-
-/** Decodes the current record, which has the envelope that the plan was made for. */
-export type Plan = () => Change[];
-
-/** For heartbeats, markers and the like. */
-export const NO_CHANGES: Plan = () => [];
 
 const shapes = new LRUCache<string, Shape>({ maxSize: 32 * 1024 * 1024, sizeCalculation: (_, text) => text.length });
 

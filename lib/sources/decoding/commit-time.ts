@@ -1,7 +1,5 @@
 import type { Field } from "../json/field.ts";
-
-/** A binlog counts seconds in 32 bits. */
-const LATEST_MS = 2 ** 32 * 1000;
+import { LATEST_MS } from "./recipe-words.ts";
 
 /**
  * A source time in milliseconds, or 0 for none. One past the end of MySQL's clock was written in a finer unit. Taken at

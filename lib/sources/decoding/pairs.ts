@@ -1,72 +1,86 @@
 /** Lays the images of one change out alike, as its shape promises. */
 
 import { Refusal } from "../../base/errors.ts";
-import type { Shape } from "../../model/change.ts";
-import { ABSENT, Cells, packRow, type Row, RowBuilder } from "../../model/row.ts";
+import type { Operation, Provenance, RowChange, Shape } from "../../model/change.ts";
+import { ABSENT, Cells, NULL, type Row, RowBuilder } from "../../model/row.ts";
 import type { Field } from "../json/field.ts";
 import type { Image, Layout } from "../json/images.ts";
+import { rowChange } from "./changes.ts";
+import { MAIN_IMAGE, NO_ROW, OLD_IMAGE, TAKES_NOTHING, TAKES_NULL } from "./recipe-words.ts";
 
 const builder = new RowBuilder();
-const own = new Cells();
-const other = new Cells();
+const mainCells = new Cells();
+const oldCells = new Cells();
+
+/** One of the images as it is, or none; or for each column its cell among the main image's and then the old one's. */
+export type Arrangement = number | readonly number[];
+
+/** The column of each cell. A cell that belongs to none is left out. */
+type Names = readonly (string | undefined)[];
+
+/** How a producer's images of one kind of change are to be read. */
+export interface Spelling {
+  readonly kind: Operation;
+  /** A column that only the old image has became NULL. Otherwise it is absent. */
+  readonly omitsNulls?: boolean;
+  /** The old image has only what has changed. Otherwise what it lacks is absent. */
+  readonly omitsUnchanged?: boolean;
+}
 
 /** How the cells of images with two given layouts become rows of one shape. */
 export class Pairing {
   readonly shape: Shape;
-  /** Some cell is an old value. */
-  readonly hasOld: boolean;
-  /** For each column, its cell in the image or -1; `undefined` where the image can be used as it is. */
-  private readonly fromMain: readonly number[] | undefined;
-  private readonly fromOld: readonly number[] | undefined;
+  readonly before: Arrangement;
+  readonly after: Arrangement;
+  private readonly kind: Operation;
 
-  /** The lists name the column of each cell; a cell that belongs to no column is left out. */
-  constructor(shape: Shape, main: readonly (string | undefined)[], old: readonly (string | undefined)[]) {
+  /** `old` counts through the main image's cells too, and is left out where there is no old row. */
+  constructor(shape: Shape, { kind, omitsNulls, omitsUnchanged }: Spelling, main: Names, old: Names | undefined) {
+    const fromMain = sourcesOf(shape, main, () => (omitsNulls ? TAKES_NULL : TAKES_NOTHING));
+    const fromOld = old && sourcesOf(shape, old, (column) => (omitsUnchanged ? fromMain[column] : undefined));
+    const row = coversAll(fromMain, 0, main.length) ? MAIN_IMAGE : fromMain;
+    const oldRow = fromOld && coversAll(fromOld, main.length, old.length) ? OLD_IMAGE : fromOld;
     this.shape = shape;
-    this.hasOld = old.some((name) => name !== undefined);
-    this.fromMain = placesOf(shape, main);
-    this.fromOld = placesOf(shape, old);
+    this.kind = kind;
+    this.before = kind === "delete" ? row : (oldRow ?? NO_ROW);
+    this.after = kind === "delete" ? NO_ROW : row;
   }
 
-  /** Columns that only the old image has are absent, or else NULL. */
-  main(image: Image, restIsNull = false): Row {
-    if (!this.fromMain) return image;
-    return arrange(image, this.fromMain, restIsNull ? packRow(this.fromMain.map(() => null)) : undefined);
-  }
-
-  /** Columns that `image` lacks are taken from `unchanged`, a row of the shape, or else are absent. */
-  old(image: Image, unchanged?: Row): Row {
-    return this.fromOld ? arrange(image, this.fromOld, unchanged) : image;
+  change(main: Image, old: Image | undefined, from: Provenance): RowChange {
+    return rowChange(this.kind, this.shape, arrange(this.before, main, old), arrange(this.after, main, old), from);
   }
 }
 
 /** The pairings of one table, made as its layouts turn up. */
 export class Pairings {
-  private readonly known = new Map<Layout, Map<Layout, Pairing>>();
-  private readonly make: (main: readonly string[], old: readonly string[]) => Pairing;
-  private lastMain: Layout | undefined;
-  private lastOld: Layout | undefined;
-  private last: Pairing | undefined;
+  private readonly known = new Map<Layout, Map<Layout | undefined, Pairing>>();
+  private readonly make: (main: readonly string[], old: readonly string[] | undefined) => Pairing;
 
-  constructor(make: (main: readonly string[], old: readonly string[]) => Pairing) {
+  constructor(make: (main: readonly string[], old: readonly string[] | undefined) => Pairing) {
     this.make = make;
   }
 
   /** For producers whose images name columns plainly. The shape has those of both images. */
-  static of(shapeOf: (names: readonly string[]) => Shape): Pairings {
-    return new Pairings((main, old) => new Pairing(shapeOf(union(main, old)), main, old));
+  static of(spelling: Spelling, shapeOf: (names: readonly string[]) => Shape): Pairings {
+    return new Pairings(
+      (main, old) => new Pairing(shapeOf(union(main, old ?? [])), spelling, main, old && following(main, old)),
+    );
   }
 
-  get({ layout: main }: Image, oldImage?: Image): Pairing {
-    const old = oldImage?.layout ?? main;
-    if (this.last && this.lastMain === main && this.lastOld === old) return this.last;
-    const byOld = this.known.get(main) ?? new Map<Layout, Pairing>();
-    const pairing = byOld.get(old) ?? this.make(main.names, old.names);
-    this.known.set(main, byOld.set(old, pairing));
-    this.lastMain = main;
-    this.lastOld = old;
-    this.last = pairing;
+  get({ layout: main }: Image, oldImage: Image | undefined): Pairing {
+    return this.known.get(main)?.get(oldImage?.layout) ?? this.learn(main, oldImage?.layout);
+  }
+
+  private learn(main: Layout, old: Layout | undefined): Pairing {
+    const pairing = this.make(main.names, old?.names);
+    this.known.set(main, (this.known.get(main) ?? new Map()).set(old, pairing));
     return pairing;
   }
+}
+
+/** The names of an old image's cells, in their places after the main image's. */
+export function following(main: Names, old: Names): Names {
+  return [...main.map(() => undefined), ...old];
 }
 
 export function union(first: readonly string[], second: readonly string[]): string[] {
@@ -81,20 +95,24 @@ export function requiredImage(field: Field): Image {
   return image;
 }
 
-function placesOf({ columns }: Shape, names: readonly (string | undefined)[]): number[] | undefined {
-  if (names.length === columns.length && columns.every(({ name }, cell) => name === names[cell])) return undefined;
+function sourcesOf({ columns }: Shape, names: Names, otherwise: (column: number) => number | undefined): number[] {
   const cells = new Map(names.map((name, cell) => [name, cell]));
-  return columns.map(({ name }) => cells.get(name) ?? -1);
+  return columns.map(({ name }, column) => cells.get(name) ?? otherwise(column) ?? TAKES_NOTHING);
 }
 
-function arrange(image: Image, places: readonly number[], unchanged: Row | undefined): Row {
-  own.load(image);
-  if (unchanged) other.load(unchanged);
-  for (let column = 0; column < places.length; column++) {
-    const cell = places[column] as number;
-    if (cell >= 0) builder.copy(own, cell);
-    else if (unchanged) builder.copy(other, column);
-    else builder.range(ABSENT, image.bytes, 0, 0);
+function coversAll(sources: readonly number[], first: number, end: number): boolean {
+  return sources.length === end - first && sources.every((cell, column) => cell === first + column);
+}
+
+function arrange(arrangement: Arrangement, main: Image, old: Image | undefined): Row | undefined {
+  if (typeof arrangement === "number")
+    return arrangement === MAIN_IMAGE ? main : arrangement === OLD_IMAGE ? old : undefined;
+  const { count } = mainCells.load(main);
+  if (old) oldCells.load(old);
+  for (const cell of arrangement) {
+    if (cell < 0) builder.range(cell === TAKES_NULL ? NULL : ABSENT, main.bytes, 0, 0);
+    else if (cell < count) builder.copy(mainCells, cell);
+    else builder.copy(oldCells, cell - count);
   }
   return builder.finish();
 }

@@ -31,13 +31,13 @@ export function binlogPositionIn(field: Field | undefined, step: number): Positi
   return new Position(numberIn(bytes, point + 1, colon), numberIn(bytes, colon + 1, field.end - 1), step);
 }
 
-export function digitsStart(bytes: Buffer, end: number): number {
+function digitsStart(bytes: Buffer, end: number): number {
   let at = end;
   while (isDigit(bytes[at - 1]) && end - at < DOUBLE_SAFE_DIGITS) at--;
   return at;
 }
 
-export function numberIn(bytes: Buffer, start: number, end: number): number {
+function numberIn(bytes: Buffer, start: number, end: number): number {
   let value = 0;
   for (let at = start; at < end; at++) value = value * 10 + (bytes[at] as number) - ZERO;
   return value;

@@ -1,12 +1,16 @@
 /** The JSON of AWS DMS's Kinesis target. */
 
 import { Refusal } from "../../base/errors.ts";
-import type { Change, LoadPart, Operation, Provenance, Shape, ShapeColumn } from "../../model/change.ts";
+import type { Change, LoadPart, Operation, Shape, ShapeColumn } from "../../model/change.ts";
 import { Position } from "../../model/position.ts";
-import { internShape, loadMarker, NO_CHANGES, type Plan, rowChange } from "../decoding/changes.ts";
+import { unixMsOf } from "../../model/temporal.ts";
+import { internShape, loadMarker } from "../decoding/changes.ts";
 import { fieldOf, isObject, meaningOf, requiredField, requiredText, textOf } from "../decoding/envelope.ts";
-import { Pairing, Pairings, requiredImage, union } from "../decoding/pairs.ts";
+import { following, Pairing, Pairings, requiredImage, union } from "../decoding/pairs.ts";
+import { NO_CHANGES, type Plan, type ProvenanceReader, withRecipe } from "../decoding/plan.ts";
+import { DMS } from "../decoding/recipe-words.ts";
 import { Field } from "../json/field.ts";
+import type { Image } from "../json/images.ts";
 import type { Envelope } from "../json/templates.ts";
 import type { DecoderConfig, Decoding } from "../producer.ts";
 import { definedColumns } from "./definition.ts";
@@ -65,13 +69,14 @@ export const decoding: Decoding = {
   },
 };
 
-function provenanceReader(metadata: Envelope, role?: LoadPart["role"]): () => Provenance {
+function provenanceReader(metadata: Envelope, role?: LoadPart["role"]): ProvenanceReader {
   const [id, record] = [fieldOf(metadata, "transaction-id"), fieldOf(metadata, "transaction-record-id")];
   const time = fieldOf(metadata, "commit-timestamp");
   const sent = fieldOf(metadata, "timestamp");
-  const followsPrevious = predecessorCheck(metadata);
+  const previous = [fieldOf(metadata, "prev-transaction-id"), fieldOf(metadata, "prev-transaction-record-id")];
+  const followsPrevious = predecessorCheck(previous);
   let last = { time: 0, ms: 0 };
-  return () => {
+  return withRecipe(role ? undefined : { style: DMS, fields: [id, record, time, ...previous] }, () => {
     const transaction = id?.integer();
     const step = record?.integer();
     const position =
@@ -79,7 +84,7 @@ function provenanceReader(metadata: Envelope, role?: LoadPart["role"]): () => Pr
         ? undefined
         : new Position(Math.floor(transaction / BINLOG_RANGE), transaction % BINLOG_RANGE, step);
     const stamp = time?.hash() ?? 0;
-    if (stamp !== last.time) last = { time: stamp, ms: Math.max(Date.parse(time?.text() ?? "") || 0, 0) };
+    if (stamp !== last.time) last = { time: stamp, ms: unixMsOf(time?.text() ?? "") };
     const load = role && { role, readAt: undefined, readMs: Date.parse(sent?.text() ?? "") || 0 };
     const numbering = position && {
       hasGtid: false,
@@ -87,13 +92,13 @@ function provenanceReader(metadata: Envelope, role?: LoadPart["role"]): () => Pr
       hasNext: false,
     };
     return { position, tso: false, transaction, commitMs: last.ms, serverId: 0, snapshot: !!load, load, numbering };
-  };
+  });
 }
 
 /** Record ids need not be dense, so a hole counts only if the record after it names what is missing. */
-function predecessorCheck(metadata: Envelope): (transaction: number | undefined, step: number) => boolean {
-  const [id, record] = [fieldOf(metadata, "prev-transaction-id"), fieldOf(metadata, "prev-transaction-record-id")];
-  return (transaction, step) => step > 1 && id?.integer() === transaction && record?.integer() === step - 1;
+function predecessorCheck([id, record]: readonly (Field | undefined)[]) {
+  return (transaction: number | undefined, step: number) =>
+    step > 1 && id?.integer() === transaction && record?.integer() === step - 1;
 }
 
 function rowPlan(
@@ -108,26 +113,20 @@ function rowPlan(
   const candidates = Object.entries(envelope)
     .filter(([name]) => kind === "update" && (beforeImageField ? name === beforeImageField : name !== "data"))
     .flatMap(([, member]) => (member instanceof Field ? [member] : []));
-  const pairingOf = (main: (string | undefined)[], old: (string | undefined)[]) => {
-    const names = union(main.filter(isName), old.filter(isName));
-    return new Pairing(shapeOf(names.map((name) => ({ name }))), main, old);
-  };
-  const apart = new Pairings((main, old) => pairingOf(splitByPrefix(main, beforeImagePrefix).main, [...old]));
-  const inline = new Pairings((names) => {
-    const { main, old } = splitByPrefix(names, beforeImagePrefix);
-    return pairingOf(main, kind === "update" ? old : []);
+  const pairings = new Pairings((names, apart) => {
+    const { main, old: inline } = splitByPrefix(names, beforeImagePrefix);
+    const old = apart ? following(main, apart) : kind === "update" ? inline : [];
+    const columns = union(main.filter(isName), old.filter(isName)).map((name) => ({ name }));
+    return new Pairing(shapeOf(columns), { kind }, main, old.some(isName) ? old : undefined);
   });
+  const pairing = (image: Image, oldImage: Image | undefined) => pairings.get(image, oldImage);
+  const recipe = provenance.recipe && { kind, main: data, old: candidates[0], pairing, provenance: provenance.recipe };
 
-  return () => {
+  return withRecipe(candidates.length <= 1 ? recipe : undefined, () => {
     const image = requiredImage(data);
     const oldImage = beforeImageAmong(candidates)?.image();
-    const pairing = (oldImage ? apart : inline).get(image, oldImage);
-    const row = pairing.main(image);
-    if (kind === "delete") return [rowChange(kind, pairing.shape, row, undefined, provenance())];
-    return [
-      rowChange(kind, pairing.shape, pairing.hasOld ? pairing.old(oldImage ?? image) : undefined, row, provenance()),
-    ];
-  };
+    return [pairing(image, oldImage).change(image, oldImage, provenance())];
+  });
 }
 
 function beforeImageAmong(fields: readonly Field[]): Field | undefined {

@@ -17,7 +17,7 @@ export function dmsReader(reading: Reading): ValueReader {
   const plain = plainReader(reading);
   if (family !== "bit") return plain;
   return {
-    isCanonical: (tag, bytes, start, end) => tag === LITERAL && plain.isCanonical(tag, bytes, start, end),
+    shortcut: { ...plain.shortcut, tags: [LITERAL] },
     convert(text, literal) {
       if (literal || text === "true" || text === "false") return plain.convert(text, literal);
       const bytes = hexOf(text);

@@ -9,7 +9,7 @@ const KEPT_BYTES = 2048;
  * are alike share a template and a plan, which then stay in the processor's cache.
  */
 export class ByText<Value> {
-  private readonly field: Field;
+  readonly field: Field;
   private readonly known: Knowledge;
   private readonly texts: number;
   private readonly values: Value[] = [];

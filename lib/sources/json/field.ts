@@ -11,7 +11,7 @@ export type FieldKind = "value" | "images" | "dictionary";
 
 const UNSIGNED_64_BITS = /^\d{1,20}$/;
 const KERNEL_KINDS = { value: "VALUE", images: "IMAGES", dictionary: "DICTIONARY" } as const;
-/** The words of `Field` in assembly/templates.ts. */
+/** The words of `Field` in assembly/records/templates.ts. */
 const START = 0;
 const END = 1;
 const CONTENT = 2;

@@ -1,16 +1,8 @@
-/** The way in to the WebAssembly that is built from assembly/. Every place is an address in its memory. */
+/** The way in to the WebAssembly that is built from assembly/records/. Every place is an address in its memory. */
 import binary from "#json-kernel";
-
-/** The part of Node's global that is needed here, whose types come only with the DOM's. */
-declare const WebAssembly: {
-  Module: new (binary: Uint8Array) => object;
-  Instance: new (module: object, imports: object) => { exports: Kernel };
-};
-
-type Global = { readonly value: number };
+import { type WasmGlobal as Global, instantiate } from "../../base/wasm.ts";
 
 export interface Kernel {
-  readonly memory: { readonly buffer: ArrayBuffer };
   readonly RECORDS: Global;
   readonly MAX_DEPTH: Global;
 
@@ -29,8 +21,6 @@ export interface Kernel {
   add(trie: number, kept: number, length: number, meaning: number): number;
   meaningOf(text: number): number;
   lengthOf(text: number): number;
-  /** Whether a short text is the one that this was last given. It has one caller, who keeps what follows from that. */
-  isRepeat(start: number, end: number): number;
   readonly END_OF_ROW: Global;
   readonly dictionaries: Global;
 
@@ -45,6 +35,24 @@ export interface Kernel {
   /** Fills the fields of the template that the record fits, and returns its number, or 0. */
   readRecord(templates: number, start: number, end: number): number;
 
+  /** NaN for anything but a single GTID. */
+  gtidIn(field: number): number;
+
+  giveRecipe(lastText: number, recipe: number): void;
+  /** Makes entries and bodies of the block's messages, as far as it can. The next three say how far that was. */
+  logMessages(templates: number, from: number, to: number, firstPart: number): void;
+  readonly nextMessage: Global;
+  readonly entryCount: Global;
+  readonly bodiesEnd: Global;
+  readonly BLOCK: Global;
+  readonly MESSAGES: Global;
+  readonly SEQUENCES: Global;
+  readonly ENTRIES: Global;
+  readonly BODIES: Global;
+  readonly MAX_BLOCK_BYTES: Global;
+  readonly MAX_MESSAGES: Global;
+
+  allocate(bytes: number): number;
   allocatedBytes(): number;
   forgetRows(): void;
   forgetAll(): void;
@@ -65,8 +73,16 @@ export interface Learner {
   /** Returns the dictionary's number, and `dictionaryEnd` where it ends. */
   readDictionary(at: number): number;
   dictionaryEnd(): number;
+  learnPairing(recipe: number, ...rest: Parameters<PairingLearner>): number;
+  /** Is given all of a GTID but its last digits, and returns what it is with 0 for those, or NaN. */
+  parseGtid(start: number, end: number): number;
+  /** Is given a string, and returns Unix milliseconds, or 0. */
+  parseTime(start: number, end: number): number;
 }
 
-export function startKernel(host: Failures & Learner): Kernel {
-  return new WebAssembly.Instance(new WebAssembly.Module(Buffer.from(binary, "base64")), { host }).exports;
+/** Adds the key to its recipe's pairings, for these images of the current record. The old one may be 0. */
+export type PairingLearner = (keyStart: number, keyEnd: number, image: number, oldImage: number) => number;
+
+export function startKernel(host: Failures & Learner) {
+  return instantiate<Kernel>(binary, { host });
 }

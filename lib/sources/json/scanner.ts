@@ -15,6 +15,7 @@ export class Scanner {
   /** All of the kernel's memory. */
   readonly bytes: Buffer;
   readonly words: Int32Array;
+  readonly view: DataView;
   /** Of the current record, in `bytes`. */
   start = 0;
   end = 0;
@@ -28,15 +29,17 @@ export class Scanner {
   private shift = 0;
 
   constructor(learner: Learner) {
-    this.kernel = startKernel({
+    const { exports, memory } = startKernel({
       ...learner,
       malformed: (at) => this.malformed(at),
       tooDeep: () => refuse(`The record's JSON is nested more than ${this.kernel.MAX_DEPTH.value} levels deep.`),
       halfSurrogate: (at) => refuse(`The text at byte ${this.byteNumber(at)} holds half of a surrogate pair.`),
       outOfMemory: () => refuse("The record has too many different names."),
     });
-    this.bytes = Buffer.from(this.kernel.memory.buffer);
-    this.words = new Int32Array(this.kernel.memory.buffer);
+    this.kernel = exports;
+    this.bytes = Buffer.from(memory);
+    this.words = new Int32Array(memory);
+    this.view = new DataView(memory);
     this.base = this.kernel.RECORDS.value;
   }
 

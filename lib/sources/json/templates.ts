@@ -19,6 +19,9 @@ export interface Members {
 /** A record's members: the parsed value of fixed ones, a `Field`, or a nested envelope. */
 export type Envelope = { readonly [name: string]: unknown };
 
+/** It may keep fields, but must decide by fixed members alone. `lastText` ends the template. */
+type MakePlan<Plan> = (envelope: Envelope, lastText: number) => Plan;
+
 /** How far a record has been cut. */
 interface Cut {
   /** The last stretch of fixed text, which the next one follows. */
@@ -32,16 +35,15 @@ interface Cut {
 export class Templates<Plan> {
   readonly known: Knowledge;
   private readonly scanner: Scanner;
-  private readonly firstTexts: number;
+  readonly firstTexts: number;
   /** By the number of their template, from 1. One whose plan was refused has none. */
   private readonly plans: (Plan | undefined)[] = [undefined];
   /** A field holds only what the current record put in it, so templates share theirs. */
   private readonly fields = new Map<string, Field>();
   private readonly members: Members;
-  private readonly makePlan: (envelope: Envelope) => Plan;
+  private readonly makePlan: MakePlan<Plan>;
 
-  /** `makePlan` may keep fields, but must decide by fixed members alone. */
-  constructor(known: Knowledge, members: Members, makePlan: (envelope: Envelope) => Plan) {
+  constructor(known: Knowledge, members: Members, makePlan: MakePlan<Plan>) {
     this.known = known;
     this.scanner = known.scanner;
     this.firstTexts = known.scanner.kernel.newTrie();
@@ -68,7 +70,7 @@ export class Templates<Plan> {
     const number = -kernel.meaningOf(cut.text);
     // The number is taken even if the plan is refused.
     plans[number] = undefined;
-    plans[number] = this.makePlan(envelope);
+    plans[number] = this.makePlan(envelope, cut.text);
     return plans[number];
   }
 
@@ -113,7 +115,7 @@ export class Templates<Plan> {
     return field;
   }
 
-  /** `meaning` is what `readRecord` in assembly/templates.ts does next. */
+  /** `meaning` is what `readRecord` in assembly/records/templates.ts does next. */
   private endText(cut: Cut, meaning: number): void {
     const { text, textStart, at } = cut;
     cut.text = this.scanner.kernel.find(text, textStart) || this.known.pool.add(text, textStart, at, meaning);

@@ -1,15 +1,7 @@
 /** Maxwell's JSON. */
-import type { LoadPart, Operation, Provenance } from "../../model/change.ts";
+import type { LoadPart, Operation } from "../../model/change.ts";
 import { UNNUMBERED } from "../../model/position.ts";
-import {
-  ddlChange,
-  internShape,
-  loadMarker,
-  NO_CHANGES,
-  type Plan,
-  rowChange,
-  tableShape,
-} from "../decoding/changes.ts";
+import { ddlChange, internShape, loadMarker, tableShape } from "../decoding/changes.ts";
 import { commitMsIn } from "../decoding/commit-time.ts";
 import {
   byTable,
@@ -22,8 +14,10 @@ import {
   textOf,
 } from "../decoding/envelope.ts";
 import { gtidIn } from "../decoding/gtids.ts";
-import { Pairings, requiredImage } from "../decoding/pairs.ts";
+import { Pairings } from "../decoding/pairs.ts";
+import { NO_CHANGES, oneRowPlan, type Plan, type ProvenanceReader, withRecipe } from "../decoding/plan.ts";
 import { binlogPositionIn } from "../decoding/positions.ts";
+import { LAST_STEP, MAXWELL } from "../decoding/recipe-words.ts";
 import type { Envelope } from "../json/templates.ts";
 import type { Decoding } from "../producer.ts";
 
@@ -39,8 +33,6 @@ const LOAD_ROLES = new Map<unknown, LoadPart["role"]>([
   ["bootstrap-insert", "within"],
   ["bootstrap-complete", "end"],
 ]);
-/** The row that ends a transaction has no `xoffset`. */
-const LAST_STEP = 2 ** 40;
 
 export const decoding: Decoding = {
   members: {
@@ -65,13 +57,14 @@ export const decoding: Decoding = {
 };
 
 /** `ts` counts seconds on rows and milliseconds on DDL. */
-function provenanceReader(envelope: Envelope, msPerTick: number): () => Provenance {
+function provenanceReader(envelope: Envelope, msPerTick: number): ProvenanceReader {
   const [time, xid, gtid] = [fieldOf(envelope, "ts"), fieldOf(envelope, "xid"), fieldOf(envelope, "gtid")];
   const [place, xoffset] = [fieldOf(envelope, "position"), fieldOf(envelope, "xoffset")];
   const role = LOAD_ROLES.get(envelope.type);
   const serverId = serverIdOf(envelope);
   const commits = envelope.commit === true;
-  return () => {
+  const recipe = { style: MAXWELL, fields: [time, xid, gtid, place, xoffset], serverId, setting: Number(commits) };
+  return withRecipe(role ? undefined : recipe, () => {
     // Rows are counted after Maxwell's filter.
     const step = xoffset?.integer() ?? (commits ? LAST_STEP : UNNUMBERED);
     const position = binlogPositionIn(place, step);
@@ -82,7 +75,7 @@ function provenanceReader(envelope: Envelope, msPerTick: number): () => Provenan
     const hasNext = step >= 0 && !commits;
     const numbering = position && { hasGtid: parsed !== undefined, hasPrevious: step > 0 && step < LAST_STEP, hasNext };
     return { position, tso: false, transaction, commitMs, serverId, snapshot: !!load, load, numbering };
-  };
+  });
 }
 
 function markerPlan(envelope: Envelope): Plan {
@@ -99,8 +92,9 @@ function rowPlan(envelope: Envelope): Plan {
   const provenance = provenanceReader(envelope, 1000);
   const database = requiredText(envelope, "database");
   const primaryKey = namesOf(envelope, "primary_key_columns");
+  // `output_nulls=false` leaves NULLs out of `data`.
   const tables = byTable(envelope, (table) =>
-    Pairings.of((names) =>
+    Pairings.of({ kind, omitsNulls: true, omitsUnchanged: true }, (names) =>
       internShape({
         format: "maxwell",
         database,
@@ -110,15 +104,8 @@ function rowPlan(envelope: Envelope): Plan {
       }),
     ),
   );
-
-  return () => {
-    const pairings = tables.get();
-    const image = requiredImage(data);
-    const oldImage = old?.image();
-    const pairing = pairings.get(image, oldImage);
-    // A column that has changed and is not in `data` became NULL, which `output_nulls=false` leaves out.
-    const row = pairing.main(image, true);
-    if (kind === "delete") return [rowChange(kind, pairing.shape, row, undefined, provenance())];
-    return [rowChange(kind, pairing.shape, oldImage && pairing.old(oldImage, row), row, provenance())];
-  };
+  return oneRowPlan(
+    { kind, main: data, old, table: tables.field, pairing: (image, oldImage) => tables.get().get(image, oldImage) },
+    provenance,
+  );
 }

@@ -1,8 +1,7 @@
 import { familyOf } from "../../model/column-type.ts";
-import { LITERAL } from "../../model/row.ts";
 import { binaryReader, fromBase64 } from "../values/binary.ts";
 import { plainReader } from "../values/plain.ts";
-import { never, type Reading, type ValueReader } from "../values/reader.ts";
+import { AS_IT_IS, NO_SHORTCUT, type Reading, STRING_TAGS, type ValueReader } from "../values/reader.ts";
 import { geometryFromWkt } from "./wkt.ts";
 
 export function maxwellReader(reading: Reading): ValueReader {
@@ -14,12 +13,12 @@ export function maxwellReader(reading: Reading): ValueReader {
     case "json":
       // The document is embedded, so a string here is a document that is just that string.
       return {
-        isCanonical: never,
+        shortcut: NO_SHORTCUT,
         convert: (text, literal) => plain.convert(literal ? text : JSON.stringify(text), true),
       };
     case "set":
       return {
-        isCanonical: (tag) => tag !== LITERAL,
+        shortcut: { ...AS_IT_IS, tags: STRING_TAGS },
         convert(text, literal) {
           if (!literal) return text;
           const labels: unknown = JSON.parse(text);

@@ -1,5 +1,5 @@
 /** Byte strings, whose canonical text has one code point for each byte. */
-import { never, type Reading, type ValueReader } from "./reader.ts";
+import { NO_SHORTCUT, type Reading, type ValueReader } from "./reader.ts";
 
 const NOT_BASE64 = /[^A-Za-z\d+/_-]/;
 const NOT_HEX = /[^\da-f]/i;
@@ -27,7 +27,7 @@ export function binaryReader(
 ): ValueReader {
   const width = type.name === "binary" ? (type.length ?? 0) : 0;
   return {
-    isCanonical: never,
+    shortcut: NO_SHORTCUT,
     convert(text, literal) {
       const bytes = decode(text, literal);
       if (!bytes) throw refusal(undefined, cure);

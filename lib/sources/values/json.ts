@@ -1,6 +1,6 @@
 /** JSON documents as MySQL prints them. Numbers keep their digits, and members their order. */
 import { doubleText } from "../../model/float.ts";
-import { never, type Reading, type ValueReader } from "./reader.ts";
+import { NO_SHORTCUT, type Reading, type ValueReader } from "./reader.ts";
 
 /** Between strings: separators, space, and numbers with an exponent. */
 const RESPELT = /[,:]|\s+|(?<![\d.])\d[\d.]*[eE][+-]?\d+/g;
@@ -8,7 +8,7 @@ const UNUSUAL_ESCAPE = /\\[u/]/;
 
 export function jsonReader({ refusal }: Reading): ValueReader {
   return {
-    isCanonical: never,
+    shortcut: NO_SHORTCUT,
     convert(text) {
       if (!isJson(text)) throw refusal();
       return mysqlJson(text);

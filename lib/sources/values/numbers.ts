@@ -1,18 +1,13 @@
 /** Numbers written in decimal digits, as text or as bare JSON. */
 import type { ColumnType, TypeName } from "../../model/column-type.ts";
 import { DOUBLE_SAFE_DIGITS, doubleText, FLOAT_SAFE_DIGITS, floatText } from "../../model/float.ts";
-import { isDigit, MINUS, POINT, ZERO } from "../syntax.ts";
+import { COUNT, DECIMAL, FLOAT, INTEGER } from "./forms.ts";
 import type { Reading, ValueReader } from "./reader.ts";
 
 const NUMBER = /^([+-]?)(?=\.?\d)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,3}))?$/i;
 /** Room for any DOUBLE written out in full. */
 const MAX_NUMBER_LENGTH = 1100;
 const INTEGER_BITS: Partial<Record<TypeName, number>> = { tinyint: 8, smallint: 16, mediumint: 24, int: 32 };
-/** Any shorter run of digits fits 64 bits. */
-const LONG_INTEGER_DIGITS = 19;
-const MAX_DECIMAL_DIGITS = 65;
-/** At most this long, a number without an exponent is well inside a FLOAT's normal range. */
-const MODERATE_LENGTH = 30;
 
 export function isNumber(text: string): boolean {
   return text.length <= MAX_NUMBER_LENGTH && NUMBER.test(text);
@@ -41,33 +36,12 @@ export function wholeDigits(text: string): string {
   return digits !== undefined && (!/e/i.test(text) || Number.isSafeInteger(Number(digits))) ? digits : text;
 }
 
-/** Where the whole part of an unpadded number ends, or -1 if there is none. */
-function wholePartEnd(bytes: Buffer, start: number, end: number): number {
-  const first = bytes[start] === MINUS ? start + 1 : start;
-  const at = digitsEnd(bytes, first, end);
-  return at === first || (bytes[first] === ZERO && at > first + 1) ? -1 : at;
-}
-
-function digitsEnd(bytes: Buffer, start: number, end: number): number {
-  let at = start;
-  while (at < end && isDigit(bytes[at])) at++;
-  return at;
-}
-
-/** How many digits follow the point of a plain number, or -1 for anything else and for what may be `-0`. */
-function fractionDigits(bytes: Buffer, start: number, end: number): number {
-  const point = wholePartEnd(bytes, start, end);
-  if (point < 0 || (bytes[start] === MINUS && bytes[start + 1] === ZERO && bytes[end - 1] === ZERO)) return -1;
-  if (point === end) return 0;
-  return bytes[point] === POINT && point + 1 < end && digitsEnd(bytes, point + 1, end) === end ? end - point - 1 : -1;
-}
-
 /** Also for BIT and YEAR. A negative value of an unsigned column has wrapped round, as in the binlog. */
 export function integerReader({ type, refusal }: Reading): ValueReader {
   const unsigned = isUnsigned(type);
   const bits = wrappingBits(type);
   return {
-    isCanonical: unsigned ? isCount : isInteger,
+    shortcut: { keeps: unsigned ? COUNT : INTEGER },
     convert(text, literal) {
       if (text === "true" || text === "false") return text === "true" ? "1" : "0";
       const digits = decimalText(text, 0);
@@ -84,17 +58,6 @@ export function integerReader({ type, refusal }: Reading): ValueReader {
   };
 }
 
-function isCount(_tag: number, bytes: Buffer, start: number, end: number): boolean {
-  const length = end - start;
-  if (length === 0 || length >= LONG_INTEGER_DIGITS || (length > 1 && bytes[start] === ZERO)) return false;
-  return digitsEnd(bytes, start, end) === end;
-}
-
-function isInteger(tag: number, bytes: Buffer, start: number, end: number): boolean {
-  if (end - start < 2 || bytes[start] !== MINUS) return isCount(tag, bytes, start, end);
-  return bytes[start + 1] !== ZERO && isCount(tag, bytes, start + 1, end);
-}
-
 function isUnsigned(type: ColumnType): boolean {
   return type.unsigned === true || type.name === "bit" || type.name === "year";
 }
@@ -107,10 +70,7 @@ function wrappingBits({ name, length }: ColumnType): number | undefined {
 
 export function decimalReader({ type: { scale }, refusal }: Reading): ValueReader {
   return {
-    isCanonical(_tag, bytes, start, end) {
-      const digits = fractionDigits(bytes, start, end);
-      return end - start <= MAX_DECIMAL_DIGITS && (scale === undefined ? digits >= 0 : digits === scale);
-    },
+    shortcut: { keeps: DECIMAL, digits: scale },
     convert(text) {
       const value = decimalText(text, scale);
       if (value === undefined) throw refusal();
@@ -121,13 +81,8 @@ export function decimalReader({ type: { scale }, refusal }: Reading): ValueReade
 
 export function floatReader({ type, refusal }: Reading): ValueReader {
   const isSingle = type.name === "float";
-  const safeDigits = isSingle ? FLOAT_SAFE_DIGITS : DOUBLE_SAFE_DIGITS;
   return {
-    isCanonical(_tag, bytes, start, end) {
-      const fraction = fractionDigits(bytes, start, end);
-      if (fraction < 0 || (fraction > 0 && bytes[end - 1] === ZERO) || end - start > MODERATE_LENGTH) return false;
-      return end - start - (fraction > 0 ? 1 : 0) - (bytes[start] === MINUS ? 1 : 0) <= safeDigits;
-    },
+    shortcut: { keeps: FLOAT, digits: isSingle ? FLOAT_SAFE_DIGITS : DOUBLE_SAFE_DIGITS },
     convert(text) {
       const value = isNumber(text) ? Number(text) : Number.NaN;
       if (!Number.isFinite(isSingle ? Math.fround(value) : value)) throw refusal();

@@ -3,10 +3,10 @@ import { familyOf } from "../../model/column-type.ts";
 import { binaryReader, fromLatin1 } from "./binary.ts";
 import { jsonReader } from "./json.ts";
 import { decimalReader, floatReader, integerReader } from "./numbers.ts";
-import { always, type Reading, type ValueReader } from "./reader.ts";
+import { AS_IT_IS, type Reading, type ValueReader } from "./reader.ts";
 import { dateReader, datetimeReader, timeReader } from "./times.ts";
 
-export const AS_SENT: ValueReader = { isCanonical: always, convert: (text) => text };
+export const AS_SENT: ValueReader = { shortcut: AS_IT_IS, convert: (text) => text };
 
 export function plainReader(reading: Reading): ValueReader {
   switch (familyOf(reading.type)) {

@@ -1,7 +1,7 @@
 /** Rows that have their place, their commit-ts and their table version, and whose cells nobody has looked at yet. */
 import { evenRuns } from "../../base/even-runs.ts";
 import type { ChangeId } from "../../log/logged-change.ts";
-import type { Transaction } from "../../schema/events.ts";
+import type { TableVersion, Transaction } from "../../schema/events.ts";
 import type { Route } from "../routes.ts";
 import type { Way } from "../routing/way.ts";
 
@@ -10,6 +10,10 @@ export interface Course {
   readonly route: Route;
   /** A text is the reason why they are refused. */
   readonly way: Way | string;
+}
+
+export function targetOf({ route, way }: Course): TableVersion {
+  return typeof way === "string" ? route.version : way.table;
 }
 
 /** Whole transactions, in columns, since they are copied to another process. */

@@ -13,7 +13,7 @@ import type { NamedWriter } from "../routing/parts.ts";
 import type { Router } from "../routing/router.ts";
 import type { Way } from "../routing/way.ts";
 import type { RowParts, Rows } from "../rows.ts";
-import { Backlog, type Course, type Share, type Stretch } from "./backlog.ts";
+import { Backlog, type Course, type Share, type Stretch, targetOf } from "./backlog.ts";
 import type { Notes } from "./play.ts";
 
 /** A transaction is never cut, since its rows are numbered. A larger one would not fit in a lane's request. */
@@ -126,10 +126,6 @@ export function isPlain(change: LoggedChange, verdict: Verdict | undefined, cata
   if (change.load?.role === "partial") return false;
   if (!verdict || !change.isSnapshot) return !verdict;
   return !verdict.tablesInDoubt && !verdict.rewritten && !verdict.missedCascades && !obstacleTo(verdict, catalog);
-}
-
-export function targetOf({ route, way }: Course): TableVersion {
-  return typeof way === "string" ? route.version : way.table;
 }
 
 function wayOf(router: Router, version: TableVersion): Way | string {

@@ -14,11 +14,12 @@ import { type RowParts, Rows } from "../rows.ts";
 import type { SplitRule } from "../split.ts";
 import { Tables } from "../tables.ts";
 import { type Course, type Share, Trait } from "./backlog.ts";
+import { Express, type LineWriter } from "./express.ts";
 
 export interface Stage extends Pick<RowParts, "rules" | "sink"> {
   readonly changes: Window;
   readonly splits: SplitRule;
-  readonly writer: { row(event: RowEvent, seq: number): void };
+  readonly writer: { row(event: RowEvent, seq: number): void; readonly lineWriter?: LineWriter | undefined };
   drain(): Promise<void>;
 }
 
@@ -51,6 +52,7 @@ class Player {
   private readonly counts = noCounts();
   private readonly rejections: Rejections;
   private readonly rows: Rows;
+  private readonly express: Express | undefined;
   private readonly ways = new Map<RowEvent["table"], Course["way"]>();
   private course: Course;
   private transaction: Transaction | undefined;
@@ -67,6 +69,8 @@ class Player {
     this.output = new Output(this, drain, splits, this.rejections, changes);
     const { output, rejections } = this;
     this.rows = new Rows({ routes: this, tables, counts, rejections, output, rules, sink });
+    const [{ lineWriter: writer }, { beforeImages }] = [stage.writer, this.rows];
+    this.express = writer && new Express(share, { changes, splits, writer, output, beforeImages });
   }
 
   includes(): boolean {
@@ -111,6 +115,8 @@ class Player {
   private playUntilWait(): "drain" | "release" | undefined {
     const { share, output } = this;
     while (this.nextTransaction < share.ends.length) {
+      if (output.needsDrain) return "drain";
+      if (!this.transaction && this.goesExpress()) continue;
       const traits = share.traits[this.nextTransaction] as number;
       const transaction = this.transaction ?? this.begin(traits);
       for (const end = share.ends[this.nextTransaction] as number; this.nextRow < end; this.nextRow++) {
@@ -131,6 +137,14 @@ class Player {
       if (traits & Trait.reorders) return "release";
     }
     return undefined;
+  }
+
+  private goesExpress(): boolean {
+    const next = this.express?.take(this.nextTransaction) ?? this.nextTransaction;
+    if (next === this.nextTransaction) return false;
+    this.nextTransaction = next;
+    this.nextRow = this.share.ends[next - 1] as number;
+    return true;
   }
 
   private begin(traits: number): Transaction {

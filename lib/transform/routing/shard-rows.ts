@@ -6,14 +6,18 @@ import { respelling } from "./join-columns.ts";
 const cells = new Cells();
 const builder = new RowBuilder();
 
-export function shardRows(shard: string, own: readonly Column[], merged: readonly Column[]): (row: Row) => Row {
-  const { bytes: name, start, end } = packRow([shard]);
+/** For each of the merged table's columns after the first: the shard's cell, or -1, and how its text changes. */
+export function shardSteps(own: readonly Column[], merged: readonly Column[]) {
   const places = new Map(own.map((column, cell) => [column.name.toLowerCase(), cell]));
-  const steps = merged.slice(1).map((column) => {
+  return merged.slice(1).map((column) => {
     const from = places.get(column.name.toLowerCase()) ?? -1;
     const source = own[from];
     return { from, respell: source && respelling(source.type, column.type) };
   });
+}
+
+export function shardRows(shard: string, steps: ReturnType<typeof shardSteps>): (row: Row) => Row {
+  const { bytes: name, start, end } = packRow([shard]);
   const isAlike = steps.every(({ from, respell }, cell) => from === cell && !respell);
 
   return (row) => {

@@ -1,6 +1,6 @@
 import type { Row } from "../../model/row.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
-import { shardRows } from "./shard-rows.ts";
+import { shardRows, shardSteps } from "./shard-rows.ts";
 
 /** How the rows of one source version reach the sink. */
 export interface Way {
@@ -8,10 +8,15 @@ export interface Way {
   /** Set where `table` is merged. */
   readonly shard?: string | undefined;
   readonly convert?: ((row: Row) => Row) | undefined;
+  /** Set where `convert` only moves cells: the source of each after the shard's name, or -1 for NULL. */
+  readonly shardCells?: readonly number[] | undefined;
 }
 
-export function wayTo({ table, shard }: Omit<Way, "convert">, from: TableVersion): Way {
-  return { table, shard, convert: shard === undefined ? undefined : shardRows(shard, from.columns, table.columns) };
+export function wayTo({ table, shard }: Pick<Way, "table" | "shard">, from: TableVersion): Way {
+  if (shard === undefined) return { table, shard, convert: undefined, shardCells: undefined };
+  const steps = shardSteps(from.columns, table.columns);
+  const shardCells = steps.some(({ respell }) => respell) ? undefined : steps.map(({ from }) => from);
+  return { table, shard, convert: shardRows(shard, steps), shardCells };
 }
 
 export function onWay(event: RowEvent, { table, convert }: Way): RowEvent {

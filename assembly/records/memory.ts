@@ -10,8 +10,23 @@ const MIB: usize = 1 << 20;
 export const RECORDS: usize = MIB;
 /** The rows of the current record. An empty one takes three bytes there and eight here. */
 export const ROWS: usize = RECORDS + 17 * MIB;
+
+/** A block of a batch's messages, what is known of each, and the digits of their sequence numbers. */
+export const MAX_BLOCK_BYTES: usize = MIB;
+export const MAX_MESSAGES: i32 = 1024;
+export const BLOCK: usize = ROWS + 48 * MIB;
+export const MESSAGES: usize = BLOCK + 2 * MIB;
+export const SEQUENCES: usize = MESSAGES + MIB;
+/** Where the cells of one row's images are. */
+export const CELLS: usize = SEQUENCES + MIB;
+/** What is made of a block. */
+export const MAX_ENTRIES: i32 = 1 << 14;
+export const MAX_BODIES_BYTES: usize = 3 * MIB;
+export const ENTRIES: usize = CELLS + MIB;
+export const BODIES: usize = ENTRIES + 2 * MIB;
+
 /** All that has been learned. */
-export const ARENA: usize = ROWS + 48 * MIB;
+export const ARENA: usize = BODIES + MAX_BODIES_BYTES;
 
 let free: usize = ARENA;
 

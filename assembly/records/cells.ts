@@ -1,26 +1,19 @@
 /** Copies JSON values into packed cells, as lib/model/row.ts lays them out. */
+import { LITERAL, NULL, PLAIN, TEXT } from "../../lib/model/cell-tags";
+import { byteAt, copy, OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE, writeHeader } from "../bytes";
 import { halfSurrogate } from "./host";
 import {
   BACKSLASH,
-  byteAt,
   codeUnitAt,
   isNull,
   isSpace,
   LETTER_U,
-  OPEN_BRACE,
-  OPEN_BRACKET,
-  QUOTE,
-  SPACE,
   skipPlainText,
   skipString,
   skipValue,
   unescaped,
 } from "./scan";
 
-const PLAIN: u32 = 1;
-const TEXT: u32 = 2;
-const LITERAL: u32 = 3;
-const NULL: u32 = 4;
 const MAX_HEADER_BYTES: usize = 5;
 /** The deepest that an envelope puts a column's value. */
 const VALUE_DEPTH = 3;
@@ -51,8 +44,8 @@ export function addCell(start: usize): usize {
   return end;
 }
 
-function addRange(tag: u32, start: usize, end: usize): void {
-  out = copy(start, end, writeHeader(tag, end - start));
+function addRange(tag: i32, start: usize, end: usize): void {
+  out = copy(start, end, writeHeader(tag, end - start, out));
 }
 
 /** Without the space between tokens, so that an indented record gives the same cell. */
@@ -103,22 +96,9 @@ function writeUtf8(code: u32, to: usize): usize {
 }
 
 /** A cell whose length was not known has been written after room for the longest header. */
-function addDraft(tag: u32, end: usize): void {
+function addDraft(tag: i32, end: usize): void {
   const start = out + MAX_HEADER_BYTES;
-  const to = writeHeader(tag, end - start);
+  const to = writeHeader(tag, end - start, out);
   memory.copy(to, start, end - start);
   out = to + end - start;
-}
-
-function writeHeader(tag: u32, length: usize): usize {
-  let at = out;
-  let rest = ((<u32>length) << 2) | tag;
-  for (; rest >= 0x80; rest >>= 7) store<u8>(at++, rest | 0x80);
-  store<u8>(at, rest);
-  return at + 1;
-}
-
-function copy(start: usize, end: usize, to: usize): usize {
-  for (let at = start; at < end; at += 16) v128.store(to + at - start, v128.load(at));
-  return to + end - start;
 }

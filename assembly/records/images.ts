@@ -1,8 +1,10 @@
 /** Turns the JSON objects that hold row images into rows, without looking at a name that it has seen in that place. */
+
+import { byteAt, OPEN_BRACE, OPEN_BRACKET } from "../bytes";
 import { addCell, out, writeAt } from "./cells";
 import { learnMember } from "./host";
 import { ROWS } from "./memory";
-import { byteAt, CLOSE_BRACKET, COMMA, isNull, OPEN_BRACE, OPEN_BRACKET, skipByte, skipSpace, skipValue } from "./scan";
+import { CLOSE_BRACKET, COMMA, isNull, skipByte, skipSpace, skipValue } from "./scan";
 import { find, KnownText, newTrie, Trie } from "./trie";
 
 /** The meaning of the text that ends an object. Any other leads to a value, and means the layout up to there. */
@@ -12,9 +14,17 @@ export const NOT_IMAGES: i32 = -1;
 
 /** Its cells follow it, and then the next image at a multiple of four. */
 @unmanaged
-class Image {
+export class Image {
   layout: i32 = 0;
   end: usize = 0;
+}
+
+export function cellsOf(image: Image): usize {
+  return changetype<usize>(image) + offsetof<Image>();
+}
+
+export function imageAfter(image: Image): Image {
+  return changetype<Image>((image.end + 3) & ~3);
 }
 
 /** How many images the last value read holds. */

@@ -2,13 +2,8 @@
  * Finds which known text stands at an address without scanning for its end: a Patricia tree picks the one candidate by
  * a few telling bytes, and one comparison confirms it. No text may be the beginning of another.
  */
+import { agreement, byteAt } from "../bytes";
 import { allocate } from "./memory";
-import { byteAt } from "./scan";
-
-const MAX_REPEAT_BYTES = 128;
-const LAST_TEXT = memory.data(MAX_REPEAT_BYTES);
-const NO_TEXT = usize.MAX_VALUE;
-let lastLength = NO_TEXT;
 
 @unmanaged
 export class Trie {
@@ -26,6 +21,8 @@ export class KnownText extends Trie {
   length: usize = 0;
   /** A number that JavaScript has given it. */
   meaning: i32 = 0;
+  /** Only a template's last text may have one. */
+  recipe: usize = 0;
 }
 
 export function newTrie(): Trie {
@@ -76,21 +73,8 @@ export function lengthOf(known: KnownText): usize {
   return known.length;
 }
 
-export function isRepeat(start: usize, end: usize): bool {
-  const length = end - start;
-  if (length === lastLength && agreement(LAST_TEXT, start, length) === length) return true;
-  lastLength = length <= <usize>MAX_REPEAT_BYTES ? length : NO_TEXT;
-  if (lastLength !== NO_TEXT) memory.copy(LAST_TEXT, start, length);
-  return false;
-}
-
-/** How many bytes are alike, up to `limit`. */
-function agreement(first: usize, second: usize, limit: usize): usize {
-  for (let offset: usize = 0; offset < limit; offset += 16) {
-    const unlike = i8x16.bitmask(i8x16.eq(v128.load(first + offset), v128.load(second + offset))) ^ 0xffff;
-    if (unlike !== 0) return min(offset + ctz(unlike), limit);
-  }
-  return limit;
+export function giveRecipe(known: KnownText, recipe: usize): void {
+  known.recipe = recipe;
 }
 
 function branchOf(node: Trie, byte: u32): usize {

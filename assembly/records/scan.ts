@@ -2,22 +2,27 @@
  * Strict JSON, scanned as bytes. A record is followed by a zero, which ends every loop and fails every comparison, so
  * nothing here checks bounds. Functions take an address and return the next one.
  */
+import {
+  byteAt,
+  COLON,
+  digitsEnd,
+  MINUS,
+  numberIn,
+  OPEN_BRACE,
+  OPEN_BRACKET,
+  POINT,
+  QUOTE,
+  SPACE,
+  ZERO,
+} from "../bytes";
 import { malformed, tooDeep } from "./host";
 
-export const SPACE: u32 = 0x20;
-export const QUOTE: u32 = 0x22;
 export const COMMA: u32 = 0x2c;
-export const OPEN_BRACKET: u32 = 0x5b;
 export const BACKSLASH: u32 = 0x5c;
 export const CLOSE_BRACKET: u32 = 0x5d;
-export const OPEN_BRACE: u32 = 0x7b;
 export const CLOSE_BRACE: u32 = 0x7d;
 export const LETTER_U: u32 = 0x75;
 const PLUS: u32 = 0x2b;
-const MINUS: u32 = 0x2d;
-const POINT: u32 = 0x2e;
-const ZERO: u32 = 0x30;
-const COLON: u32 = 0x3a;
 const LOWER_CASE: u32 = 0x20;
 const NULL_WORD: u32 = 0x6c6c756e;
 const TRUE_WORD: u32 = 0x65757274;
@@ -30,10 +35,6 @@ const MAX_WHOLE_DIGITS: usize = 19;
 export const NOT_WHOLE: u64 = u64.MAX_VALUE;
 /** MySQL allows a JSON value 100 levels. */
 export const MAX_DEPTH: i32 = 128;
-
-export function byteAt(at: usize): u32 {
-  return load<u8>(at);
-}
 
 export function isSpace(byte: u32): bool {
   return byte <= SPACE && (byte === SPACE || byte === 0x0a || byte === 0x0d || byte === 0x09);
@@ -101,10 +102,7 @@ export function codeUnitAt(start: usize): i32 {
 }
 
 function skipDigits(start: usize): usize {
-  let at = start;
-  for (let digits = 16; digits >= 16; at += min(digits, 16)) {
-    digits = ctz(i8x16.bitmask(i8x16.gt_u(i8x16.sub(v128.load(at), i8x16.splat(<i8>ZERO)), i8x16.splat(9))));
-  }
+  const at = digitsEnd(start);
   if (at === start) malformed(start);
   return at;
 }
@@ -118,14 +116,7 @@ function skipNumber(start: usize): usize {
 }
 
 export function wholeNumber(start: usize, end: usize): u64 {
-  if (end - start > MAX_WHOLE_DIGITS) return NOT_WHOLE;
-  let value: u64 = 0;
-  for (let at = start; at < end; at++) {
-    const digit = byteAt(at) - ZERO;
-    if (digit >= 10) return NOT_WHOLE;
-    value = value * 10 + digit;
-  }
-  return value;
+  return end - start > MAX_WHOLE_DIGITS || digitsEnd(start) < end ? NOT_WHOLE : numberIn(start, end);
 }
 
 /** `depth` is how many arrays and objects enclose the value. */

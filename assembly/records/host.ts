@@ -7,3 +7,6 @@ export declare function outOfMemory(): void;
 export declare function learnMember(trie: usize, layout: i32, at: usize): usize;
 export declare function readDictionary(at: usize): i32;
 export declare function dictionaryEnd(): usize;
+export declare function learnPairing(recipe: i32, keyStart: usize, keyEnd: usize, image: usize, oldImage: usize): usize;
+export declare function parseGtid(start: usize, end: usize): f64;
+export declare function parseTime(start: usize, end: usize): f64;

@@ -4,7 +4,7 @@ import { dictionaryEnd, readDictionary } from "./host";
 import { count, forgetLayouts, forgetRows, readImages } from "./images";
 import { allocate, freeAll } from "./memory";
 import { NOT_WHOLE, skipSpace, skipValue, wholeNumber } from "./scan";
-import { find, newTrie, Trie } from "./trie";
+import { find, KnownText, newTrie, Trie } from "./trie";
 
 export const VALUE: i32 = 0;
 export const IMAGES: i32 = 1;
@@ -12,7 +12,7 @@ export const DICTIONARY: i32 = 2;
 
 /** Holds what the current record put in it. lib/sources/json/field.ts reads these words. */
 @unmanaged
-class Field {
+export class Field {
   start: usize = 0;
   end: usize = 0;
   /** The number of its dictionary, or the address of its first image. */
@@ -44,14 +44,20 @@ export function newField(kind: i32): Field {
  * Returns that number, or 0 if the record fits none.
  */
 export function readRecord(templates: Trie, start: usize, end: usize): i32 {
+  const last = matchRecord(templates, start, end);
+  return last ? -last.meaning : 0;
+}
+
+/** Gives the template's last text. */
+export function matchRecord(templates: Trie, start: usize, end: usize): KnownText | null {
   forgetRows();
   let at = start;
   let next = templates;
   while (true) {
     const text = find(next, at);
-    if (!text) return 0;
+    if (!text) return null;
     at += text.length;
-    if (text.meaning < 0) return skipSpace(at) === end ? -text.meaning : 0;
+    if (text.meaning < 0) return skipSpace(at) === end ? text : null;
     at = fill(changetype<Field>(text.meaning), at);
     next = text;
   }

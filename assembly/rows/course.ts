@@ -1,0 +1,44 @@
+import { Template } from "./csv";
+import { Projection } from "./step";
+
+/** The lines of one table of the sink. */
+@unmanaged
+export class Target {
+  start: usize;
+  end: usize;
+}
+
+/** How the rows of one shape become lines. lib/transform/kernel/courses.ts writes these words, and reads the counts. */
+@unmanaged
+export class Course {
+  /** Of the lines just made: one count for each kind, the updates that lacked their old row, and the first transaction. */
+  inserts: i32;
+  updates: i32;
+  deletes: i32;
+  withoutOldRow: i32;
+  firstTransaction: i32;
+  target: Target;
+
+  projection: Projection;
+  template: Template;
+  /** Unless they change one of the unique cells. */
+  keepsUpdatesWhole: i32;
+  uniqueCells: usize;
+  uniqueCellsEnd: usize;
+  /** A packed row of cells that every line has, and which count on from the projection's. */
+  constants: usize;
+  constantsEnd: usize;
+  constantCount: i32;
+  /** What a line can take up beyond twice its body. */
+  extraBytes: usize;
+}
+
+/** A row, in the order of its transaction. lib/transform/kernel/batch.ts writes these words. */
+@unmanaged
+export class Turn {
+  body: usize;
+  bodyBytes: usize;
+  kind: i32;
+  /** Zero if its rows cannot be taken. */
+  course: Course;
+}

@@ -1,0 +1,102 @@
+/**
+ * Takes whole transactions from their bodies in the log to finished lines. It stops before one that needs a decision:
+ * a cell without a shortcut, or an update that may have to be split or hidden.
+ */
+import { readVarint, varintEnd } from "../bytes";
+import { Course, Turn } from "./course";
+import { writeLine } from "./csv";
+import { forgetLinesAfter, hasRoom, lineCount, linesEnd, noteLine } from "./lines";
+import { NEW_CELLS, OLD_CELLS, TRANSACTIONS, TURNS } from "./memory";
+import { areEqual, cellIn, project, split } from "./projection";
+import { DECLINED } from "./rewrites";
+
+const INSERT = 0;
+const UPDATE = 1;
+const DELETE = 2;
+const ANY_KIND = -1;
+
+/** lib/transform/kernel/batch.ts writes these words. */
+@unmanaged
+class Transaction {
+  commitTs: u64;
+  /** The number of the turn after its last. */
+  end: i32;
+  /** Its deletes go first, then its updates. */
+  reorders: i32;
+}
+
+/** Returns the number of the first transaction that it has not taken. */
+export function takeTransactions(from: i32, to: i32, splitsUpdates: bool): i32 {
+  forgetLinesAfter(0);
+  for (let number = from; number < to; number++) {
+    const firstLine = lineCount;
+    const isTaken = transactionAt(number).reorders
+      ? takeRows(number, DELETE, firstLine, splitsUpdates) &&
+        takeRows(number, UPDATE, firstLine, splitsUpdates) &&
+        takeRows(number, INSERT, firstLine, splitsUpdates)
+      : takeRows(number, ANY_KIND, firstLine, splitsUpdates);
+    if (isTaken) continue;
+    forgetLinesAfter(firstLine);
+    return number;
+  }
+  return to;
+}
+
+function transactionAt(number: i32): Transaction {
+  return changetype<Transaction>(TRANSACTIONS + number * offsetof<Transaction>());
+}
+
+function takeRows(number: i32, kind: i32, firstLine: i32, splitsUpdates: bool): bool {
+  const transaction = transactionAt(number);
+  for (let index = number > 0 ? transactionAt(number - 1).end : 0; index < transaction.end; index++) {
+    const turn = changetype<Turn>(TURNS + index * offsetof<Turn>());
+    if (kind !== ANY_KIND && turn.kind !== kind) continue;
+    if (!turn.course || !hasRoom(turn) || !projectImages(turn, splitsUpdates)) return false;
+    const course = turn.course;
+    split(course.constants, course.constantsEnd, course.constantCount, constantsIn(course));
+    const end = writeLine(
+      course.template,
+      turn.kind,
+      NEW_CELLS,
+      transaction.commitTs,
+      lineCount - firstLine,
+      linesEnd(),
+    );
+    if (end === DECLINED) return false;
+    noteLine(turn, number, end);
+  }
+  return true;
+}
+
+function constantsIn(course: Course): usize {
+  return changetype<usize>(cellIn(NEW_CELLS, course.projection.count));
+}
+
+/** Leaves the image that the line shows in `NEW_CELLS`. */
+function projectImages(turn: Turn, splitsUpdates: bool): bool {
+  const projection = turn.course.projection;
+  const oldSize = readVarint(turn.body);
+  const oldStart = varintEnd;
+  const oldEnd = oldSize > 0 ? oldStart + oldSize - 1 : oldStart;
+  const newSize = readVarint(oldEnd);
+  if (newSize === 0) return oldSize > 0 && project(projection, oldStart, oldEnd, NEW_CELLS);
+  if (!project(projection, varintEnd, varintEnd + newSize - 1, NEW_CELLS)) return false;
+  if (oldSize === 0) return true;
+  if (splitsUpdates || !turn.course.keepsUpdatesWhole) return false;
+  return project(projection, oldStart, oldEnd, OLD_CELLS) && keepsKeys(turn.course) && showsChange(projection.count);
+}
+
+function keepsKeys(course: Course): bool {
+  for (let at = course.uniqueCells; at < course.uniqueCellsEnd; at += sizeof<i32>())
+    if (differs(load<i32>(at))) return false;
+  return true;
+}
+
+function showsChange(count: i32): bool {
+  for (let cell = 0; cell < count; cell++) if (differs(cell)) return true;
+  return false;
+}
+
+function differs(cell: i32): bool {
+  return !areEqual(cellIn(OLD_CELLS, cell), cellIn(NEW_CELLS, cell));
+}

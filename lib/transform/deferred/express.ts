@@ -1,0 +1,112 @@
+/**
+ * Where a sink's lines follow a template, the kernel makes them for many transactions at once, and no row becomes an
+ * event. It takes only those in which nothing is to be decided, so the sink gets the same bytes either way.
+ */
+import type { LineTemplate } from "../../codecs/lines.ts";
+import type { Window } from "../../log/window.ts";
+import type { TableVersion } from "../../schema/events.ts";
+import type { BeforeImages } from "../before-images.ts";
+import { KernelBatch } from "../kernel/batch.ts";
+import { KernelCourses, type Taken } from "../kernel/courses.ts";
+import { rowKernel } from "../kernel/kernel.ts";
+import type { Output } from "../output.ts";
+import type { SplitRule } from "../split.ts";
+import { type Share, targetOf } from "./backlog.ts";
+
+/** One table's batch stays in the processor's cache. With many, each should still get some lines from it. */
+const MIN_BATCH_BYTES = 128 << 10;
+const BATCH_BYTES_FOR_EACH_COURSE = 4 << 10;
+
+/** The part of a sink's writer that takes finished lines. */
+export interface LineWriter {
+  templateOf(table: TableVersion): LineTemplate | undefined;
+  /** How many bytes it can take at once, with no need to know where transactions end. */
+  roomFor(table: TableVersion): number;
+  /** Whole transactions. The bytes are only lent. */
+  lines(table: TableVersion, firstTs: bigint, bytes: Buffer): void;
+}
+
+export interface ExpressParts {
+  readonly changes: Window;
+  readonly splits: SplitRule;
+  readonly writer: LineWriter;
+  readonly output: Output;
+  readonly beforeImages: BeforeImages;
+}
+
+/** Whose courses and batch the kernel holds. It keeps no share alive. */
+let tenant: symbol | undefined;
+
+export class Express {
+  private readonly id = Symbol();
+  private readonly kernel = rowKernel();
+  private readonly share: Share;
+  private readonly parts: ExpressParts;
+  private readonly courses: KernelCourses;
+  private readonly batch: KernelBatch;
+  /** In any of the share's transactions. */
+  private readonly splitsUpdates: boolean;
+  /** The transactions before this one are known to be left to the caller. */
+  private resumesAt: number;
+
+  constructor(share: Share, parts: ExpressParts) {
+    const { changes, splits, writer } = parts;
+    this.share = share;
+    this.parts = parts;
+    this.courses = new KernelCourses(this.kernel, share.courses, splits, (table) => writer.templateOf(table));
+    this.batch = new KernelBatch(this.kernel, share, changes, this.courses.addresses);
+    this.splitsUpdates = splits.splitsAll({
+      commitTs: lowestOf(share.commitTs),
+      net: false,
+      snapshot: true,
+      late: false,
+    });
+    this.resumesAt = this.courses.isEmpty ? share.ends.length : 0;
+  }
+
+  /** Writes some of the share's transactions from this one on, or none. Returns the number of the next. */
+  take(first: number): number {
+    if (first < this.resumesAt) return first;
+    const { from, to } = this.batchWith(first);
+    const next = from + this.kernel.call.takeTransactions(first - from, to - from, this.splitsUpdates);
+    this.resumesAt = next < to ? next + 1 : next;
+    if (next === first) return first;
+
+    const taken = this.courses.taken();
+    if (taken.every(({ course, start, end }) => end - start <= this.parts.writer.roomFor(targetOf(course)))) {
+      this.write(taken);
+      return next;
+    }
+    this.resumesAt = next;
+    return first;
+  }
+
+  private batchWith(transaction: number): KernelBatch {
+    const { batch, share, id } = this;
+    if (tenant !== id) this.courses.load();
+    if (tenant !== id || transaction >= batch.to)
+      batch.load(transaction, Math.max(MIN_BATCH_BYTES, share.courses.length * BATCH_BYTES_FOR_EACH_COURSE));
+    tenant = id;
+    return batch;
+  }
+
+  private write(taken: readonly Taken[]): void {
+    const { writer, output, beforeImages } = this.parts;
+    const written = new Set<TableVersion>();
+    for (const { course, tally, withoutOldRow, firstTransaction, start, end } of taken) {
+      output.addTally(course.route.version, tally);
+      if (tally.update > 0) beforeImages.update(course.route.basis.shape, withoutOldRow === 0);
+      if (written.has(targetOf(course))) continue;
+      written.add(targetOf(course));
+      const firstTs = this.share.commitTs[this.batch.from + firstTransaction] as bigint;
+      writer.lines(targetOf(course), firstTs, this.kernel.bytes.subarray(start, end));
+      output.addUndrained(end - start);
+    }
+  }
+}
+
+function lowestOf(list: BigUint64Array): bigint {
+  let lowest = 0;
+  for (let at = 1; at < list.length; at++) if ((list[at] as bigint) < (list[lowest] as bigint)) lowest = at;
+  return list[lowest] as bigint;
+}

@@ -1,0 +1,160 @@
+/** A share's courses in the words of assembly/rows/course.ts and csv.ts. */
+import { ByteWriter } from "../../base/bytes.ts";
+import type { LineTemplate } from "../../codecs/lines.ts";
+import { packRow } from "../../model/row.ts";
+import type { TableVersion } from "../../schema/events.ts";
+import type { Course } from "../deferred/backlog.ts";
+import type { Tally } from "../output.ts";
+import type { Way } from "../routing/way.ts";
+import type { SplitRule } from "../split.ts";
+import type { RowKernel } from "./kernel.ts";
+
+const WORD = 4;
+/** A commit-ts has twenty digits at most, and the kernel overwrites sixteen bytes more than it writes. */
+const SPARE_BYTES = 64;
+
+/** What the kernel has made of one course's rows. */
+export interface Taken {
+  readonly course: Course;
+  readonly tally: Tally;
+  readonly withoutOldRow: number;
+  readonly firstTransaction: number;
+  /** Where the lines of all courses to its table are. */
+  readonly start: number;
+  readonly end: number;
+}
+
+/** They are laid out here, since the kernel's memory may serve another share whenever this one waits. */
+export class KernelCourses {
+  /** By each course's number; 0 for one whose rows the kernel cannot take. */
+  readonly addresses: Int32Array;
+  private readonly kernel: RowKernel;
+  private readonly image = new ByteWriter();
+  private readonly byAddress = new Map<number, Course>();
+  /** The addresses of what courses have in common. */
+  private readonly shared = new Map<object, number>();
+
+  constructor(
+    kernel: RowKernel,
+    courses: readonly Course[],
+    splits: SplitRule,
+    templateOf: (table: TableVersion) => LineTemplate | undefined,
+  ) {
+    this.kernel = kernel;
+    this.addresses = Int32Array.from(courses, (course) => {
+      const template = isPlain(course) && templateOf((course.way as Way).table);
+      return template ? this.addIfRoom(course, template, splits) : 0;
+    });
+  }
+
+  get isEmpty(): boolean {
+    return this.byAddress.size === 0;
+  }
+
+  load(): void {
+    this.kernel.bytes.set(this.image.view(), this.kernel.at.COURSES);
+  }
+
+  /** Of the lines that have just been made, in the order of each course's first. */
+  taken(): Taken[] {
+    const { call, at, words } = this.kernel;
+    const word = (address: number, index: number) => words[(address >> 2) + index] as number;
+    return Array.from({ length: call.sortLines() }, (_, index) => {
+      const address = word(at.TAKEN, index);
+      const target = word(address, 5);
+      return {
+        course: this.byAddress.get(address) as Course,
+        tally: { insert: word(address, 0), update: word(address, 1), delete: word(address, 2) },
+        withoutOldRow: word(address, 3),
+        firstTransaction: word(address, 4),
+        start: word(target, 0),
+        end: word(target, 1),
+      };
+    });
+  }
+
+  private addIfRoom(course: Course, template: LineTemplate, splits: SplitRule): number {
+    // No course takes as much as the other half.
+    if (this.image.length > this.kernel.at.MAX_COURSES_BYTES / 2) return 0;
+    const { version, keyless, projection } = course.route;
+    const { table, shard } = course.way as Way;
+    const constants = shard === undefined ? [] : [shard, null];
+    const { bytes, start, end } = packRow(constants);
+    const fields = fieldsOf(course, template);
+    const address = this.addWords([
+      ...[0, 0, 0, 0, 0, this.once(table, () => this.addWords([0, 0]))],
+      this.once(projection.words, () => this.addWords(projection.words)),
+      this.addTemplate(template, fields),
+      Number(splits.splitsOnlyKeyChanges(version, keyless)),
+      ...this.rangeOf(this.addWords(version.uniqueCells)),
+      ...this.rangeOf(this.addBytes(bytes.subarray(start, end)), end - start),
+      constants.length,
+      2 * (end - start) + this.extraBytesOf(template),
+    ]);
+    this.byAddress.set(address, course);
+    return address;
+  }
+
+  private addTemplate({ openings, delimiter, nullMarker, terminator }: LineTemplate, fields: number[]): number {
+    const texts = [openings.insert, openings.update, openings.delete, delimiter, nullMarker, terminator];
+    const addresses = texts.map((text) => this.once(text, () => this.addText(text)));
+    return this.addWords([...addresses, ...this.rangeOf(this.addWords(fields))]);
+  }
+
+  private extraBytesOf({ openings, delimiter, nullMarker, terminator, fields }: LineTemplate): number {
+    const forEachField = delimiter.length + nullMarker.length + this.kernel.at.REWRITTEN_BYTES;
+    return openings.insert.length + fields.length * forEachField + terminator.length + SPARE_BYTES;
+  }
+
+  private once(key: object, add: () => number): number {
+    const address = this.shared.get(key) ?? add();
+    this.shared.set(key, address);
+    return address;
+  }
+
+  /** For what has just been added. */
+  private rangeOf(start: number, length = this.end - start): number[] {
+    return [start, start + length];
+  }
+
+  private addText(text: Buffer): number {
+    const address = this.addWords([text.length]);
+    this.addBytes(text);
+    return address;
+  }
+
+  private addBytes(bytes: Buffer): number {
+    const { image, end } = this;
+    image.append(bytes);
+    while (image.length % WORD !== 0) image.byte(0);
+    return end;
+  }
+
+  private addWords(words: Iterable<number>): number {
+    const { image, end } = this;
+    for (const word of words) {
+      image.reserve(WORD);
+      image.words.setInt32(image.length, word, true);
+      image.length += WORD;
+    }
+    return end;
+  }
+
+  private get end(): number {
+    return this.kernel.at.COURSES + this.image.length;
+  }
+}
+
+/** No rule looks at its values. */
+function isPlain({ route: { projection, isFiltered }, way }: Course): boolean {
+  if (typeof way === "string" || (way.shard !== undefined && !way.shardCells)) return false;
+  return !isFiltered && !projection.hasMasks && projection.fitsKernel;
+}
+
+/** A merged table's line takes the shard's name, and NULL for what the shard lacks, from the course's constants. */
+function fieldsOf({ route, way }: Course, { fields }: LineTemplate): number[] {
+  const { shardCells } = way as Way;
+  const [name, nothing] = [route.version.columns.length, route.version.columns.length + 1];
+  const sources = shardCells && [name, ...shardCells.map((from) => (from < 0 ? nothing : from))];
+  return fields.flatMap(({ style, cell = 0 }) => [style, sources?.[cell] ?? cell]);
+}
