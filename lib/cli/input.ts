@@ -1,8 +1,9 @@
 /** Reads files of producer records, in the forms that people save them in. */
-import { statSync } from "node:fs";
+import { readSync, statSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { pipeline, Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import { setImmediate } from "node:timers/promises";
 import { createGunzip } from "node:zlib";
 import { ByteWriter } from "../base/bytes.ts";
 import { UsageError } from "../base/errors.ts";
@@ -16,7 +17,7 @@ export interface SavedRecord {
   readonly line: number;
 }
 
-const CHUNK_BYTES = 1024 * 1024;
+const CHUNK_BYTES = 256 * 1024;
 /** Well above the limit of a record, so that an oversized one can still be quarantined whole. */
 const MAX_PIECE_BYTES = 128 * 1024 * 1024;
 const GZIP_MAGIC = "1f8b";
@@ -56,8 +57,10 @@ export function listed(records: Records): SavedRecord[] {
 async function* chunksOf(path: string): AsyncIterable<Buffer> {
   const file = await open(path);
   try {
-    for (const chunk = Buffer.allocUnsafe(CHUNK_BYTES); ; ) {
-      const { bytesRead } = await file.read(chunk, 0, CHUNK_BYTES, null);
+    // Only a pipe can keep us waiting. A file read on another thread would land in another core's cache.
+    const isFile = (await file.stat()).isFile();
+    for (const chunk = Buffer.allocUnsafe(CHUNK_BYTES); ; await setImmediate()) {
+      const bytesRead = isFile ? readSync(file.fd, chunk) : (await file.read(chunk)).bytesRead;
       if (bytesRead === 0) return;
       yield chunk.subarray(0, bytesRead);
     }
@@ -139,7 +142,7 @@ async function* split(chunks: AsyncIterable<Buffer>): AsyncIterable<SavedRecords
   for await (const chunk of chunks) {
     text.append(chunk);
     // A long record is scanned again only once the text has doubled, which keeps the time linear.
-    if (scannedBytes > CHUNK_BYTES / 16 && text.length < scannedBytes * 2) continue;
+    if (scannedBytes > CHUNK_BYTES / 4 && text.length < scannedBytes * 2) continue;
     const { records, rest } = splitter.split(text.view(), false);
     if (records.starts.length > 0) yield unwrapped(records);
     if (rest.length > MAX_PIECE_BYTES) {

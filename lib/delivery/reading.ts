@@ -96,8 +96,8 @@ async function read(start: RoundStart, plan: ReadPlan, roundBytes: number) {
 
   const count = wanted.reduce((sum, { info }) => sum + info.count, 0);
   const window = new Window(count, start.memory);
-  const old: ChangeId[] = [];
-  const fresh: ChangeId[] = [];
+  const oldRanges: IdRange[] = [];
+  const freshRanges: IdRange[] = [];
   /** For each shard, what follows its last entry in the window. */
   const ends = new Map<string, Cursor>();
   try {
@@ -109,8 +109,8 @@ async function read(start: RoundStart, plan: ReadPlan, roundBytes: number) {
 
       const { first } = window.add(shard.id, info, segment, from, to);
       const firstFresh = first + Math.max(firstNew - from, 0);
-      pushIds(old, first, firstFresh);
-      pushIds(fresh, firstFresh, first + to - from);
+      oldRanges.push([first, firstFresh]);
+      freshRanges.push([firstFresh, first + to - from]);
       const arrivalMs = to < segment.count ? segment.arrivalMs(to) : undefined;
       beyondMs = Math.min(beyondMs, arrivalMs ?? beyondMs);
       ends.set(shard.id, arrivalMs === undefined ? nextSegment(info) : { segment: info.number, entry: to, arrivalMs });
@@ -120,6 +120,7 @@ async function read(start: RoundStart, plan: ReadPlan, roundBytes: number) {
     throw error;
   }
 
+  const [old, fresh] = [idsIn(oldRanges), idsIn(freshRanges)];
   // Shards were added in order of name, and the sort is stable.
   for (const list of [old, fresh]) sortByArrival(window, list);
 
@@ -142,14 +143,21 @@ function isDue(arrivalMs: number, { throughMs, completeMs }: Due): boolean {
   return arrivalMs <= throughMs && arrivalMs < completeMs;
 }
 
+/** Arrivals never fall within a segment, so most are due to their end. */
 function dueEnd(segment: Segment, from: number, due: Due): number {
+  if (isDue(segment.arrivalMs(segment.count - 1), due)) return segment.count;
   let to = from;
   while (to < segment.count && isDue(segment.arrivalMs(to), due)) to++;
   return to;
 }
 
-function pushIds(list: ChangeId[], from: ChangeId, to: ChangeId): void {
-  for (let id = from; id < to; id++) list.push(id);
+type IdRange = readonly [from: ChangeId, to: ChangeId];
+
+function idsIn(ranges: readonly IdRange[]): ChangeId[] {
+  const ids = new Array<ChangeId>(ranges.reduce((count, [from, to]) => count + to - from, 0));
+  let at = 0;
+  for (const [from, to] of ranges) for (let id = from; id < to; id++) ids[at++] = id;
+  return ids;
 }
 
 /** How many of `fresh` fit in a round: whole messages, and at least one. */

@@ -28,6 +28,8 @@ export interface Storage {
   readonly runtime: Runtime;
   /** It goes when this process ends. */
   readonly isScratch?: boolean;
+  /** For a process that reads the log that it fills: what it has just written need not be read back. */
+  readonly written?: SegmentCache;
   /** Whose log, checkpoints and catalog are meant: the default source's if left out. Changefeeds belong to none. */
   readonly source?: string;
 }
@@ -75,9 +77,9 @@ export function compareSequences(a: string, b: string): number {
 export class ChangeLog {
   private readonly storage: Storage;
   /** Held changes are read again by each round until they are released. */
-  private readonly recent: LRUCache<string, Segment>;
+  private readonly recent: SegmentCache;
 
-  constructor(storage: Storage, recent = segmentCache()) {
+  constructor(storage: Storage, recent = storage.written ?? segmentCache()) {
     this.storage = storage;
     this.recent = recent;
   }
@@ -122,7 +124,7 @@ export class ChangeLog {
 
   /** Past the budget the cache is of no use: the next round would push its segments out before it reached them. */
   async load({ key, rewrites = 0 }: SegmentInfo, memory?: MemoryBudget): Promise<Segment> {
-    const name = `${key} ${rewrites}`;
+    const name = cacheName(key, rewrites);
     const segment = this.recent.get(name) ?? (await loadSegment(this.storage.objects, key));
     if (memory?.isExhausted) this.recent.clear();
     else this.recent.set(name, segment);
@@ -136,7 +138,7 @@ export class ChangeLog {
     writer: Pick<SegmentWriter, "finish">,
     from: Pick<SegmentInfo, "lastSequence" | "source" | "checkpoint">,
   ): Promise<SegmentInfo | undefined> {
-    const { objects, items, runtime } = this.storage;
+    const { objects, items, runtime, written } = this.storage;
     if (!head) {
       const registration = { format: FORMAT, bornMs: runtime.nowMs(), sweptThrough: 0, sweptArrivalMs: 0 };
       await items.put(this.shardItem(shard, registration), undefined);
@@ -147,6 +149,7 @@ export class ChangeLog {
     const key = `${this.prefixOf(shard)}${sortKey(number)}-${revision}`;
     const { pieces, contents } = writer.finish();
     await objects.create(key, pieces);
+    written?.set(cacheName(key, 0), new Segment(key, pieces));
 
     const body: SegmentInfo = { format: FORMAT, number, key, writtenMs: runtime.nowMs(), ...from, ...contents };
     const item = { partition: this.partitionOf(shard), sort: sortKey(number), revision, body };
@@ -208,9 +211,15 @@ export class ChangeLog {
   }
 }
 
-function segmentCache(): LRUCache<string, Segment> {
+type SegmentCache = LRUCache<string, Segment>;
+
+function cacheName(key: string, rewrites: number): string {
+  return `${key} ${rewrites}`;
+}
+
+export function segmentCache(maxSize = CACHED_BYTES): SegmentCache {
   return new LRUCache({
-    maxSize: CACHED_BYTES,
+    maxSize,
     sizeCalculation: (segment) => segment.bodies.length + 2 * segment.index.length + 1,
   });
 }

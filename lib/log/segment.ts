@@ -58,17 +58,13 @@ export class Segment implements ChangeBatch, EntryStore {
   private knownEntries: Entries | undefined;
   private knownOffsets: Uint32Array | undefined;
 
-  constructor(key: string, bytes: Buffer) {
-    if (bytes.length < PREAMBLE_BYTES || bytes.toString("latin1", 0, 4) !== MAGIC) throw damaged(key);
-    requireFormat(key, bytes.readUInt32LE(4), FORMAT);
-    if (bytes.readUInt32LE(8) !== crc32(bytes.subarray(CHECKED_FROM))) throw damaged(key);
-
-    this.count = bytes.readUInt32LE(12);
-    const shapesStart = PREAMBLE_BYTES + this.count * ENTRY_BYTES;
-    const bodiesStart = shapesStart + bytes.readUInt32LE(16);
-    this.index = bytes.subarray(PREAMBLE_BYTES, shapesStart);
-    this.shapes = parseShapes(bytes.subarray(shapesStart, bodiesStart));
-    this.bodies = bytes.subarray(bodiesStart);
+  /** Takes the stored bytes, or what `packSegment` has just given. */
+  constructor(key: string, stored: Buffer | readonly Uint8Array[]) {
+    const [, index, shapeLines, bodies] = (Buffer.isBuffer(stored) ? unpack(key, stored) : stored).map(bufferOver);
+    this.index = index as Buffer;
+    this.count = this.index.length / ENTRY_BYTES;
+    this.shapes = parseShapes(shapeLines as Buffer);
+    this.bodies = bodies as Buffer;
   }
 
   get entries(): Entries {
@@ -97,6 +93,19 @@ export class Segment implements ChangeBatch, EntryStore {
   body(entry: number): ByteReader {
     return new ByteReader(this.bodies, this.offsets[entry]);
   }
+}
+
+function unpack(key: string, bytes: Buffer): Uint8Array[] {
+  if (bytes.length < PREAMBLE_BYTES || bytes.toString("latin1", 0, 4) !== MAGIC) throw damaged(key);
+  requireFormat(key, bytes.readUInt32LE(4), FORMAT);
+  if (bytes.readUInt32LE(8) !== crc32(bytes.subarray(CHECKED_FROM))) throw damaged(key);
+  const shapesStart = PREAMBLE_BYTES + bytes.readUInt32LE(12) * ENTRY_BYTES;
+  const cuts = [0, PREAMBLE_BYTES, shapesStart, shapesStart + bytes.readUInt32LE(16)];
+  return cuts.map((start, at) => bytes.subarray(start, cuts[at + 1]));
+}
+
+function bufferOver({ buffer, byteOffset, length }: Uint8Array): Buffer {
+  return Buffer.from(buffer, byteOffset, length);
 }
 
 function bodyOffsets(entries: Entries, count: number): Uint32Array {

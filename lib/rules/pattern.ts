@@ -29,7 +29,8 @@ export function readPattern(text: string, caseSensitive: boolean): Pattern {
     return { length: all.length, matchesAll: false, matches: regexMatcher(`^${RE2JS.quote(name)}$`, flags) };
   }
   const { length, source } = translateWildcard(text);
-  return { length, matchesAll: source === ".*", matches: regexMatcher(`^${source}$`, flags | RE2JS.DOTALL) };
+  if (source === ".*") return { length, matchesAll: true, matches: () => true };
+  return { length, matchesAll: false, matches: regexMatcher(`^${source}$`, flags | RE2JS.DOTALL) };
 }
 
 /** Go's syntax and linear time, whatever the expression. Not anchored. */

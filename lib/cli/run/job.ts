@@ -1,6 +1,6 @@
 /** `run` on files: the two Lambda functions' work, taking turns in one process. */
 import type { DatabaseConfig, SourceConfig } from "../../config/config.ts";
-import { storageOf } from "../../log/log.ts";
+import { segmentCache, storageOf } from "../../log/log.ts";
 import { createDecoder } from "../../sources/decode.ts";
 import { requireIntact } from "./intact.ts";
 import { ingestion } from "./intake.ts";
@@ -12,7 +12,11 @@ export interface Job extends FeedJob, Dealing {
   readonly paths: readonly string[];
 }
 
-export async function runJob(job: Job): Promise<JobResult> {
+/** A round of the default size, and what is held beside it. */
+const KEPT_LOG_BYTES = 64 << 20;
+
+export async function runJob(given: Job): Promise<JobResult> {
+  const job = { ...given, storage: { ...given.storage, written: segmentCache(KEPT_LOG_BYTES) } };
   const { source, changefeed } = job;
   const storage = storageOf(job.storage, source.name);
   let completeMs = () => 0;

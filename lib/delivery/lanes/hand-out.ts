@@ -30,7 +30,7 @@ export function openDeferral(start: RoundStart, building: Building): Deferral | 
   const { window: changes, writer, drain } = building;
   const stage = { changes, rules, sink, splits: splitRule(sink.splitPolicy, building.splitting), writer, drain };
   const here: Encode = async (backlog, stretch) => {
-    const [share] = backlog.cut(stretch, 1) as [Share];
+    const share = backlog.whole(stretch);
     return [[share, await play(share, stage)]];
   };
   const encode =

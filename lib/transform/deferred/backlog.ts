@@ -93,6 +93,20 @@ export class Backlog {
     return { rows: this.startOf(to) - this.startOf(from), bytes };
   }
 
+  /** As one share, which lasts until the backlog is cleared. */
+  whole({ from, to }: Stretch): Share {
+    const { listing, count, rows, courses } = this;
+    if (to - from < count) return this.shareOf(Array.from({ length: to - from }, (_, at) => from + at));
+    return {
+      ids: listing.ids.subarray(0, rows),
+      turns: listing.turns.subarray(0, rows),
+      ends: listing.ends.subarray(0, count),
+      commitTs: listing.commitTs.subarray(0, count),
+      traits: listing.traits.subarray(0, count),
+      courses,
+    };
+  }
+
   /**
    * Each share makes files of its own. So tables that no transaction ties together are first laid end to end: many
    * tables are then handed out whole, and a large one in ranges.
@@ -100,7 +114,7 @@ export class Backlog {
   cut({ from, to }: Stretch, count: number): Share[] {
     const groups = new Map<number, number[]>();
     for (let at = from; at < to; at++) {
-      const group = count > 1 ? this.groupOf((this.listing.turns[this.startOf(at)] as number) >>> 1) : 0;
+      const group = this.groupOf((this.listing.turns[this.startOf(at)] as number) >>> 1);
       groups.get(group)?.push(at) ?? groups.set(group, [at]);
     }
     const ordered = ([] as number[]).concat(...groups.values());
