@@ -20,6 +20,9 @@ import { sinkEnvironment } from "../runtime.ts";
 
 /** Each try has its own retries, of a few seconds. */
 const TRIES_WHILE_UNAVAILABLE = 3;
+/** For a sink that waits on a server, in rounds: how far reading may be ahead, and the least that is worth a call. */
+const ROUNDS_AHEAD = 8;
+const SMALLEST_ROUND = 1 / 3;
 
 export interface FeedJob {
   readonly storage: Storage;
@@ -57,8 +60,9 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
   await start(job);
   const followErasures = erasureFollower({ ...environment, storage, sources, changefeed, rules });
   const tallies = new Map<string, Tally>();
-  let [rounds, unreadBytes, roundBytes] = [0, 0, changefeed.maxRoundBytes];
-  let onCommitted = () => {};
+  const { maxRoundBytes } = changefeed;
+  let [rounds, unreadBytes, heldBytes] = [0, 0, 0];
+  let isServerIdle = true;
   /** Settles once the full rounds so far are published, with a delivery if one has ended the run. */
   let ending: Promise<Delivery | undefined> = Promise.resolve(undefined);
 
@@ -70,8 +74,7 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
     inputs: sources.map((source) => ({ source, findFrontier: async () => ({ completeMs: completeMs() }) })),
     onEnqueued(built) {
       rounds++;
-      onCommitted();
-      roundBytes = Math.max(changefeed.maxRoundBytes, heldBytesIn(built.round.manifest.progress));
+      heldBytes = heldBytesIn(built.round.manifest.progress);
       for (const { table, ...counts } of built.tallies) {
         const name = withSource(built.channel.source, `${table.database}.${table.name}`);
         const tally = tallies.get(name) ?? { insert: 0, update: 0, delete: 0 };
@@ -92,12 +95,36 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
     }
   }
 
+  /** Gives a delivery that ends the run, unless an earlier one has. */
+  function deliverInTurn(hasTime: () => boolean): Promise<Delivery | undefined> {
+    const earlier = ending;
+    ending = inTurn(async () => {
+      const delivery = (await earlier) ?? (await deliver(hasTime));
+      return isHalted(delivery) || (delivery.outcome === "unavailable" && !sink.buffersRounds) ? delivery : undefined;
+    });
+    return ending;
+  }
+
   /** A second would take the small remainder, and make small files. */
-  async function deliverOneRound(committed: () => void): Promise<Delivery | undefined> {
-    const before = rounds;
-    onCommitted = committed;
-    const delivery = await deliver(() => rounds === before);
-    return isHalted(delivery) || (delivery.outcome === "unavailable" && !sink.buffersRounds) ? delivery : undefined;
+  async function deliverOneRound(): Promise<Delivery | undefined> {
+    if (unreadBytes < Math.max(maxRoundBytes, heldBytes)) return undefined;
+    unreadBytes -= Math.max(maxRoundBytes, heldBytes);
+    let before: number | undefined;
+    return deliverInTurn(() => (before ??= rounds) === rounds);
+  }
+
+  /** An idle server is given what there is. Meanwhile a backlog grows, whose rounds are built while it works. */
+  async function keepServerBusy(): Promise<Delivery | undefined> {
+    if (!isServerIdle && unreadBytes < ROUNDS_AHEAD * Math.max(maxRoundBytes, heldBytes)) return undefined;
+    const ended = await ending;
+    if (ended || !isServerIdle || unreadBytes < Math.max(maxRoundBytes * SMALLEST_ROUND, heldBytes)) return ended;
+    [unreadBytes, isServerIdle] = [0, false];
+    // A failure surfaces through `ending`.
+    const idle = () => {
+      isServerIdle = true;
+    };
+    deliverInTurn(() => true).then(idle, idle);
+    return undefined;
   }
 
   return {
@@ -107,17 +134,8 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
     logged(bytes: number): void {
       unreadBytes += bytes;
     },
-    /** Returns a delivery that ends the run. Where the sink waits on a server, that may be the one of the round before. */
-    async deliverIfFull(): Promise<Delivery | undefined> {
-      if (unreadBytes < roundBytes) return undefined;
-      unreadBytes -= roundBytes;
-      const earlier = ending;
-      return new Promise((resolve, reject) => {
-        const committed = () => sink.waitsOnServer && resolve(undefined);
-        ending = inTurn(async () => (await earlier) ?? deliverOneRound(committed));
-        ending.then(resolve, reject);
-      });
-    },
+    /** Returns a delivery that ends the run. Where the sink waits on a server, that may be an earlier one. */
+    deliverIfFull: sink.waitsOnServer ? keepServerBusy : deliverOneRound,
     deliverAll(): Promise<Delivery> {
       unreadBytes = 0;
       const earlier = ending;

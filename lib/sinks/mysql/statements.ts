@@ -8,6 +8,8 @@ import type { Target, TargetColumn } from "./target.ts";
 
 /** Well within any server's max_allowed_packet. */
 export const PACKET_BYTES = 1 << 20;
+/** A server takes longer statements more slowly. */
+const INSERT_BYTES = 48 << 10;
 /** Each row of a combined UPDATE goes through all of its CASEs. */
 const ROWS_PER_UPDATE = 48;
 const ROWS_PER_DELETE = 1000;
@@ -55,7 +57,7 @@ export class Statements {
         out.byte(COMMA);
       }
       out.bytes[out.length - 1] = CLOSE;
-      if (out.length >= PACKET_BYTES) this.end();
+      if (out.length - this.start >= INSERT_BYTES) this.end();
     }
     this.end();
   }
