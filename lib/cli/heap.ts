@@ -3,7 +3,6 @@
  * job's peak. Its limits cannot be set once Node runs, so they are kept here from outside.
  */
 import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from "node:v8";
-import { runInNewContext } from "node:vm";
 
 const CHECK_EVERY_MS = 20;
 /** It doubles once more from below this, to Node 20's size. Node 24 would go on to 128 MB, and be no faster. */
@@ -11,9 +10,10 @@ const YOUNG_BYTES = 20 << 20;
 /** Below this size of the process, V8 collects when it likes. */
 const ROOMY_BYTES = 280 << 20;
 const GARBAGE_BYTES = 24 << 20;
+/** V8 starts to collect when buffers have grown by this much. */
+const PRESSURE_BYTES = 64 << 20;
 
 export function keepHeapSmall(): void {
-  let collect: (() => void) | undefined;
   let mayGrow = true;
   /** The least that has been in use since the last collection here. */
   let leastBytes = 0;
@@ -30,14 +30,16 @@ export function keepHeapSmall(): void {
     // A collection takes time by the size of the heap, so a large heap gets few.
     const hasGrown = oldBytes + external_memory - leastBytes > Math.max(GARBAGE_BYTES, oldBytes / 3);
     if (!hasGrown || process.memoryUsage.rss() < ROOMY_BYTES) return;
-    collect ??= collector();
-    collect();
-    leastBytes = oldBytes + external_memory;
+    askForCollection();
+    leastBytes = oldBytes + external_memory + PRESSURE_BYTES;
   }
   setInterval(check, CHECK_EVERY_MS).unref();
 }
 
-function collector(): () => void {
-  setFlagsFromString("--expose-gc");
-  return runInNewContext("gc");
+/**
+ * A forced collection would also drop the hidden class of every short-lived object, and with those the compiled code of
+ * a row's whole way. So V8 is moved to one of its own, by a buffer whose pages are never touched.
+ */
+function askForCollection(): void {
+  Buffer.allocUnsafeSlow(PRESSURE_BYTES);
 }

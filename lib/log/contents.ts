@@ -34,13 +34,16 @@ export function tableHash(shape: Pick<Shape, "database" | "table">): number {
 }
 
 export function positionRange(entries: Entries, count: number): Pick<Contents, "lowest" | "highest"> {
-  let [lowest, highest] = [-1, -1];
-  for (let entry = 0; entry < count; entry++) {
-    if (!entries.has(entry, Flag.positioned)) continue;
-    if (highest < 0 || entries.compare(entry, highest) > 0) highest = entry;
-    if (lowest < 0 || (highest !== entry && entries.compare(entry, lowest) < 0)) lowest = entry;
-  }
+  const [lowest, highest] = [furthest(entries, count, -1), furthest(entries, count, 1)];
   return lowest < 0 ? {} : { lowest: entries.position(lowest), highest: entries.position(highest) };
+}
+
+/** The entry whose position is furthest in a direction, or -1. */
+function furthest(entries: Entries, count: number, direction: 1 | -1): number {
+  let found = -1;
+  for (let entry = 0; entry < count; entry++)
+    if (entries.has(entry, Flag.positioned) && (found < 0 || direction * entries.compare(entry, found) > 0)) found = entry;
+  return found;
 }
 
 export function tableHashes(shapes: readonly Shape[], hasDdl: boolean): number[] | undefined {

@@ -65,8 +65,7 @@ export class ParquetFile {
     const { rows, writer } = this;
     const meta = META.map((element) => new ColumnValues(element, rows));
     const cells = new RowColumns(this.wanted, rows);
-    const reader = new ByteReader(this.packed.view());
-    for (let row = 0; row < rows; row++) this.unpack(reader, meta, cells);
+    this.unpack(meta, cells);
     if (cells.unfit && !this.hasUnfit) writer.addColumn(UNFIT);
     this.hasUnfit ||= cells.unfit !== undefined;
     const unfit = this.hasUnfit ? [ColumnValues.of(UNFIT, cells.unfit ?? Array(rows).fill(null))] : [];
@@ -74,12 +73,15 @@ export class ParquetFile {
     [this.rows, this.packed.length, this.commitTimes, this.transaction] = [0, 0, [], undefined];
   }
 
-  private unpack(reader: ByteReader, meta: readonly ColumnValues[], cells: RowColumns): void {
-    meta[0]?.addBytes(reader.bytes, reader.skip(1), reader.offset);
-    meta[1]?.addInt64(this.commitTimes[reader.varint()] as bigint);
-    const seq = reader.varint();
-    meta[2]?.addInteger(seq, seq);
-    cells.add(readRow(reader) as Row);
+  private unpack(meta: readonly ColumnValues[], cells: RowColumns): void {
+    const reader = new ByteReader(this.packed.view());
+    for (let row = 0; row < this.rows; row++) {
+      meta[0]?.addBytes(reader.bytes, reader.skip(1), reader.offset);
+      meta[1]?.addInt64(this.commitTimes[reader.varint()] as bigint);
+      const seq = reader.varint();
+      meta[2]?.addInteger(seq, seq);
+      cells.add(readRow(reader) as Row);
+    }
   }
 }
 
