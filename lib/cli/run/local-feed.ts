@@ -63,6 +63,8 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
   const { maxRoundBytes } = changefeed;
   let [rounds, unreadBytes, heldBytes] = [0, 0, 0];
   let isServerIdle = true;
+  /** As it was when the delivery under way was asked for, so that reading on does not change where its rounds end. */
+  let frontierMs = 0;
   /** Settles once the full rounds so far are published, with a delivery if one has ended the run. */
   let ending: Promise<Delivery | undefined> = Promise.resolve(undefined);
 
@@ -71,7 +73,7 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
     changefeed,
     rules,
     crew: job.threads && new Crew(job.threads),
-    inputs: sources.map((source) => ({ source, findFrontier: async () => ({ completeMs: completeMs() }) })),
+    inputs: sources.map((source) => ({ source, findFrontier: async () => ({ completeMs: frontierMs }) })),
     onEnqueued(built) {
       rounds++;
       heldBytes = heldBytesIn(built.round.manifest.progress);
@@ -87,7 +89,8 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
   /** Captures run side by side, and a deliverer takes one call at a time. */
   const inTurn = pLimit(1);
 
-  async function deliver(hasTime?: () => boolean): Promise<Delivery> {
+  async function deliver(throughMs: number, hasTime?: () => boolean): Promise<Delivery> {
+    frontierMs = throughMs;
     for (let tries = 1; ; tries++) {
       const delivery = await deliverer.deliver(sink, hasTime);
       if (delivery.outcome !== "unavailable" || tries === TRIES_WHILE_UNAVAILABLE) return delivery;
@@ -97,11 +100,13 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
 
   /** Gives a delivery that ends the run, unless an earlier one has. */
   function deliverInTurn(hasTime: () => boolean): Promise<Delivery | undefined> {
-    const earlier = ending;
+    const [earlier, throughMs] = [ending, completeMs()];
     ending = inTurn(async () => {
-      const delivery = (await earlier) ?? (await deliver(hasTime));
+      const delivery = (await earlier) ?? (await deliver(throughMs, hasTime));
       return isHalted(delivery) || (delivery.outcome === "unavailable" && !sink.buffersRounds) ? delivery : undefined;
     });
+    // A failure surfaces with the next call.
+    ending.catch(() => {});
     return ending;
   }
 
@@ -110,7 +115,10 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
     if (unreadBytes < Math.max(maxRoundBytes, heldBytes)) return undefined;
     unreadBytes -= Math.max(maxRoundBytes, heldBytes);
     let before: number | undefined;
-    return deliverInTurn(() => (before ??= rounds) === rounds);
+    const earlier = ending;
+    const delivering = deliverInTurn(() => (before ??= rounds) === rounds);
+    // Lanes would be idle while the input is read, and this thread while they encode.
+    return job.threads ? earlier : delivering;
   }
 
   /** An idle server is given what there is. Meanwhile a backlog grows, whose rounds are built while it works. */
@@ -119,7 +127,6 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
     const ended = await ending;
     if (ended || !isServerIdle || unreadBytes < Math.max(maxRoundBytes * SMALLEST_ROUND, heldBytes)) return ended;
     [unreadBytes, isServerIdle] = [0, false];
-    // A failure surfaces through `ending`.
     const idle = () => {
       isServerIdle = true;
     };
@@ -139,7 +146,7 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
     deliverAll(): Promise<Delivery> {
       unreadBytes = 0;
       const earlier = ending;
-      return inTurn(async () => (await earlier) ?? deliver());
+      return inTurn(async () => (await earlier) ?? deliver(completeMs()));
     },
     async followErasures(delivery: Delivery, occasion: Occasion): Promise<void> {
       if (durable) await followErasures(delivery, occasion);
