@@ -8,7 +8,7 @@ export class Target {
   end: usize;
 }
 
-/** How the rows of one shape become lines. lib/transform/kernel/courses.ts writes these words, and reads the counts. */
+/** How the rows of one shape become lines. lib/transform/deferred/kernel-courses.ts writes these words, and reads the counts. */
 @unmanaged
 export class Course {
   /** Of the lines just made: one count for each kind, the updates that lacked their old row, and the first transaction. */
@@ -33,7 +33,7 @@ export class Course {
   extraBytes: usize;
 }
 
-/** A row, in the order of its transaction. lib/transform/kernel/batch.ts writes these words. */
+/** A row, in the order of its transaction. lib/transform/deferred/kernel-batch.ts writes these words. */
 @unmanaged
 export class Turn {
   body: usize;

@@ -14,7 +14,7 @@ import { byteAt, copy, digitsEnd, MINUS, QUOTE, writeByte, writeNumber, ZERO } f
 import { Cell, cellIn, isNested } from "./projection";
 import { DECLINED } from "./rewrites";
 
-/** A `LineTemplate`, as lib/transform/kernel/courses.ts writes it. Each text is its length and then its bytes. */
+/** A `LineTemplate`, as lib/transform/deferred/kernel-courses.ts writes it. Each text is its length and then its bytes. */
 @unmanaged
 export class Template {
   insert: usize;

@@ -15,7 +15,7 @@ const UPDATE = 1;
 const DELETE = 2;
 const ANY_KIND = -1;
 
-/** lib/transform/kernel/batch.ts writes these words. */
+/** lib/transform/deferred/kernel-batch.ts writes these words. */
 @unmanaged
 class Transaction {
   commitTs: u64;

@@ -42,7 +42,8 @@ export function positionRange(entries: Entries, count: number): Pick<Contents, "
 function furthest(entries: Entries, count: number, direction: 1 | -1): number {
   let found = -1;
   for (let entry = 0; entry < count; entry++)
-    if (entries.has(entry, Flag.positioned) && (found < 0 || direction * entries.compare(entry, found) > 0)) found = entry;
+    if (entries.has(entry, Flag.positioned) && (found < 0 || direction * entries.compare(entry, found) > 0))
+      found = entry;
   return found;
 }
 

@@ -10,6 +10,8 @@ import { parseTypeText } from "../../lib/schema/type-text.ts";
 import { DEFAULT_SOURCE } from "../../lib/setup/load.ts";
 import { valueReader } from "../../lib/sources/value-reader.ts";
 import { decimalText } from "../../lib/sources/values/numbers.ts";
+import { rowKernel } from "../../lib/transform/kernel/kernel.ts";
+import { projectionWords } from "../../lib/transform/kernel/steps.ts";
 import { holds, orRefused, textOf } from "../support/property.ts";
 
 const TYPES = [
@@ -39,21 +41,46 @@ function readerOf(format, typeText, debezium = {}) {
   });
 }
 
+/** What the kernel makes of one cell; `undefined` if it leaves it to `convert`. */
+function byShortcut({ shortcut }, { text, literal }, neighbour = "") {
+  const [{ call, at, bytes, words }, builder] = [rowKernel(), new RowBuilder()];
+  builder[literal ? "literal" : "value"](text);
+  builder.value(neighbour);
+  const row = builder.finish();
+  words.set(projectionWords([{ from: 0, isUntyped: false, shortcut }], 2), at.PROJECTION >> 2);
+  call.projectRow(row.bytes.copy(bytes, at.ROW, row.start, row.end));
+  return new Cells().load({ bytes, start: at.PACKED, end: call.packRow() }).value(0);
+}
+
+/** The headers of the cells of these lengths look like a minus, digits and a point. */
+const neighbours = fc.constantFrom(0, 11, 12, 13, 14).map((length) => "5".repeat(length));
+
 describe.each(["canal-json", "debezium", "maxwell", "dms"])("%s", (format) => {
-  test.each(TYPES)("a cell of type '%s' is passed untouched only if converting it changes nothing", (type) => {
-    const [reader, builder] = [readerOf(format, type), new RowBuilder()];
+  test.each(TYPES)("a shortcut for a cell of type '%s' gives what converting its text does", (type) => {
+    const reader = readerOf(format, type);
     return holds(
-      [sent],
-      ({ text, literal }) => {
-        builder[literal ? "literal" : "value"](text);
-        const cells = new Cells().load(builder.finish());
-        const converted = orRefused(() => reader.convert(text, literal));
+      [sent, neighbours],
+      (cell, neighbour) => {
+        const converted = orRefused(() => reader.convert(cell.text, cell.literal));
         expect(converted).toBeTypeOf("string");
-        if (reader.isCanonical(cells.tag(0), cells.bytes, cells.start(0), cells.end(0))) expect(converted).toBe(text);
+        expect(byShortcut(reader, cell, neighbour) ?? converted).toBe(converted);
       },
       300,
     );
   });
+});
+
+test.each([
+  ["bigint", "-9223372036854775"],
+  ["int unsigned", "0"],
+  ["decimal(12,2)", "-0.05"],
+  ["double", "0.25"],
+  ["date", "2026-12-31"],
+  ["datetime(3)", "2026-12-31 23:59:59.120"],
+  ["time", "23:00:59"],
+  ["varchar(9)", 'a"b'],
+])("a canonical %s takes the shortcut", (type, text) => {
+  expect(byShortcut(readerOf("canal-json", type), { text, literal: false })).toBe(text);
 });
 
 const count = fc.stringMatching(/^-?\d{1,16}0{0,6}$/).map((text) => ({ text, literal: true }));
@@ -64,21 +91,21 @@ const zulu = quoted(fc.stringMatching(/^\d{4}-[01]\d-[0-3]\d[T ][0-2]\d:[0-6]\d:
 test.each([
   ...["datetime", "datetime(3)", "timestamp"].map((type) => ["dms", type, {}, zulu]),
   ...["datetime", "datetime(2)", "datetime(6)"].map((type) => ["debezium", type, {}, count]),
+  ["debezium", "timestamp", {}, fc.oneof(zulu, quoted(fc.constant("1970-01-01T00:00:00Z")))],
+  ["debezium", "date", {}, fc.integer({ min: -9, max: 3e6 }).map((days) => ({ text: String(days), literal: true }))],
   ...["connect", "nanoseconds"].map((timePrecision) => ["debezium", "datetime(5)", { timePrecision }, count]),
   ...["decimal(12,2)", "decimal(9,0)", "decimal(40,24)"].map((type) => ["debezium", type, {}, shortBase64]),
   ["debezium", "decimal(9,0)", { decimalHandling: "precise" }, shortBase64],
 ])("%s: a %s that is rewritten as bytes is what converting its text gives (%j)", async (format, type, modes, usual) => {
-  const [reader, builder, target] = [readerOf(format, type, modes), new RowBuilder(), Buffer.alloc(32)];
+  const reader = readerOf(format, type, modes);
   let rewritten = 0;
   await holds(
-    [fc.oneof({ weight: 5, arbitrary: usual }, sent)],
-    ({ text, literal }) => {
-      builder[literal ? "literal" : "value"](text);
-      const cells = new Cells().load(builder.finish());
-      const end = reader.rewrite(cells.tag(0), cells.bytes, cells.start(0), cells.end(0), target, 1);
-      if (end < 0) return;
-      rewritten++;
-      expect(target.toString("utf8", 1, end)).toBe(reader.convert(text, literal));
+    [fc.oneof({ weight: 5, arbitrary: usual }, sent), neighbours],
+    (cell, neighbour) => {
+      const text = byShortcut(reader, cell, neighbour);
+      if (text === undefined) return;
+      if (text !== cell.text) rewritten++;
+      expect(text).toBe(reader.convert(cell.text, cell.literal));
     },
     1000,
   );

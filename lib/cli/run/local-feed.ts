@@ -99,10 +99,11 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
   }
 
   /** Gives a delivery that ends the run, unless an earlier one has. */
-  function deliverInTurn(hasTime: () => boolean): Promise<Delivery | undefined> {
+  function deliverInTurn(maxRounds: number): Promise<Delivery | undefined> {
     const [earlier, throughMs] = [ending, completeMs()];
     ending = inTurn(async () => {
-      const delivery = (await earlier) ?? (await deliver(throughMs, hasTime));
+      const [ended, before] = [await earlier, rounds];
+      const delivery = ended ?? (await deliver(throughMs, () => rounds - before < maxRounds));
       return isHalted(delivery) || (delivery.outcome === "unavailable" && !sink.buffersRounds) ? delivery : undefined;
     });
     // A failure surfaces with the next call.
@@ -114,9 +115,8 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
   async function deliverOneRound(): Promise<Delivery | undefined> {
     if (unreadBytes < Math.max(maxRoundBytes, heldBytes)) return undefined;
     unreadBytes -= Math.max(maxRoundBytes, heldBytes);
-    let before: number | undefined;
     const earlier = ending;
-    const delivering = deliverInTurn(() => (before ??= rounds) === rounds);
+    const delivering = deliverInTurn(1);
     // Lanes would be idle while the input is read, and this thread while they encode.
     return job.threads ? earlier : delivering;
   }
@@ -130,7 +130,7 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
     const idle = () => {
       isServerIdle = true;
     };
-    deliverInTurn(() => true).then(idle, idle);
+    deliverInTurn(Number.POSITIVE_INFINITY).then(idle, idle);
     return undefined;
   }
 

@@ -1,17 +1,17 @@
 /**
  * Where a sink's lines follow a template, the kernel makes them for many transactions at once, and no row becomes an
- * event. It takes only those in which nothing is to be decided, so the sink gets the same bytes either way.
+ * event. It takes only those in which nothing is to be decided, so the sink gets the same lines either way.
  */
 import type { LineTemplate } from "../../codecs/lines.ts";
 import type { Window } from "../../log/window.ts";
 import type { TableVersion } from "../../schema/events.ts";
 import type { BeforeImages } from "../before-images.ts";
-import { KernelBatch } from "../kernel/batch.ts";
-import { KernelCourses, type Taken } from "../kernel/courses.ts";
 import { rowKernel } from "../kernel/kernel.ts";
 import type { Output } from "../output.ts";
 import type { SplitRule } from "../split.ts";
 import { type Share, targetOf } from "./backlog.ts";
+import { KernelBatch } from "./kernel-batch.ts";
+import { KernelCourses, type Taken } from "./kernel-courses.ts";
 
 /** One table's batch stays in the processor's cache. With many, each should still get some lines from it. */
 const MIN_BATCH_BYTES = 128 << 10;
@@ -44,7 +44,7 @@ export class Express {
   private readonly parts: ExpressParts;
   private readonly courses: KernelCourses;
   private readonly batch: KernelBatch;
-  /** In any of the share's transactions. */
+  /** In any transaction that there could be. */
   private readonly splitsUpdates: boolean;
   /** The transactions before this one are known to be left to the caller. */
   private resumesAt: number;
@@ -55,12 +55,7 @@ export class Express {
     this.parts = parts;
     this.courses = new KernelCourses(this.kernel, share.courses, splits, (table) => writer.templateOf(table));
     this.batch = new KernelBatch(this.kernel, share, changes, this.courses.addresses);
-    this.splitsUpdates = splits.splitsAll({
-      commitTs: lowestOf(share.commitTs),
-      net: false,
-      snapshot: true,
-      late: false,
-    });
+    this.splitsUpdates = splits.splitsAll({ commitTs: 0n, net: false, snapshot: true, late: false });
     this.resumesAt = this.courses.isEmpty ? share.ends.length : 0;
   }
 
@@ -103,10 +98,4 @@ export class Express {
       output.addUndrained(end - start);
     }
   }
-}
-
-function lowestOf(list: BigUint64Array): bigint {
-  let lowest = 0;
-  for (let at = 1; at < list.length; at++) if ((list[at] as bigint) < (list[lowest] as bigint)) lowest = at;
-  return list[lowest] as bigint;
 }

@@ -3,11 +3,11 @@ import { ByteWriter } from "../../base/bytes.ts";
 import type { LineTemplate } from "../../codecs/lines.ts";
 import { packRow } from "../../model/row.ts";
 import type { TableVersion } from "../../schema/events.ts";
-import type { Course } from "../deferred/backlog.ts";
+import type { RowKernel } from "../kernel/kernel.ts";
 import type { Tally } from "../output.ts";
 import type { Way } from "../routing/way.ts";
 import type { SplitRule } from "../split.ts";
-import type { RowKernel } from "./kernel.ts";
+import type { Course } from "./backlog.ts";
 
 const WORD = 4;
 /** A commit-ts has twenty digits at most, and the kernel overwrites sixteen bytes more than it writes. */

@@ -1,8 +1,8 @@
 /** Some whole transactions of a share, in the words of assembly/rows/transactions.ts. */
 import type { ChangeId } from "../../log/logged-change.ts";
 import type { Window } from "../../log/window.ts";
-import { type Listing, Trait } from "../deferred/backlog.ts";
-import type { RowKernel } from "./kernel.ts";
+import type { RowKernel } from "../kernel/kernel.ts";
+import { type Listing, Trait } from "./backlog.ts";
 
 const TURN_WORDS = 4;
 const TRANSACTION_BYTES = 16;
