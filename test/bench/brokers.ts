@@ -39,15 +39,21 @@ async function deliverOnly(sinkUri, rows) {
   const world = await engine({ shards: 4, tables: 1, sinkUri });
   for (let done = 0; done < rows; done += 20_000) for (const ingest of world.arrive(20_000, 1000)) await ingest();
   world.nowMs += 60_000;
-  const { seconds } = await timed(async () => {
+  const time = await timed(async () => {
     if ((await world.deliver()) !== rows) throw new Error("Not all rows were delivered.");
   });
   await world.close();
-  return { seconds };
+  return time;
 }
 
 export async function brokers() {
-  const row = table("Messages a second", ["Broker", "Bare client", "All of `deliver`", "All of `run`"]);
+  const row = table("Messages a second", [
+    "Broker",
+    "Bare client",
+    "All of `deliver`",
+    "All of `run`",
+    "The client's CPU, of `deliver`'s",
+  ]);
   for (const [name, start, bare, rows] of [
     ["Kafka", startKafka, bareKafka, 300_000],
     ["Pulsar", startPulsar, barePulsar, 100_000],
@@ -63,7 +69,12 @@ export async function brokers() {
         "seconds",
       );
       const speed = (seconds) => `${whole(rows / seconds)} (${ratio(client.seconds / seconds)})`;
-      row(name, whole(rows / client.seconds), ...[deliver.seconds, run.seconds].map(speed));
+      row(
+        name,
+        whole(rows / client.seconds),
+        ...[deliver.seconds, run.seconds].map(speed),
+        ratio(client.cpuSeconds / deliver.cpuSeconds),
+      );
     } finally {
       await broker.stop();
     }

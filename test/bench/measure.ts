@@ -42,9 +42,10 @@ export async function medians(contenders, by = "cpuSeconds") {
 }
 
 export async function timed(work) {
-  const started = performance.now();
+  const [started, used] = [performance.now(), process.cpuUsage()];
   await work();
-  return { seconds: (performance.now() - started) / 1000 };
+  const { user, system } = process.cpuUsage(used);
+  return { seconds: (performance.now() - started) / 1000, cpuSeconds: (user + system) / 1e6 };
 }
 
 export const whole = (number) => Math.round(number).toLocaleString("en-US");
