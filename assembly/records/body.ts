@@ -10,9 +10,9 @@ import { Pairing } from "./recipe";
 @unmanaged
 export class Message {
   arrivalMs: f64;
-  /** The number, or where its digits are. */
+  /** Where its digits are, and how many; or the number, and -1. */
   sequence: f64;
-  sequenceBytes: usize;
+  sequenceBytes: i32;
   start: usize;
   end: usize;
   line: u32;
@@ -29,7 +29,7 @@ const SPARE_BYTES: usize = 96;
 
 export function mostBytesOf(pairing: Pairing, main: Image, old: Image, message: Message): usize {
   const cellBytes = main.end - cellsOf(main) + (old.end - cellsOf(old));
-  return 2 * (cellBytes + pairing.columns) + message.sequenceBytes + SPARE_BYTES;
+  return 2 * (cellBytes + pairing.columns) + <usize>message.sequenceBytes + SPARE_BYTES;
 }
 
 // These return the address after what they wrote. Where there is no old image, `old` is the main one.
@@ -42,7 +42,7 @@ export function writeImages(pairing: Pairing, main: Image, old: Image, to: usize
 
 export function writeOrigin(message: Message, part: u32, to: usize): usize {
   const at = writeVarint(part, writeVarint(message.line, to));
-  if (message.sequenceBytes > 0) {
+  if (message.sequenceBytes >= 0) {
     const digits = <usize>message.sequence;
     return copy(digits, digits + message.sequenceBytes, writeVarint(<u32>message.sequenceBytes, at));
   }

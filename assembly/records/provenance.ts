@@ -1,6 +1,6 @@
 /**
  * Where and when a streamed row was made, by each producer's rules. Each function must come to the same as the
- * `provenanceReader` in that producer's decode.ts, which lists its fields, or else find the record unusual.
+ * `provenanceReader` in that producer's decode.ts, or else find the record unusual.
  */
 import { CANAL, DEBEZIUM, DMS, LAST_STEP, MAXWELL } from "../../lib/sources/decoding/recipe-words";
 import { Entry, GTID, NEXT, POSITIONED, PREVIOUS, SENT_US, TABLE_STEP, TSO } from "./entry";
@@ -16,7 +16,7 @@ import {
   timeIn,
   tsoIn,
 } from "./fields";
-import { fieldOf, Recipe } from "./recipe";
+import { Recipe } from "./recipe";
 
 const UNNUMBERED: f64 = -1;
 const LOGICAL_BITS: u64 = 18;
@@ -37,76 +37,71 @@ export function describe(recipe: Recipe, entry: Entry): void {
   else withTso(recipe, entry);
 }
 
-/** Its fields: ts, xid, gtid, position, xoffset. Its setting: whether the row ends its transaction. */
 function asMaxwell(recipe: Recipe, entry: Entry): void {
-  const step = or(integerIn(fieldOf(recipe, 4)), recipe.setting ? LAST_STEP : UNNUMBERED);
-  const gtid = gtidIn(fieldOf(recipe, 2));
-  entry.commitMs = commitMsIn(fieldOf(recipe, 0), 1000);
-  entry.transaction = or(gtid, integerIn(fieldOf(recipe, 1)));
-  if (isMissing(entry.transaction)) entry.transaction = hashOf(fieldOf(recipe, 2));
-  const file = binlogPlaceIn(fieldOf(recipe, 3));
+  const step = or(integerIn(recipe.step), recipe.commits ? LAST_STEP : UNNUMBERED);
+  const gtid = gtidIn(recipe.gtid);
+  entry.commitMs = commitMsIn(recipe.time, 1000);
+  entry.transaction = or(gtid, integerIn(recipe.transaction));
+  if (isMissing(entry.transaction)) entry.transaction = hashOf(recipe.gtid);
+  const file = binlogPlaceIn(recipe.place);
   if (isMissing(file)) return;
-  place(entry, file, offsetFound, step);
+  setPosition(entry, file, offsetFound, step);
   if (!isMissing(gtid)) entry.traits |= GTID;
   if (step > 0 && step < LAST_STEP) entry.traits |= PREVIOUS;
-  if (step >= 0 && !recipe.setting) entry.traits |= NEXT;
+  if (step >= 0 && !recipe.commits) entry.traits |= NEXT;
 }
 
-/** Its fields: those of `withTso`, and gtid. */
 function asCanal(recipe: Recipe, entry: Entry): void {
   withTso(recipe, entry);
-  entry.transaction = hashOf(fieldOf(recipe, 3));
+  entry.transaction = hashOf(recipe.gtid);
 }
 
-/** Its fields: the TSO, the step, and the time. */
 function withTso(recipe: Recipe, entry: Entry): void {
-  const tso = tsoIn(fieldOf(recipe, 0));
-  const step = or(integerIn(fieldOf(recipe, 1)), UNNUMBERED);
-  entry.commitMs = tso > 0 ? <f64>(tso >> LOGICAL_BITS) : commitMsIn(fieldOf(recipe, 2), 1);
+  const tso = tsoIn(recipe.place);
+  const step = or(integerIn(recipe.step), UNNUMBERED);
+  entry.commitMs = tso > 0 ? <f64>(tso >> LOGICAL_BITS) : commitMsIn(recipe.time, 1);
   if (tso === 0) return;
-  place(entry, entry.commitMs, <f64>(tso & ((1 << LOGICAL_BITS) - 1)), step);
+  setPosition(entry, entry.commitMs, <f64>(tso & ((1 << LOGICAL_BITS) - 1)), step);
   entry.traits |= TSO;
 }
 
-/** Its fields: transaction-id, transaction-record-id, commit-timestamp, and the two ids of the record before. */
 function asDms(recipe: Recipe, entry: Entry): void {
-  const transaction = integerIn(fieldOf(recipe, 0));
-  const step = integerIn(fieldOf(recipe, 1));
+  const transaction = integerIn(recipe.transaction);
+  const step = integerIn(recipe.step);
   entry.transaction = transaction;
-  entry.commitMs = timeIn(fieldOf(recipe, 2));
+  entry.commitMs = timeIn(recipe.time);
   if (isMissing(transaction) || isMissing(step)) return;
   const file = floor(transaction / BINLOG_RANGE);
-  place(entry, file, transaction - file * BINLOG_RANGE, step);
-  if (step > 1 && integerIn(fieldOf(recipe, 3)) === transaction && integerIn(fieldOf(recipe, 4)) === step - 1)
+  setPosition(entry, file, transaction - file * BINLOG_RANGE, step);
+  if (step > 1 && integerIn(recipe.previousTransaction) === transaction && integerIn(recipe.previousStep) === step - 1)
     entry.traits |= PREVIOUS;
 }
 
-/** Its fields: ts_ms, pos, gtid, the transaction's id, and those of `debeziumStep`. */
 function asDebezium(recipe: Recipe, entry: Entry): void {
-  const offset = integerIn(fieldOf(recipe, 1));
+  const offset = integerIn(recipe.place);
   const step = debeziumStep(recipe, entry);
-  if (!isMissing(recipe.file) && !isMissing(offset)) place(entry, recipe.file, offset, step);
-  entry.commitMs = commitMsIn(fieldOf(recipe, 0), 1);
-  entry.transaction = gtidIn(fieldOf(recipe, 2));
+  if (!isMissing(recipe.file) && !isMissing(offset)) setPosition(entry, recipe.file, offset, step);
+  entry.commitMs = commitMsIn(recipe.time, 1);
+  entry.transaction = gtidIn(recipe.gtid);
   if (!isMissing(entry.transaction)) entry.traits |= GTID;
-  else entry.transaction = or(hashOf(fieldOf(recipe, 2)), hashOf(fieldOf(recipe, 3)));
+  else entry.transaction = or(hashOf(recipe.gtid), hashOf(recipe.transaction));
 }
 
-/** As in steps.ts. Its fields: total_order, data_collection_order, row, ts_us, ts_ms. Its setting: the half. */
+/** As in steps.ts. */
 function debeziumStep(recipe: Recipe, entry: Entry): f64 {
-  const order = integerIn(fieldOf(recipe, 4));
+  const order = integerIn(recipe.order);
   if (order > 0) {
-    const ofTable = integerIn(fieldOf(recipe, 5));
+    const ofTable = integerIn(recipe.tableOrder);
     number = (ofTable > 0 ? ofTable : order) - 1;
     entry.traits |= order > 1 ? TABLE_STEP | PREVIOUS : TABLE_STEP;
     return order - 1;
   }
-  number = or(integerIn(fieldOf(recipe, 7)), or(integerIn(fieldOf(recipe, 8)), 0) * 1000);
+  number = or(integerIn(recipe.sentUs), or(integerIn(recipe.sentMs), 0) * 1000);
   entry.traits |= SENT_US;
-  return or(integerIn(fieldOf(recipe, 6)) * 2 + recipe.setting, UNNUMBERED);
+  return or(integerIn(recipe.step) * 2 + recipe.half, UNNUMBERED);
 }
 
-function place(entry: Entry, high: f64, low: f64, step: f64): void {
+function setPosition(entry: Entry, high: f64, low: f64, step: f64): void {
   entry.high = high;
   entry.low = low;
   entry.step = step;

@@ -2,9 +2,10 @@
 import { Field } from "./templates";
 import { Trie } from "./trie";
 
-/** The fields of its provenance follow it. */
 @unmanaged
 export class Recipe {
+  /** The binlog's number, or NaN. */
+  file: f64;
   number: i32;
   kind: i32;
   main: Field;
@@ -16,14 +17,22 @@ export class Recipe {
   /** By the number of the types, the layouts of the images, and the table's name. */
   pairings: Trie;
 
+  // Its provenance.
   style: i32;
   serverId: u32;
-  setting: i32;
-  file: f64;
-}
-
-export function fieldOf(recipe: Recipe, index: i32): Field | null {
-  return load<Field | null>(changetype<usize>(recipe) + offsetof<Recipe>() + index * sizeof<usize>());
+  commits: i32;
+  half: i32;
+  time: Field | null;
+  transaction: Field | null;
+  gtid: Field | null;
+  place: Field | null;
+  step: Field | null;
+  previousTransaction: Field | null;
+  previousStep: Field | null;
+  order: Field | null;
+  tableOrder: Field | null;
+  sentUs: Field | null;
+  sentMs: Field | null;
 }
 
 @unmanaged

@@ -71,7 +71,7 @@ function takeCell(step: Step, sent: Cell, cell: Cell, text: usize): bool {
   cell.end = sent.end;
   if (sent.tag === NULL) return true;
   if (sent.tag === ABSENT || isDoubtful(step, sent)) return false;
-  if (step.keptTags & (1 << sent.tag) && isCanonical(step.keeps, step.digits, sent.start, sent.end)) {
+  if (<i32>step.keptTags & (1 << sent.tag) && isCanonical(step.keeps, step.digits, sent.start, sent.end)) {
     if (sent.tag !== LITERAL || step.isUntyped) return true;
     // As text, an array or an object may need escapes.
     if (isNested(sent)) return false;
@@ -86,8 +86,13 @@ function takeCell(step: Step, sent: Cell, cell: Cell, text: usize): bool {
 
 /** A cell that is shorter than the bytes looked for may be doubted by chance. */
 function isDoubtful(step: Step, cell: Cell): bool {
-  if (step.beginningBits && (load<u32>(cell.start) & step.beginningBits) === step.beginning) return true;
-  return step.endingBits !== 0 && (load<u32>(cell.end - 4) & step.endingBits) === step.ending;
+  return matches(load<u32>(cell.start), step.beginning) || matches(load<u32>(cell.end - 4), step.ending);
+}
+
+function matches(bytes: u32, pattern: u32): bool {
+  if (pattern === 0) return false;
+  const wanted = i32x4.splat(pattern);
+  return i8x16.all_true(v128.or(i8x16.eq(i32x4.splat(bytes), wanted), i8x16.eq(wanted, i8x16.splat(0))));
 }
 
 export function isNested(literal: Cell): bool {

@@ -45,11 +45,11 @@ const EPOCH_DAY: u32 = 719_468;
 
 export function rewrite(step: Step, tag: i32, start: usize, end: usize, to: usize): usize {
   if (start === end) return DECLINED;
-  switch (step.rewrites) {
+  switch (<i32>step.rewrites) {
     case ZULU_DATETIME:
       return fromZulu(step.digits, start, end, to);
     case COUNTED_DATETIME:
-      return tag === LITERAL ? fromCount(step.sentDigits, max(step.digits, 0), start, end, to) : DECLINED;
+      return tag === LITERAL ? fromCount(step.sentDigits, max<i32>(step.digits, 0), start, end, to) : DECLINED;
     case COUNTED_DATE:
       return tag === LITERAL ? fromDays(start, end, to) : DECLINED;
     case BASE64_DECIMAL:

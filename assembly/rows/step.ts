@@ -1,21 +1,19 @@
-/** What is done to each cell of a column. lib/transform/kernel/steps.ts writes these words. */
+/** What is done to each cell of a column. lib/transform/kernel/steps.ts writes these. */
 @unmanaged
 export class Step {
   /** The cell of the producer's row; -1 where the shape lacks the column. */
   from: i32;
-  isUntyped: i32;
+  isUntyped: bool;
   // The rest is the reader's `Shortcut`.
-  keeps: i32;
+  keeps: u8;
   /** A bit for each. */
-  keptTags: i32;
-  rewrites: i32;
-  digits: i32;
-  sentDigits: i32;
-  /** Up to four bytes that a cell must not begin with, and the bits that they take; then the same for its end. */
+  keptTags: u8;
+  rewrites: u8;
+  digits: i16;
+  sentDigits: u8;
+  /** Four bytes that a cell must not begin with, and four that it must not end with. Zeros stand for any. */
   beginning: u32;
-  beginningBits: u32;
   ending: u32;
-  endingBits: u32;
 }
 
 /** Its steps follow it. */

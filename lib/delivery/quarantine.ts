@@ -6,7 +6,7 @@
 import { requireFormat } from "../base/errors.ts";
 import { loadEnvelope, seal } from "../log/envelope.ts";
 import { type Storage, sortKey } from "../log/log.ts";
-import { Segment } from "../log/segment.ts";
+import { readSegment } from "../log/segment.ts";
 import { SegmentWriter } from "../log/segment-writer.ts";
 import type { Window } from "../log/window.ts";
 import type { Change, Image, Unreadable } from "../model/change.ts";
@@ -136,7 +136,7 @@ export async function loadBatch({ objects, items }: Storage, batch: Item<ListedB
   const { key } = batch.body;
   try {
     const { head, bytes } = await loadEnvelope<Note[]>(objects, key);
-    return { notes: head, segment: new Segment(key, bytes) };
+    return { notes: head, segment: readSegment(key, bytes) };
   } catch (error) {
     if ((await items.get(batch))?.revision === batch.revision) throw error;
     return undefined;

@@ -10,7 +10,7 @@ import type { Runtime } from "../base/runtime.ts";
 import { DEFAULT_SOURCE_NAME, keyInSource } from "../model/channel.ts";
 import type { Item, ItemRange, ItemStore, ObjectStore } from "../stores/stores.ts";
 import type { Contents } from "./contents.ts";
-import { Segment } from "./segment.ts";
+import { readSegment, Segment } from "./segment.ts";
 import type { SegmentWriter } from "./segment-writer.ts";
 
 const FORMAT = 1;
@@ -149,7 +149,7 @@ export class ChangeLog {
     const key = `${this.prefixOf(shard)}${sortKey(number)}-${revision}`;
     const { pieces, contents } = writer.finish();
     await objects.create(key, pieces);
-    written?.set(cacheName(key, 0), new Segment(key, pieces));
+    written?.set(cacheName(key, 0), new Segment(pieces));
 
     const body: SegmentInfo = { format: FORMAT, number, key, writtenMs: runtime.nowMs(), ...from, ...contents };
     const item = { partition: this.partitionOf(shard), sort: sortKey(number), revision, body };
@@ -246,5 +246,5 @@ export async function loadObject(objects: ObjectStore, key: string): Promise<Buf
 }
 
 export async function loadSegment(objects: ObjectStore, key: string): Promise<Segment> {
-  return new Segment(key, await loadObject(objects, key));
+  return readSegment(key, await loadObject(objects, key));
 }

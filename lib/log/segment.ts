@@ -58,9 +58,9 @@ export class Segment implements ChangeBatch, EntryStore {
   private knownEntries: Entries | undefined;
   private knownOffsets: Uint32Array | undefined;
 
-  /** Takes the stored bytes, or what `packSegment` has just given. */
-  constructor(key: string, stored: Buffer | readonly Uint8Array[]) {
-    const [, index, shapeLines, bodies] = (Buffer.isBuffer(stored) ? unpack(key, stored) : stored).map(bufferOver);
+  /** For what `packSegment` has just given, which needs no check. */
+  constructor(pieces: readonly Uint8Array[]) {
+    const [, index, shapeLines, bodies] = pieces.map(bufferOver);
     this.index = index as Buffer;
     this.count = this.index.length / ENTRY_BYTES;
     this.shapes = parseShapes(shapeLines as Buffer);
@@ -95,13 +95,13 @@ export class Segment implements ChangeBatch, EntryStore {
   }
 }
 
-function unpack(key: string, bytes: Buffer): Uint8Array[] {
+export function readSegment(key: string, bytes: Buffer): Segment {
   if (bytes.length < PREAMBLE_BYTES || bytes.toString("latin1", 0, 4) !== MAGIC) throw damaged(key);
   requireFormat(key, bytes.readUInt32LE(4), FORMAT);
   if (bytes.readUInt32LE(8) !== crc32(bytes.subarray(CHECKED_FROM))) throw damaged(key);
   const shapesStart = PREAMBLE_BYTES + bytes.readUInt32LE(12) * ENTRY_BYTES;
   const cuts = [0, PREAMBLE_BYTES, shapesStart, shapesStart + bytes.readUInt32LE(16)];
-  return cuts.map((start, at) => bytes.subarray(start, cuts[at + 1]));
+  return new Segment(cuts.map((start, at) => bytes.subarray(start, cuts[at + 1])));
 }
 
 function bufferOver({ buffer, byteOffset, length }: Uint8Array): Buffer {

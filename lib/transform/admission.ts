@@ -19,7 +19,7 @@ export interface Admitted {
   readonly verdicts: Verdicts | undefined;
   /** Its deletes must be moved ahead of its other rows. */
   readonly reorders: boolean;
-  /** Its rows are left to the lanes. */
+  /** Its rows go into the backlog, for the lanes or the kernel. */
   readonly isDeferred: boolean;
   /** How many of `rows` have been dealt with. */
   done: number;

@@ -11,7 +11,7 @@ import type { Column, Table } from "../schema/table.ts";
 import { type ValueReader, valueReader } from "../sources/value-reader.ts";
 import { AS_IT_IS, NO_SHORTCUT } from "../sources/values/reader.ts";
 import { rowKernel } from "./kernel/kernel.ts";
-import { projectionWords, type Step } from "./kernel/steps.ts";
+import { projectionBytes, type Step } from "./kernel/steps.ts";
 
 interface Conversion extends Step {
   readonly reader: ValueReader | undefined;
@@ -23,16 +23,20 @@ const NO_CELLS: Row = { bytes: Buffer.alloc(0), start: 0, end: 0 };
 const sent = new Cells();
 const done = new Cells();
 const builder = new RowBuilder();
-let wordsInKernel: Int32Array | undefined;
+let stepsInKernel: Buffer | undefined;
 
 export class Projection {
   /** Whether the last row lacked a column, and whether one of those cannot have been NULL. */
   lackedColumns = false;
   lackedValues = false;
   /** For the kernel. */
-  readonly words: Int32Array;
-  readonly hasMasks: boolean;
+  readonly steps: Buffer;
+  /** Some rows may need nothing but the kernel. */
+  readonly mayEndInKernel: boolean;
   private readonly kernel = rowKernel();
+  /** Only a table that has gathered columns from many odd records does not. */
+  private readonly fitsKernel: boolean;
+  private readonly hasMasks: boolean;
   private readonly conversions: readonly Conversion[];
   /** The producer's layout is already the wanted one, so a row of canonical values is passed on untouched. */
   private readonly sameLayout: boolean;
@@ -59,20 +63,22 @@ export class Projection {
         isRequired: nullable === false,
       };
     });
-    this.words = projectionWords(this.conversions, shape.columns.length);
+    this.steps = projectionBytes(this.conversions, shape.columns.length);
     this.hasMasks = this.conversions.some(({ mask }) => mask !== undefined);
+    this.fitsKernel = Math.max(wanted.length, shape.columns.length) <= this.kernel.at.MAX_CELLS;
+    this.mayEndInKernel = this.fitsKernel && !this.hasMasks && this.conversions.every(({ from }) => from >= 0);
     this.sameLayout =
       shape.columns.length === wanted.length && this.conversions.every(({ from }, cell) => from === cell);
   }
 
   /** Throws a `Refusal` for a value that cannot be read for certain. Hidden values are never looked at. */
   apply(row: Row): Row {
-    const { call, at, bytes, view, words } = this.kernel;
+    const { call, at, bytes, view } = this.kernel;
     this.lackedColumns = false;
     this.lackedValues = false;
     if (row.end - row.start > at.MAX_ROW_BYTES || !this.fitsKernel) return this.finish(row, NO_CELLS);
-    if (wordsInKernel !== this.words) words.set(this.words, at.PROJECTION >> 2);
-    wordsInKernel = this.words;
+    if (stepsInKernel !== this.steps) bytes.set(this.steps, at.PROJECTION);
+    stepsInKernel = this.steps;
     copyWords(wordsOf(row.bytes), row.start, row.end, view, at.ROW);
     const outcome = call.projectRow(row.end - row.start);
     if (outcome === at.UNTOUCHED && this.sameLayout && !this.hasMasks) return row;
@@ -83,12 +89,6 @@ export class Projection {
     builder.discard();
     builder.words(view, at.PACKED, end);
     return builder.finish();
-  }
-
-  /** Only a table that has gathered columns from many odd records does not. */
-  get fitsKernel(): boolean {
-    const { words, kernel } = this;
-    return Math.max(words[0] as number, words[1] as number) <= kernel.at.MAX_CELLS;
   }
 
   /** `begun` has the cells that the kernel has done. */

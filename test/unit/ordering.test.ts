@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { MemoryBudget } from "../../lib/base/memory-budget.ts";
-import { Segment } from "../../lib/log/segment.ts";
+import { readSegment } from "../../lib/log/segment.ts";
 import { SegmentWriter } from "../../lib/log/segment-writer.ts";
 import { Window } from "../../lib/log/window.ts";
 import { packRow } from "../../lib/model/row.ts";
@@ -37,7 +37,7 @@ function logged(changes) {
 }
 
 function windowOf(writer) {
-  const segment = new Segment("key", Buffer.concat(writer.finish().pieces));
+  const segment = readSegment("key", Buffer.concat(writer.finish().pieces));
   const window = new Window(segment.count, new MemoryBudget(Infinity));
   window.add("shard", {}, segment, 0, segment.count);
   return window;

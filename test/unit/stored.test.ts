@@ -1,7 +1,7 @@
 import * as fc from "fast-check";
 import { expect, inject, test } from "vitest";
 import { seal, unseal } from "../../lib/log/envelope.ts";
-import { Segment } from "../../lib/log/segment.ts";
+import { readSegment } from "../../lib/log/segment.ts";
 import { SegmentWriter } from "../../lib/log/segment-writer.ts";
 import { packRow, unpackRow } from "../../lib/model/row.ts";
 import { engine } from "../bench/engine.ts";
@@ -48,7 +48,7 @@ test("a segment gives back every change", () =>
   holds(
     [changes],
     (all) => {
-      const segment = new Segment("key", segmentOf(all));
+      const segment = readSegment("key", segmentOf(all));
       expect(Array.from({ length: segment.count }, (_, at) => withRows(segment.at(at).decoded(), unpackRow))).toEqual(
         all,
       );
@@ -57,7 +57,7 @@ test("a segment gives back every change", () =>
   ));
 
 test.each([
-  ["segment", changes.map(segmentOf), (bytes) => new Segment("key", bytes)],
+  ["segment", changes.map(segmentOf), (bytes) => readSegment("key", bytes)],
   [
     "round",
     fc.tuple(fc.jsonValue(), fc.array(fc.uint8Array())).map((parts) => Buffer.concat(seal(...parts))),

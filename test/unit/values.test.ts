@@ -11,7 +11,7 @@ import { DEFAULT_SOURCE } from "../../lib/setup/load.ts";
 import { valueReader } from "../../lib/sources/value-reader.ts";
 import { decimalText } from "../../lib/sources/values/numbers.ts";
 import { rowKernel } from "../../lib/transform/kernel/kernel.ts";
-import { projectionWords } from "../../lib/transform/kernel/steps.ts";
+import { projectionBytes } from "../../lib/transform/kernel/steps.ts";
 import { holds, orRefused, textOf } from "../support/property.ts";
 
 const TYPES = [
@@ -43,11 +43,11 @@ function readerOf(format, typeText, debezium = {}) {
 
 /** What the kernel makes of one cell; `undefined` if it leaves it to `convert`. */
 function byShortcut({ shortcut }, { text, literal }, neighbour = "") {
-  const [{ call, at, bytes, words }, builder] = [rowKernel(), new RowBuilder()];
+  const [{ call, at, bytes }, builder] = [rowKernel(), new RowBuilder()];
   builder[literal ? "literal" : "value"](text);
   builder.value(neighbour);
   const row = builder.finish();
-  words.set(projectionWords([{ from: 0, isUntyped: false, shortcut }], 2), at.PROJECTION >> 2);
+  bytes.set(projectionBytes([{ from: 0, isUntyped: false, shortcut }], 2), at.PROJECTION);
   call.projectRow(row.bytes.copy(bytes, at.ROW, row.start, row.end));
   return new Cells().load({ bytes, start: at.PACKED, end: call.packRow() }).value(0);
 }

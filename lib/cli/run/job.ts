@@ -2,6 +2,7 @@
 import type { DatabaseConfig, SourceConfig } from "../../config/config.ts";
 import { segmentCache, storageOf } from "../../log/log.ts";
 import { createDecoder } from "../../sources/decode.ts";
+import { canReread } from "../input.ts";
 import { requireIntact } from "./intact.ts";
 import { ingestion } from "./intake.ts";
 import { type Dealing, Journal } from "./journal.ts";
@@ -28,8 +29,9 @@ export async function runJob(given: Job): Promise<JobResult> {
     const intake = { ...ingestion({ ...job, storage }, feed.logged), holdsRows: rowDetector(source) };
     completeMs = () => journal.completeMs;
     for (const path of job.paths) {
+      const mayGoQuiet = !canReread(path);
       for await (const _ of journal.deal(path, intake)) {
-        const delivery = await feed.deliverIfFull();
+        const delivery = await feed.deliverIfFull(mayGoQuiet);
         if (delivery) return { delivery, tallies };
       }
     }

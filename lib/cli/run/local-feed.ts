@@ -1,6 +1,5 @@
 /** The `deliver` function's work, in the process that also fills the log. */
 
-import pLimit from "p-limit";
 import type { ChangefeedConfig, SourceConfig } from "../../config/config.ts";
 import { Deliverer, type Delivery } from "../../delivery/deliver.ts";
 import { Crew } from "../../delivery/lanes/crew.ts";
@@ -17,12 +16,12 @@ import { openSink } from "../../sinks/open.ts";
 import type { Tally } from "../../transform/output.ts";
 import type { Threads } from "../lanes/threads.ts";
 import { sinkEnvironment } from "../runtime.ts";
+import { Pacer } from "./pacer.ts";
 
 /** Each try has its own retries, of a few seconds. */
 const TRIES_WHILE_UNAVAILABLE = 3;
-/** For a sink that waits on a server, in rounds: how far reading may be ahead, and the least that is worth a call. */
-const ROUNDS_AHEAD = 8;
-const SMALLEST_ROUND = 1 / 3;
+/** A call builds its later rounds while it publishes the earlier, so a server is kept busiest by a backlog. */
+const ROUNDS_AHEAD_OF_SERVER = 8;
 
 export interface FeedJob {
   readonly storage: Storage;
@@ -60,13 +59,13 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
   await start(job);
   const followErasures = erasureFollower({ ...environment, storage, sources, changefeed, rules });
   const tallies = new Map<string, Tally>();
-  const { maxRoundBytes } = changefeed;
-  let [rounds, unreadBytes, heldBytes] = [0, 0, 0];
-  let isServerIdle = true;
-  /** As it was when the delivery under way was asked for, so that reading on does not change where its rounds end. */
+  const pacer = new Pacer({
+    maxRoundBytes: changefeed.maxRoundBytes,
+    completeMs,
+    deliver,
+    endsRun: (delivery) => isHalted(delivery) || (delivery.outcome === "unavailable" && !sink.buffersRounds),
+  });
   let frontierMs = 0;
-  /** Settles once the full rounds so far are published, with a delivery if one has ended the run. */
-  let ending: Promise<Delivery | undefined> = Promise.resolve(undefined);
 
   const deliverer = new Deliverer({
     storage,
@@ -75,8 +74,7 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
     crew: job.threads && new Crew(job.threads),
     inputs: sources.map((source) => ({ source, findFrontier: async () => ({ completeMs: frontierMs }) })),
     onEnqueued(built) {
-      rounds++;
-      heldBytes = heldBytesIn(built.round.manifest.progress);
+      pacer.committed(heldBytesIn(built.round.manifest.progress));
       for (const { table, ...counts } of built.tallies) {
         const name = withSource(built.channel.source, `${table.database}.${table.name}`);
         const tally = tallies.get(name) ?? { insert: 0, update: 0, delete: 0 };
@@ -86,73 +84,33 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
     },
   });
 
-  /** Captures run side by side, and a deliverer takes one call at a time. */
-  const inTurn = pLimit(1);
-
-  async function deliver(throughMs: number, hasTime?: () => boolean): Promise<Delivery> {
+  async function deliver(throughMs: number, holdsFullRound?: () => boolean): Promise<Delivery> {
     frontierMs = throughMs;
     for (let tries = 1; ; tries++) {
-      const delivery = await deliverer.deliver(sink, hasTime);
+      const delivery = await deliverer.deliver(sink, holdsFullRound);
       if (delivery.outcome !== "unavailable" || tries === TRIES_WHILE_UNAVAILABLE) return delivery;
-      if (sink.buffersRounds && hasTime) return delivery;
+      // The last call will try again.
+      if (sink.buffersRounds && holdsFullRound) return delivery;
     }
-  }
-
-  /** Gives a delivery that ends the run, unless an earlier one has. */
-  function deliverInTurn(maxRounds: number): Promise<Delivery | undefined> {
-    const [earlier, throughMs] = [ending, completeMs()];
-    ending = inTurn(async () => {
-      const [ended, before] = [await earlier, rounds];
-      const delivery = ended ?? (await deliver(throughMs, () => rounds - before < maxRounds));
-      return isHalted(delivery) || (delivery.outcome === "unavailable" && !sink.buffersRounds) ? delivery : undefined;
-    });
-    // A failure surfaces with the next call.
-    ending.catch(() => {});
-    return ending;
-  }
-
-  /** A second would take the small remainder, and make small files. */
-  async function deliverOneRound(): Promise<Delivery | undefined> {
-    if (unreadBytes < Math.max(maxRoundBytes, heldBytes)) return undefined;
-    unreadBytes -= Math.max(maxRoundBytes, heldBytes);
-    const earlier = ending;
-    const delivering = deliverInTurn(1);
-    // Lanes would be idle while the input is read, and this thread while they encode.
-    return job.threads ? earlier : delivering;
-  }
-
-  /** An idle server is given what there is. Meanwhile a backlog grows, whose rounds are built while it works. */
-  async function keepServerBusy(): Promise<Delivery | undefined> {
-    if (!isServerIdle && unreadBytes < ROUNDS_AHEAD * Math.max(maxRoundBytes, heldBytes)) return undefined;
-    const ended = await ending;
-    if (ended || !isServerIdle || unreadBytes < Math.max(maxRoundBytes * SMALLEST_ROUND, heldBytes)) return ended;
-    [unreadBytes, isServerIdle] = [0, false];
-    const idle = () => {
-      isServerIdle = true;
-    };
-    deliverInTurn(Number.POSITIVE_INFINITY).then(idle, idle);
-    return undefined;
   }
 
   return {
     rules,
     readSecret: environment.readSecret,
     tallies,
-    logged(bytes: number): void {
-      unreadBytes += bytes;
+    logged: (bytes: number) => pacer.logged(bytes),
+    /** Gives a delivery that ends the run. An input that can go quiet is not read far ahead, or it would hide that. */
+    deliverIfFull(mayGoQuiet = true): Promise<Delivery | undefined> {
+      if (sink.waitsOnServer) return pacer.offer(mayGoQuiet ? 0 : ROUNDS_AHEAD_OF_SERVER);
+      // Lanes would be idle while the input is read, and this thread while they encode.
+      return pacer.offer(job.threads && !mayGoQuiet ? 1 : undefined);
     },
-    /** Returns a delivery that ends the run. Where the sink waits on a server, that may be an earlier one. */
-    deliverIfFull: sink.waitsOnServer ? keepServerBusy : deliverOneRound,
-    deliverAll(): Promise<Delivery> {
-      unreadBytes = 0;
-      const earlier = ending;
-      return inTurn(async () => (await earlier) ?? deliver(completeMs()));
-    },
+    deliverAll: () => pacer.deliverAll(),
     async followErasures(delivery: Delivery, occasion: Occasion): Promise<void> {
       if (durable) await followErasures(delivery, occasion);
     },
     async close(): Promise<void> {
-      await Promise.allSettled([ending]);
+      await pacer.settled();
       deliverer.warnOfIdleRules();
       await sink.close();
     },

@@ -8,7 +8,7 @@ import { seal, unseal } from "../../log/envelope.ts";
 import { withErased } from "../../log/erase.ts";
 import { ChangeLog, placeOfSegment, type SegmentInfo, type Storage } from "../../log/log.ts";
 import type { LoggedChange } from "../../log/logged-change.ts";
-import { Segment } from "../../log/segment.ts";
+import { readSegment, type Segment } from "../../log/segment.ts";
 import { hashOf } from "../../ordering/identity.ts";
 
 /** For each shard, the first entry that an erasure leaves alone. */
@@ -92,9 +92,9 @@ export class Segments {
 }
 
 function opened(key: string, stored: Buffer): { notes?: object[]; segment: Segment } {
-  if (!isQuarantined(key)) return { segment: new Segment(key, stored) };
+  if (!isQuarantined(key)) return { segment: readSegment(key, stored) };
   const { head, bytes } = unseal<object[]>(key, stored);
-  return { notes: head, segment: new Segment(key, bytes) };
+  return { notes: head, segment: readSegment(key, bytes) };
 }
 
 function withErasedReasons(notes: readonly object[], ids: ReadonlySet<string>): object[] {

@@ -8,6 +8,8 @@ import type { Target, TargetColumn } from "./target.ts";
 
 /** Well within any server's max_allowed_packet. */
 export const PACKET_BYTES = 1 << 20;
+/** A packet ends with the statement that passes this. */
+const SEALED_BYTES = PACKET_BYTES / 4;
 /** A server takes longer statements more slowly. */
 const INSERT_BYTES = 48 << 10;
 /** Each row of a combined UPDATE goes through all of its CASEs. */
@@ -216,7 +218,7 @@ export class Statements {
     }
     out.text(";");
     this.start = out.length;
-    if (out.length >= PACKET_BYTES / 4) this.seal();
+    if (out.length >= SEALED_BYTES) this.seal();
   }
 }
 

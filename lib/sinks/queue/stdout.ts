@@ -1,3 +1,4 @@
+import { fstatSync, writeFileSync } from "node:fs";
 import { ByteWriter } from "../../base/bytes.ts";
 import { Stop } from "../../base/errors.ts";
 import type { Broker } from "./broker.ts";
@@ -8,6 +9,7 @@ export function stdoutBroker({ partitions }: StdoutConfig): Broker {
   // The failure is reported to the write that meets it.
   const ignore = () => {};
   process.stdout.on("error", ignore);
+  const write = fstatSync(process.stdout.fd).isFile() ? writeToFile : writeToStream;
   return {
     partitionsOf: async () => partitions,
     async send(messages) {
@@ -20,16 +22,31 @@ export function stdoutBroker({ partitions }: StdoutConfig): Broker {
         out.append(value);
         out.text("}\n");
       }
-      const failure = await new Promise((resolve) => process.stdout.write(out.view(), resolve));
-      if (failure)
+      await write(out.view()).catch(({ code }: NodeJS.ErrnoException) => {
+        if (write === writeToStream)
+          throw new Stop(
+            "sink-refused",
+            "Standard output was closed before all was written.",
+            "Let its reader read to the end.",
+          );
         throw new Stop(
           "sink-refused",
-          "Standard output was closed before all was written.",
-          "Let its reader read to the end.",
+          `Standard output cannot be written (${code}).`,
+          "Make room for it, and run again.",
         );
+      });
     },
     async close() {
       process.stdout.off("error", ignore);
     },
   };
+}
+
+/** For a file, Node's stream takes a short write for a whole one, as when the disk fills up. */
+async function writeToFile(bytes: Buffer): Promise<void> {
+  writeFileSync(process.stdout.fd, bytes);
+}
+
+function writeToStream(bytes: Buffer): Promise<void> {
+  return new Promise((resolve, reject) => process.stdout.write(bytes, (error) => (error ? reject(error) : resolve())));
 }

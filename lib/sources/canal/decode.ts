@@ -66,7 +66,7 @@ function provenanceReader(envelope: Envelope, tidb: Envelope, tsoName: string): 
   const [tso, time, gtid] = [fieldOf(tidb, tsoName), fieldOf(envelope, "es"), fieldOf(envelope, "gtid")];
   const seq = fieldOf(envelope, "_seq");
   const snapshot = envelope.type === "INIT";
-  return withRecipe(snapshot ? undefined : { style: CANAL, fields: [tso, seq, time, gtid] }, () => {
+  return withRecipe(snapshot ? undefined : { style: CANAL, fields: { place: tso, step: seq, time, gtid } }, () => {
     const position = tsoPositionIn(tso, seq?.integer() ?? UNNUMBERED);
     const commitMs = position?.high ?? commitMsIn(time);
     return { position, tso: position !== undefined, transaction: gtid?.hash(), commitMs, serverId: 0, snapshot };

@@ -144,7 +144,7 @@ function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): Pro
   const snapshot = isSnapshot(payload, source);
   if (dialect) {
     const [tso, step] = [fieldOf(source, "commit_ts"), dialect === "tailrace" ? row : undefined];
-    return withRecipe(snapshot ? undefined : { style: DEBEZIUM_WITH_TSO, fields: [tso, step, time] }, () => {
+    return withRecipe(snapshot ? undefined : { style: DEBEZIUM_WITH_TSO, fields: { place: tso, step, time } }, () => {
       const position = tsoPositionIn(tso, step?.integer() ?? UNNUMBERED);
       const commitMs = position?.high ?? commitMsIn(time);
       // Tailrace has given its snapshot rows a place in the order already.
@@ -175,9 +175,9 @@ function provenanceReader(payload: Envelope, source: Envelope, half: 0 | 1): Pro
   const { stepOf, stepFields } = stepReader(payload, source, half);
   const recipe = {
     style: DEBEZIUM,
-    fields: [time, offset, gtid, id, ...stepFields],
+    fields: { time, place: offset, gtid, transaction: id, ...stepFields },
     serverId,
-    setting: half,
+    half,
     file: high,
   };
   return withRecipe(recipe, () => {

@@ -27,5 +27,5 @@ export function stepReader(payload: Envelope, source: Envelope, half: 0 | 1) {
     const numbering = { hasGtid, hasPrevious: false, hasNext: false, tableStep: undefined, sentUs };
     return { step: number === undefined ? UNNUMBERED : number * 2 + half, numbering };
   };
-  return { stepOf, stepFields: [total, ofTable, row, micros, millis] };
+  return { stepOf, stepFields: { order: total, tableOrder: ofTable, step: row, sentUs: micros, sentMs: millis } };
 }

@@ -48,7 +48,8 @@ export class ExpressBatch {
     try {
       kernel.logMessages(templates, first - from, to - from, this.isAggregate ? from + 1 : 0);
     } catch {
-      // That message's plan will meet the same trouble, and say where it is.
+      // The message's plan will meet the same refusal, or our own fault, and log it. The zero that the kernel has left
+      // after the message fits no template, so at worst it sends the next one to its plan too.
     }
     this.next = from + kernel.nextMessage.value;
     const entries = bytes.subarray(kernel.ENTRIES.value, kernel.ENTRIES.value + kernel.entryCount.value * ENTRY_BYTES);
@@ -65,14 +66,14 @@ export class ExpressBatch {
     let [to, at, digits] = [from, kernel.MESSAGES.value, kernel.SEQUENCES.value];
     for (; to < limit && (to === from || (ends[to] as number) - first <= BLOCK_BYTES); to++, at += MESSAGE_BYTES) {
       const sequence = sequences[to] as string | number;
-      const sequenceBytes = typeof sequence === "string" ? bytes.write(sequence, digits, "latin1") : 0;
+      const sequenceBytes = typeof sequence === "string" ? bytes.write(sequence, digits, "latin1") : -1;
       view.setFloat64(at, arrivalsMs[to] as number, true);
       view.setFloat64(at + 8, typeof sequence === "string" ? digits : sequence, true);
       view.setInt32(at + 16, sequenceBytes, true);
       view.setInt32(at + 20, (starts[to] as number) + shift, true);
       view.setInt32(at + 24, (ends[to] as number) + shift, true);
       view.setInt32(at + 28, lines[to] as number, true);
-      digits += sequenceBytes;
+      digits += Math.max(sequenceBytes, 0);
     }
     if (to > from) this.batch.bytes.copy(bytes, first + shift, first, ends[to - 1]);
     this.from = from;

@@ -6,7 +6,6 @@ export const CANAL = 1;
 export const DMS = 2;
 export const DEBEZIUM = 3;
 export const DEBEZIUM_WITH_TSO = 4;
-export const MAX_FIELDS = 9;
 
 // In place of a cell's number.
 export const TAKES_NULL = -1;

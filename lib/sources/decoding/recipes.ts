@@ -7,7 +7,6 @@ import type { Field } from "../json/field.ts";
 import type { Image } from "../json/images.ts";
 import type { Knowledge } from "../json/knowledge.ts";
 import type { Arrangement, Pairing } from "./pairs.ts";
-import { MAX_FIELDS } from "./recipe-words.ts";
 
 export interface Recipe {
   readonly kind: Operation;
@@ -24,13 +23,22 @@ export interface Recipe {
   readonly provenance: ProvenanceRecipe;
 }
 
+/** In the order of `Recipe` in assembly/records/recipe.ts. */
+const PROVENANCE_FIELDS = [
+  ...["time", "transaction", "gtid", "place", "step", "previousTransaction", "previousStep"],
+  ...["order", "tableOrder", "sentUs", "sentMs"],
+] as const;
+
 /** assembly/records/provenance.ts says what each style makes of the rest. */
 export interface ProvenanceRecipe {
   readonly style: number;
-  readonly fields: readonly (Field | undefined)[];
+  readonly fields: { readonly [Name in (typeof PROVENANCE_FIELDS)[number]]?: Field | undefined };
   readonly serverId?: number;
-  readonly setting?: number;
   readonly file?: number | undefined;
+  /** The row ends its transaction. */
+  readonly commits?: boolean;
+  /** Of a key change that comes as two rows with one number. */
+  readonly half?: 0 | 1;
 }
 
 /** Tells the kernel of recipes, in the words of assembly/records/recipe.ts. */
@@ -48,17 +56,17 @@ export class Recipes {
   add(lastText: number, recipe: Recipe): void {
     const { scanner, pool, layouts, pairingLearners } = this.known;
     const { kind, main, old, takesMany = false, table, types, unless } = recipe;
-    const { style, fields, serverId = 0, setting = 0, file = Number.NaN } = recipe.provenance;
+    const { style, fields, serverId = 0, commits = false, half = 0, file = Number.NaN } = recipe.provenance;
     const pairings = scanner.kernel.newTrie();
     const count = pairingLearners.push((keyStart, keyEnd, image, oldImage) => {
       const pairing = recipe.pairing(layouts.imageAt(image), oldImage ? layouts.imageAt(oldImage) : undefined);
       return pool.add(pairings, keyStart, keyEnd, this.addPairing(pairing));
     });
     const address = this.addWords([
-      ...[count - 1, OPERATIONS.indexOf(kind), main.address, addressOf(old), Number(takesMany)],
-      ...[addressOf(table), addressOf(types), addressOf(unless), pairings, style, serverId, setting],
       ...new Int32Array(Float64Array.of(file).buffer),
-      ...Array.from({ length: MAX_FIELDS }, (_, at) => addressOf(fields[at])),
+      ...[count - 1, OPERATIONS.indexOf(kind), main.address, addressOf(old), Number(takesMany)],
+      ...[addressOf(table), addressOf(types), addressOf(unless), pairings, style, serverId, Number(commits), half],
+      ...PROVENANCE_FIELDS.map((name) => addressOf(fields[name])),
     ]);
     scanner.kernel.giveRecipe(lastText, address);
   }

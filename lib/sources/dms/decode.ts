@@ -73,10 +73,12 @@ function provenanceReader(metadata: Envelope, role?: LoadPart["role"]): Provenan
   const [id, record] = [fieldOf(metadata, "transaction-id"), fieldOf(metadata, "transaction-record-id")];
   const time = fieldOf(metadata, "commit-timestamp");
   const sent = fieldOf(metadata, "timestamp");
-  const previous = [fieldOf(metadata, "prev-transaction-id"), fieldOf(metadata, "prev-transaction-record-id")];
-  const followsPrevious = predecessorCheck(previous);
+  const previousTransaction = fieldOf(metadata, "prev-transaction-id");
+  const previousStep = fieldOf(metadata, "prev-transaction-record-id");
+  const followsPrevious = predecessorCheck(previousTransaction, previousStep);
+  const fields = { transaction: id, step: record, time, previousTransaction, previousStep };
   let last = { time: 0, ms: 0 };
-  return withRecipe(role ? undefined : { style: DMS, fields: [id, record, time, ...previous] }, () => {
+  return withRecipe(role ? undefined : { style: DMS, fields }, () => {
     const transaction = id?.integer();
     const step = record?.integer();
     const position =
@@ -96,7 +98,7 @@ function provenanceReader(metadata: Envelope, role?: LoadPart["role"]): Provenan
 }
 
 /** Record ids need not be dense, so a hole counts only if the record after it names what is missing. */
-function predecessorCheck([id, record]: readonly (Field | undefined)[]) {
+function predecessorCheck(id: Field | undefined, record: Field | undefined) {
   return (transaction: number | undefined, step: number) =>
     step > 1 && id?.integer() === transaction && record?.integer() === step - 1;
 }

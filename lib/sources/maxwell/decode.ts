@@ -63,7 +63,7 @@ function provenanceReader(envelope: Envelope, msPerTick: number): ProvenanceRead
   const role = LOAD_ROLES.get(envelope.type);
   const serverId = serverIdOf(envelope);
   const commits = envelope.commit === true;
-  const recipe = { style: MAXWELL, fields: [time, xid, gtid, place, xoffset], serverId, setting: Number(commits) };
+  const recipe = { style: MAXWELL, fields: { time, transaction: xid, gtid, place, step: xoffset }, serverId, commits };
   return withRecipe(role ? undefined : recipe, () => {
     // Rows are counted after Maxwell's filter.
     const step = xoffset?.integer() ?? (commits ? LAST_STEP : UNNUMBERED);

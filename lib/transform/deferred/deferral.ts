@@ -1,6 +1,6 @@
 /**
- * With lanes, the pipeline still sees every change in order, and makes every decision that has a memory. It only puts
- * off the work on cells. All that reaches the sink's writer meanwhile waits its turn behind those rows.
+ * Puts off the work on cells, so that lanes or the kernel can do it for many rows at once. The pipeline still sees every
+ * change in order, and makes every decision that has a memory. All else for the sink's writer waits behind those rows.
  */
 import { Refusal } from "../../base/errors.ts";
 import type { ChangeId, LoggedChange } from "../../log/logged-change.ts";

@@ -78,9 +78,11 @@ export class Express {
 
   private batchWith(transaction: number): KernelBatch {
     const { batch, share, id } = this;
+    if (tenant === id && transaction < batch.to) return batch;
     if (tenant !== id) this.courses.load();
-    if (tenant !== id || transaction >= batch.to)
-      batch.load(transaction, Math.max(MIN_BATCH_BYTES, share.courses.length * BATCH_BYTES_FOR_EACH_COURSE));
+    // Reading the bodies can fail.
+    tenant = undefined;
+    batch.load(transaction, Math.max(MIN_BATCH_BYTES, share.courses.length * BATCH_BYTES_FOR_EACH_COURSE));
     tenant = id;
     return batch;
   }

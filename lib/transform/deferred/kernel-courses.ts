@@ -10,6 +10,8 @@ import type { SplitRule } from "../split.ts";
 import type { Course } from "./backlog.ts";
 
 const WORD = 4;
+/** The words that a `Course` begins with. */
+const RESULT = { insert: 0, update: 1, delete: 2, withoutOldRow: 3, firstTransaction: 4, target: 5 };
 /** A commit-ts has twenty digits at most, and the kernel overwrites sixteen bytes more than it writes. */
 const SPARE_BYTES = 64;
 
@@ -41,8 +43,12 @@ export class KernelCourses {
     templateOf: (table: TableVersion) => LineTemplate | undefined,
   ) {
     this.kernel = kernel;
+    const templates = new Map<TableVersion, LineTemplate | undefined>();
     this.addresses = Int32Array.from(courses, (course) => {
-      const template = isPlain(course) && templateOf((course.way as Way).table);
+      if (!isForKernel(course)) return 0;
+      const { table } = course.way as Way;
+      const template = templates.get(table) ?? templateOf(table);
+      templates.set(table, template);
       return template ? this.addIfRoom(course, template, splits) : 0;
     });
   }
@@ -61,12 +67,16 @@ export class KernelCourses {
     const word = (address: number, index: number) => words[(address >> 2) + index] as number;
     return Array.from({ length: call.sortLines() }, (_, index) => {
       const address = word(at.TAKEN, index);
-      const target = word(address, 5);
+      const target = word(address, RESULT.target);
       return {
         course: this.byAddress.get(address) as Course,
-        tally: { insert: word(address, 0), update: word(address, 1), delete: word(address, 2) },
-        withoutOldRow: word(address, 3),
-        firstTransaction: word(address, 4),
+        tally: {
+          insert: word(address, RESULT.insert),
+          update: word(address, RESULT.update),
+          delete: word(address, RESULT.delete),
+        },
+        withoutOldRow: word(address, RESULT.withoutOldRow),
+        firstTransaction: word(address, RESULT.firstTransaction),
         start: word(target, 0),
         end: word(target, 1),
       };
@@ -82,8 +92,9 @@ export class KernelCourses {
     const { bytes, start, end } = packRow(constants);
     const fields = fieldsOf(course, template);
     const address = this.addWords([
-      ...[0, 0, 0, 0, 0, this.once(table, () => this.addWords([0, 0]))],
-      this.once(projection.words, () => this.addWords(projection.words)),
+      ...Array<number>(RESULT.target).fill(0),
+      this.once(table, () => this.addWords([0, 0])),
+      this.once(projection.steps, () => this.addBytes(projection.steps)),
       this.addTemplate(template, fields),
       Number(splits.splitsOnlyKeyChanges(version, keyless)),
       ...this.rangeOf(this.addWords(version.uniqueCells)),
@@ -146,9 +157,9 @@ export class KernelCourses {
 }
 
 /** No rule looks at its values. */
-function isPlain({ route: { projection, isFiltered }, way }: Course): boolean {
+function isForKernel({ route: { projection, isFiltered }, way }: Course): boolean {
   if (typeof way === "string" || (way.shard !== undefined && !way.shardCells)) return false;
-  return !isFiltered && !projection.hasMasks && projection.fitsKernel;
+  return !isFiltered && projection.mayEndInKernel;
 }
 
 /** A merged table's line takes the shard's name, and NULL for what the shard lacks, from the course's constants. */

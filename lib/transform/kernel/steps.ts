@@ -1,4 +1,4 @@
-/** A projection in the words of assembly/rows/step.ts. */
+/** A projection as it is laid out in assembly/rows/step.ts. */
 import { LRUCache } from "lru-cache";
 import { LITERAL, PLAIN, TEXT } from "../../model/row.ts";
 import { NOTHING, UNKNOWN_SCALE } from "../../sources/values/forms.ts";
@@ -11,31 +11,35 @@ export interface Step {
   readonly shortcut: Shortcut;
 }
 
-/** Tables that are alike share their words, which then need not be handed over again for each row. */
-const known = new LRUCache<string, Int32Array>({ maxSize: 4 << 20, sizeCalculation: (_, key) => key.length });
+const HEADER_BYTES = 8;
+const STEP_BYTES = 20;
+const DOUBT_BYTES = 4;
+const ANY_TAG = [PLAIN, TEXT, LITERAL];
 
-export function projectionWords(steps: readonly Step[], sentCount: number): Int32Array {
-  const numbers = [steps.length, sentCount].concat(...steps.map(stepWords));
-  const key = numbers.join();
-  const words = known.get(key) ?? Int32Array.from(numbers);
-  known.set(key, words);
-  return words;
+/** Tables that are alike share their bytes, which then need not be handed over again for each row. */
+const known = new LRUCache<string, Buffer>({ maxSize: 4 << 20, sizeCalculation: (bytes) => bytes.length });
+
+export function projectionBytes(steps: readonly Step[], sentCount: number): Buffer {
+  const bytes = Buffer.alloc(HEADER_BYTES + steps.length * STEP_BYTES);
+  bytes.writeInt32LE(steps.length, 0);
+  bytes.writeInt32LE(sentCount, 4);
+  for (const [cell, step] of steps.entries()) writeStep(step, bytes, HEADER_BYTES + cell * STEP_BYTES);
+  const key = bytes.toString("latin1");
+  if (!known.has(key)) known.set(key, bytes);
+  return known.get(key) ?? bytes;
 }
 
-function stepWords({ from, isUntyped, shortcut }: Step): number[] {
-  const { keeps, tags = [PLAIN, TEXT, LITERAL], rewrites = NOTHING, digits = UNKNOWN_SCALE, sentDigits = 0 } = shortcut;
-  const { unlessBeginning = "", unlessEnding = "" } = shortcut;
-  const tagBits = tags.reduce((bits, tag) => bits | (1 << tag), 0);
-  const doubts = [unlessBeginning.padEnd(4, "\0"), unlessEnding.padStart(4, "\0")].flatMap(wordAndBits);
-  return [from, Number(isUntyped), keeps, tagBits, rewrites, digits, sentDigits, ...doubts];
-}
-
-/** The first four bytes, of which zeros stand for any. */
-function wordAndBits(text: string): number[] {
-  let [word, bits] = [0, 0];
-  for (let at = 0; at < 4; at++) {
-    word |= text.charCodeAt(at) << (8 * at);
-    if (text.charCodeAt(at) !== 0) bits |= 0xff << (8 * at);
-  }
-  return [word, bits];
+function writeStep({ from, isUntyped, shortcut }: Step, bytes: Buffer, at: number): void {
+  const { keeps, tags = ANY_TAG, rewrites = NOTHING, digits = UNKNOWN_SCALE, sentDigits = 0 } = shortcut;
+  const { unlessBeginning, unlessEnding } = shortcut;
+  bytes.writeInt32LE(from, at);
+  bytes[at + 4] = Number(isUntyped);
+  bytes[at + 5] = keeps;
+  bytes[at + 6] = tags.reduce((bits, tag) => bits | (1 << tag), 0);
+  bytes[at + 7] = rewrites;
+  // No cell that has a shortcut is nearly as long.
+  bytes.writeInt16LE(Math.min(digits, 2 ** 15 - 1), at + 8);
+  bytes[at + 10] = sentDigits;
+  if (unlessBeginning) bytes.write(unlessBeginning, at + 12, DOUBT_BYTES, "latin1");
+  if (unlessEnding) bytes.write(unlessEnding.slice(-DOUBT_BYTES).padStart(DOUBT_BYTES, "\0"), at + 16, "latin1");
 }
