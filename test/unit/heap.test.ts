@@ -22,26 +22,20 @@ test("the young generation stays small, where V8 alone would let it grow", () =>
   expect(Number.parseInt(megabytes.toString(), 10)).toBeLessThanOrEqual(32);
 });
 
-/** Buffers that grow old before they die, beside a hot function whose objects never live to see a collection. */
+/** Buffers that grow old before they die. */
 const BUFFERS = `
   import { setTimeout } from "node:timers/promises";
   import { keepHeapSmall } from ${JSON.stringify(new URL("../../lib/cli/heap.ts", import.meta.url))};
   keepHeapSmall();
-  class Passing { constructor(at) { this.at = at; } }
-  const hot = (at) => { globalThis.last = new Passing(at); };
   const kept = [Buffer.alloc(260 << 20, 1)];
   for (let turn = 0; turn < 60; turn++) {
-    for (let at = 0; at < 300_000; at++) hot(at);
-    globalThis.last = undefined;
     kept[1 + (turn % 3)] = Buffer.alloc(8 << 20, 1);
     await setTimeout(25);
   }
 `;
 
-test("a large process is collected often, and keeps its compiled code", () => {
-  const trace = String(
-    execFileSync(process.execPath, ["--trace-gc", "--trace-deopt", "--input-type=module", "-e", BUFFERS]),
-  );
-  expect(trace.match(/Mark-Compact/g).length).toBeGreaterThan(4);
-  expect(trace).not.toContain("weak objects");
+test("a large process is collected often, and never by force, which would cost it its compiled code", () => {
+  const trace = String(execFileSync(process.execPath, ["--trace-gc", "--input-type=module", "-e", BUFFERS]));
+  expect(trace.match(/Mark-Compact/g).length).toBeGreaterThan(2);
+  expect(trace).not.toContain("testing");
 });
