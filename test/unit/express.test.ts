@@ -94,6 +94,12 @@ test.each(["canal-json", "debezium-schemaless", "maxwell", "dms"])("usual %s row
   expect(await eitherWay(records)).toMatchObject({ counts: { delivered: 4000 }, share: 1 });
 });
 
+test("a gzip file has the same bytes too", async () => {
+  const records = Array.from(changes({ rows: 25_000 }), FORMS["canal-json"]);
+  const { share } = await eitherWay(records, "protocol=csv&compression=gzip", {}, { batchSize: 10_000 });
+  expect(share).toBeGreaterThan(0.7);
+});
+
 test("each kind of value is written alike", async () => {
   const values = {
     double: ["0", "123456.5", "1234567", "0.0001", "0.00001", "-0.00025", "1e3"],

@@ -8,6 +8,7 @@ import type { FileFormat } from "./formats.ts";
 import { fitsPath, tooLong } from "./names.ts";
 import type { FileSinkConfig } from "./options.ts";
 import type { FileBuilder, PlannedFile, PlannedFolder, RowLayout, Series, UnnamedFile } from "./plan.ts";
+import { PART_BYTES } from "./text-file.ts";
 
 /** A file is published from memory, so past this it ends even inside a transaction. */
 const CUT_TRANSACTIONS_AT_BYTES = 64 << 20;
@@ -79,7 +80,9 @@ export class RowFiles {
 
   private roomFor(table: TableVersion): number {
     const file = this.byVersion.get(table)?.file;
-    return this.config.fileSizeBytes - (file?.size ?? 0);
+    const inFile = this.config.fileSizeBytes - (file?.size ?? 0);
+    // Where a gzip member ends is part of the file's bytes, and a rerun must find the same.
+    return this.config.compression === "gzip" ? Math.min(inFile, PART_BYTES - 1 - (file?.bufferedBytes ?? 0)) : inFile;
   }
 
   private lines(table: TableVersion, firstTs: bigint, bytes: Buffer): void {

@@ -7,7 +7,7 @@ import type { RowEvent } from "../../schema/events.ts";
 import type { Part } from "../sink.ts";
 import type { FileBuilder } from "./plan.ts";
 
-const PART_BYTES = 1 << 20;
+export const PART_BYTES = 1 << 20;
 
 export function jsonLines(encoder: RowEncoder, terminator: string): LineEncoder {
   const end = new Snippet(terminator);
