@@ -58,7 +58,7 @@ export function readImages(start: usize): usize {
 
 function readImage(start: usize): usize {
   const image = changetype<Image>(out);
-  writeAt(out + offsetof<Image>());
+  writeAt(cellsOf(image));
   let members = changetype<Trie>(firstMembers);
   let layout = 0;
   let at = start + 1;
@@ -73,7 +73,7 @@ function readImage(start: usize): usize {
   }
   image.layout = layout;
   image.end = out;
-  writeAt((out + 3) & ~3);
+  writeAt(changetype<usize>(imageAfter(image)));
   count++;
   return at;
 }

@@ -1,6 +1,11 @@
 import { Template } from "./csv";
 import { Projection } from "./step";
 
+/** As in lib/log/entries.ts. */
+export const INSERT = 0;
+export const UPDATE = 1;
+export const DELETE = 2;
+
 /** The lines of one table of the sink. */
 @unmanaged
 export class Target {

@@ -1,9 +1,7 @@
 /** The lines that have been made, which are then counted and sorted by their table. */
 import { byteAt } from "../bytes";
-import { Course, Target, Turn } from "./course";
+import { Course, Target, Turn, UPDATE } from "./course";
 import { LINES, MAX_LINES_BYTES, NOTES, SORTED_LINES, TAKEN } from "./memory";
-
-const UPDATE = 1;
 
 @unmanaged
 class Note {

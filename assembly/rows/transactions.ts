@@ -3,16 +3,13 @@
  * a cell without a shortcut, or an update that may have to be split or hidden.
  */
 import { readVarint, varintEnd } from "../bytes";
-import { Course, Turn } from "./course";
+import { Course, DELETE, INSERT, Turn, UPDATE } from "./course";
 import { writeLine } from "./csv";
 import { forgetLinesAfter, hasRoom, lineCount, linesEnd, noteLine } from "./lines";
 import { NEW_CELLS, OLD_CELLS, TRANSACTIONS, TURNS } from "./memory";
 import { areEqual, cellIn, project, split } from "./projection";
 import { DECLINED } from "./rewrites";
 
-const INSERT = 0;
-const UPDATE = 1;
-const DELETE = 2;
 const ANY_KIND = -1;
 
 /** lib/transform/deferred/kernel-batch.ts writes these words. */

@@ -141,3 +141,8 @@ export function sameBytes(a: Uint8Array, aStart: number, b: Uint8Array, bStart: 
   for (let index = 0; index < length; index++) if (a[aStart + index] !== b[bStart + index]) return false;
   return true;
 }
+
+/** Without a copy. What has come from another thread is no longer a `Buffer`. */
+export function bufferOver({ buffer, byteOffset, length }: Uint8Array): Buffer {
+  return Buffer.from(buffer, byteOffset, length);
+}

@@ -9,7 +9,7 @@
 
 import { crc32 } from "node:zlib";
 import { LRUCache } from "lru-cache";
-import { ByteReader } from "../base/bytes.ts";
+import { ByteReader, bufferOver } from "../base/bytes.ts";
 import { damaged, requireFormat } from "../base/errors.ts";
 import { wordsOf } from "../base/words.ts";
 import type { Shape } from "../model/change.ts";
@@ -102,10 +102,6 @@ export function readSegment(key: string, bytes: Buffer): Segment {
   const shapesStart = PREAMBLE_BYTES + bytes.readUInt32LE(12) * ENTRY_BYTES;
   const cuts = [0, PREAMBLE_BYTES, shapesStart, shapesStart + bytes.readUInt32LE(16)];
   return new Segment(cuts.map((start, at) => bytes.subarray(start, cuts[at + 1])));
-}
-
-function bufferOver({ buffer, byteOffset, length }: Uint8Array): Buffer {
-  return Buffer.from(buffer, byteOffset, length);
 }
 
 function bodyOffsets(entries: Entries, count: number): Uint32Array {

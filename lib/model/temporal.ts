@@ -41,7 +41,7 @@ export function daysToDate(days: number): string {
   return `${TWO_DIGITS[Math.floor(year / 100)]}${TWO_DIGITS[year % 100]}-${TWO_DIGITS[month]}-${TWO_DIGITS[day]}`;
 }
 
-export function civilDate(days: number): { year: number; month: number; day: number } {
+function civilDate(days: number): { year: number; month: number; day: number } {
   const era = Math.floor((days + EPOCH_DAY) / DAYS_PER_ERA);
   const dayOfEra = days + EPOCH_DAY - era * DAYS_PER_ERA;
   const leapDays = Math.floor(dayOfEra / 1460) - Math.floor(dayOfEra / 36_524) + Math.floor(dayOfEra / 146_096);

@@ -1,5 +1,6 @@
 /** One lane of `run`. It loads the code for each kind of errand when the first one comes. */
 import { parentPort, workerData } from "node:worker_threads";
+import { bufferOver } from "../../base/bytes.ts";
 import type { BatchEncoder } from "../../delivery/batch-encoder.ts";
 import type { LaneSite } from "../../delivery/lanes/lane.ts";
 import type { Errand, Reply, ThreadSetup } from "./errands.ts";
@@ -19,8 +20,7 @@ async function parse({ source, batch }: Errand & { kind: "parse" }) {
   const { BatchEncoder } = await import("../../delivery/batch-encoder.ts");
   const encoder = encoders.get(source.name) ?? new BatchEncoder(source);
   encoders.set(source.name, encoder);
-  const { buffer, byteOffset, length } = batch.bytes;
-  return encoder.encode({ ...batch, bytes: Buffer.from(buffer, byteOffset, length) }, 0);
+  return encoder.encode({ ...batch, bytes: bufferOver(batch.bytes) }, 0);
 }
 
 async function share({ request }: Errand & { kind: "share" }) {

@@ -4,6 +4,7 @@ import type { TableVersion } from "../../schema/events.ts";
 import type { Column } from "../../schema/table.ts";
 import type { LineTemplate } from "../lines.ts";
 import type { CsvOptions } from "./options.ts";
+import { stringField, stringWriter } from "./strings.ts";
 import { BARE, BINARY, COMMIT_TS, FLOAT, SEQ, STRING, UNTYPED } from "./styles.ts";
 
 const STYLES: Partial<Record<TypeFamily, number>> = {
@@ -31,7 +32,8 @@ export function csvTemplates(options: CsvOptions, terminator: string) {
     ...(options.includeCommitTs ? [{ style: COMMIT_TS }] : []),
     ...(options.includeSeq ? [{ style: SEQ }] : []),
   ];
-  const quoted = (text: string) => `"${text.replaceAll('"', '""')}"`;
+  const writeString = stringWriter(options);
+  const quoted = (text: string) => stringField(writeString, text).toString();
   return ({ table, columns }: TableVersion): LineTemplate => {
     const opening = (letter: string) =>
       Buffer.from([letter, table.name, table.database].map(quoted).join(options.delimiter));

@@ -1,6 +1,7 @@
 import { fstatSync, writeFileSync } from "node:fs";
 import { ByteWriter } from "../../base/bytes.ts";
 import { Stop } from "../../base/errors.ts";
+import { codeOf } from "../../stores/error-codes.ts";
 import type { Broker } from "./broker.ts";
 import type { StdoutConfig } from "./config.ts";
 
@@ -22,19 +23,7 @@ export function stdoutBroker({ partitions }: StdoutConfig): Broker {
         out.append(value);
         out.text("}\n");
       }
-      await write(out.view()).catch(({ code }: NodeJS.ErrnoException) => {
-        if (write === writeToStream)
-          throw new Stop(
-            "sink-refused",
-            "Standard output was closed before all was written.",
-            "Let its reader read to the end.",
-          );
-        throw new Stop(
-          "sink-refused",
-          `Standard output cannot be written (${code}).`,
-          "Make room for it, and run again.",
-        );
-      });
+      await write(out.view());
     },
     async close() {
       process.stdout.off("error", ignore);
@@ -44,9 +33,22 @@ export function stdoutBroker({ partitions }: StdoutConfig): Broker {
 
 /** For a file, Node's stream takes a short write for a whole one, as when the disk fills up. */
 async function writeToFile(bytes: Buffer): Promise<void> {
-  writeFileSync(process.stdout.fd, bytes);
+  try {
+    writeFileSync(process.stdout.fd, bytes);
+  } catch (error) {
+    throw new Stop(
+      "sink-refused",
+      `Standard output cannot be written (${codeOf(error)}).`,
+      "Make room for it, and run again.",
+    );
+  }
 }
 
-function writeToStream(bytes: Buffer): Promise<void> {
-  return new Promise((resolve, reject) => process.stdout.write(bytes, (error) => (error ? reject(error) : resolve())));
+async function writeToStream(bytes: Buffer): Promise<void> {
+  if (await new Promise((resolve) => process.stdout.write(bytes, resolve)))
+    throw new Stop(
+      "sink-refused",
+      "Standard output was closed before all was written.",
+      "Let its reader read to the end.",
+    );
 }
