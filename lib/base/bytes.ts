@@ -63,6 +63,11 @@ export class ByteWriter {
     this.length += source.length;
   }
 
+  /** For text that comes again and again as the same object, which never changes. A subclass may keep it only once. */
+  repeat(text: Uint8Array): void {
+    this.append(text);
+  }
+
   text(value: string): void {
     this.reserve(value.length * 3);
     this.length = writeText(this.bytes, this.length, value);

@@ -45,7 +45,7 @@ export class CanalRowEncoder implements RowEncoder {
   private readonly options: CanalJsonOptions;
   private readonly nowMs: number;
   /** Everything up to the value of `es`. */
-  private readonly starts: Record<RowEvent["kind"], Snippet>;
+  private readonly starts: Record<RowEvent["kind"], Buffer>;
   private readonly whole: Shown;
   private readonly keyOnly: Shown;
 
@@ -53,7 +53,7 @@ export class CanalRowEncoder implements RowEncoder {
     const pkNames = columns.map(({ name }) => name).filter((name) => table.primaryKey.includes(name));
     const start = (type: string) => {
       const head = JSON.stringify({ id: 0, database: table.database, table: table.name, pkNames, isDdl: false, type });
-      return new Snippet(`${head.slice(0, -1)},"es":`);
+      return Buffer.from(`${head.slice(0, -1)},"es":`);
     };
     const fields = columns.map((column, cell) => ({
       cell,
@@ -88,9 +88,9 @@ export class CanalRowEncoder implements RowEncoder {
   private message({ kind, transaction, before, after }: RowEvent, shown: Shown, out: ByteWriter): void {
     image.load((after ?? before) as Row);
     const { starts } = this;
-    out.put(kind === "insert" ? starts.insert : kind === "update" ? starts.update : starts.delete);
+    out.repeat(kind === "insert" ? starts.insert : kind === "update" ? starts.update : starts.delete);
     commitMs.write(transaction, out);
-    out.append(this.middle(shown));
+    out.repeat(this.middle(shown));
     const old = kind === "update" ? before : undefined;
     if (old) writeImage(out, shown.fields, oldImage.load(old), this.options.onlyUpdatedColumns ? image : undefined);
     out.put(old ? DATA : NO_OLD_AND_DATA);

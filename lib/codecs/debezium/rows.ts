@@ -79,22 +79,22 @@ export class DebeziumRowEncoder implements RowEncoder {
 
   key({ before, after }: RowEvent, out: ByteWriter): void {
     out.text(OPENING);
-    out.append(this.closeKey(writeImage(out, this.keyFields, after ?? before)));
+    out.repeat(this.closeKey(writeImage(out, this.keyFields, after ?? before)));
   }
 
   value(event: RowEvent, seq: number, out: ByteWriter): void {
     this.openSource(event, seq, out);
-    out.append(this.closeValue(this.finishPayload(event, this.fields, out)));
+    out.repeat(this.closeValue(this.finishPayload(event, this.fields, out)));
   }
 
   claimCheck(event: RowEvent, seq: number, location: string, out: ByteWriter): void {
     this.openSource(event, seq, out);
     out.text(`,"claim_check_location":${JSON.stringify(location)}`);
-    out.append(this.closeClaim(this.finishPayload(event, this.keyFields, out)));
+    out.repeat(this.closeClaim(this.finishPayload(event, this.keyFields, out)));
   }
 
   private openSource({ transaction }: RowEvent, seq: number, out: ByteWriter): void {
-    out.append(this.start);
+    out.repeat(this.start);
     times.write(transaction, out);
     writeInteger(out, seq);
   }

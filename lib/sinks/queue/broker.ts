@@ -14,7 +14,10 @@ export interface OutgoingMessage {
 export interface Broker {
   /** Creates the topic where the sink may. */
   partitionsOf(topic: string): Promise<number>;
-  /** Resolves once all are acknowledged. Within a partition, none is stored before those ahead of it. */
+  /**
+   * Resolves once all are acknowledged, and their bytes may then be overwritten. Within a partition, none is stored
+   * before those ahead of it.
+   */
   send(messages: readonly OutgoingMessage[]): Promise<void>;
   close(): Promise<void>;
 }

@@ -3,7 +3,15 @@ import type { Runtime } from "../../base/runtime.ts";
 import { readAhead } from "../read-ahead.ts";
 import type { Bookmark, PublishResult, StoredRound } from "../sink.ts";
 import type { Broker, OutgoingMessage } from "./broker.ts";
-import { type Batch, type QueueMark, type QueuePlan, readMessages, type StoredMessage } from "./stored.ts";
+import { Unfolder } from "./folding.ts";
+import {
+  type Batch,
+  FOLDED_SINCE,
+  type QueueMark,
+  type QueuePlan,
+  readMessages,
+  type StoredMessage,
+} from "./stored.ts";
 
 /** Nothing is assumed of a new connection, so that even a very slow queue gets through its first slice. */
 const FIRST_SLICE = 16;
@@ -23,13 +31,15 @@ export class Sender {
   }
 
   async send(round: StoredRound<QueuePlan>, bookmark: Bookmark<QueueMark>): Promise<PublishResult> {
-    const { batches, claims, topics } = round.plan;
+    const { format, batches, claims, topics } = round.plan;
     let mayGoOn = true;
     let { batch, message } = bookmark.mark ?? { batch: 0, message: 0 };
     const parts = batches.slice(batch).map(({ part }) => part);
+    // Its own, since a client may still hold the messages of a call that has failed.
+    const unfolder = new Unfolder();
     for await (const bytes of readAhead(round, parts)) {
       const { to } = batches[batch] as Batch;
-      const messages = readMessages(bytes);
+      const messages = readMessages(format < FOLDED_SINCE ? bytes : unfolder.unfold(bytes));
       while (message < messages.length) {
         if (!mayGoOn) return { outcome: "unfinished" };
         const slice = messages.slice(message, message + this.sliceLength);

@@ -2,11 +2,14 @@
  * Finished messages in a stored round. Each is, in little-endian:
  *
  *     topic's place in the plan (4) | dispatch number (8) | key length (4) | value length (4) | key | value
+ *
+ * A batch is such messages end to end, folded: see folding.ts.
  */
-import { type ByteWriter, copyRange } from "../../base/bytes.ts";
+import type { ByteWriter } from "../../base/bytes.ts";
 import type { Part } from "../sink.ts";
 
-export const FORMAT = 1;
+export const FORMAT = 2;
+export const FOLDED_SINCE = 2;
 const HEADER_BYTES = 20;
 
 export interface QueuePlan {
@@ -43,10 +46,6 @@ export interface StoredMessage {
   readonly value: Buffer;
 }
 
-/** Node's own methods for a 64-bit number cost as much as a short message does. */
-const header = new Uint8Array(HEADER_BYTES);
-const fields = new DataView(header.buffer);
-
 /** Returns where the message starts. Its key and value are written next. */
 export function beginMessage(out: ByteWriter): number {
   out.reserve(HEADER_BYTES);
@@ -54,13 +53,18 @@ export function beginMessage(out: ByteWriter): number {
   return out.length - HEADER_BYTES;
 }
 
-/** Returns the size of key and value together. */
-export function endMessage(out: ByteWriter, start: number, keyEnd: number, topic: number, number: bigint): number {
-  fields.setUint32(0, topic, true);
-  fields.setBigUint64(4, number, true);
-  fields.setUint32(12, keyEnd - start - HEADER_BYTES, true);
-  fields.setUint32(16, out.length - keyEnd, true);
-  return out.length - copyRange(header, 0, HEADER_BYTES, out.bytes, start);
+export function endMessage(
+  { words }: ByteWriter,
+  start: number,
+  topic: number,
+  number: bigint,
+  keyBytes: number,
+  valueBytes: number,
+): void {
+  words.setUint32(start, topic, true);
+  words.setBigUint64(start + 4, number, true);
+  words.setUint32(start + 12, keyBytes, true);
+  words.setUint32(start + 16, valueBytes, true);
 }
 
 export function readMessages(bytes: Buffer): StoredMessage[] {

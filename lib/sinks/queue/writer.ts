@@ -8,19 +8,12 @@ import { qualifiedName, type TableName } from "../../schema/table.ts";
 import type { NewRound, RoundWriter } from "../sink.ts";
 import type { QueueSinkConfig } from "./config.ts";
 import type { Dispatching, TableRoute } from "./dispatch.ts";
-import {
-  type Batch,
-  beginMessage,
-  type Claim,
-  endMessage,
-  FORMAT,
-  type QueuePlan,
-  readMessages,
-  type StoredMessage,
-} from "./stored.ts";
+import { FoldingWriter } from "./folding.ts";
+import { type Batch, beginMessage, type Claim, endMessage, FORMAT, type QueuePlan } from "./stored.ts";
 
 /** Two full requests to one of Kafka's partitions, with no small third one. */
 const BATCH_BYTES = 1_700_000;
+const STATE_FORMAT = 1;
 
 export interface QueueState {
   readonly format: number;
@@ -46,10 +39,10 @@ export class QueueWriter implements RoundWriter<QueuePlan, QueueState> {
   private readonly tables = new Map<TableVersion, Table>();
   private readonly claims: Claim[] = [];
   private readonly batches: Batch[] = [];
-  private out = new ByteWriter();
+  private readonly out = new FoldingWriter();
 
   constructor(config: QueueSinkConfig, dispatch: Dispatching, codec: MessageCodec, round: NewRound<QueueState>) {
-    if (round.state) requireFormat("The state of the queue sink", round.state.format, FORMAT);
+    if (round.state) requireFormat("The state of the queue sink", round.state.format, STATE_FORMAT);
     this.config = config;
     this.dispatch = dispatch;
     this.codec = codec;
@@ -62,26 +55,20 @@ export class QueueWriter implements RoundWriter<QueuePlan, QueueState> {
 
   row(event: RowEvent, seq: number): void {
     const { config, out } = this;
-    const { route, encoder, topic } = this.tables.get(event.table) ?? this.learn(event.table);
-    const number = route.numberOf(event);
-    const start = beginMessage(out);
+    const table = this.tables.get(event.table) ?? this.learn(event.table);
+    const start = out.length;
     try {
-      encoder.key?.(event, out);
-      const keyEnd = out.length;
-      encoder.value(event, seq, out);
-      let size = endMessage(out, start, keyEnd, topic, number);
+      let size = this.writeRow(table, event, seq, undefined);
       if (size > config.maxMessageBytes && config.claimCheckStorage) {
-        const location = this.claim(config.claimCheckStorage, out.view().subarray(start));
-        out.length = keyEnd;
-        encoder.claimCheck(event, seq, location, out);
-        size = endMessage(out, start, keyEnd, topic, number);
+        out.windBack(start);
+        size = this.writeRow(table, event, seq, this.claim(config.claimCheckStorage, table.encoder, event, seq));
       }
       if (size > config.maxMessageBytes) throw tooLarge("A row", event.table.table, size, config);
     } catch (error) {
-      out.length = start;
+      out.windBack(start);
       throw error;
     }
-    if (out.length >= BATCH_BYTES) this.endBatch("dispatched", BATCH_BYTES + BATCH_BYTES / 16);
+    if (out.unfoldedLength >= BATCH_BYTES) this.endBatch("dispatched");
   }
 
   ddl(event: DdlEvent): void {
@@ -114,7 +101,7 @@ export class QueueWriter implements RoundWriter<QueuePlan, QueueState> {
     if (watermark) this.broadcast(watermark, active, "all-partitions");
     return {
       plan: { format: FORMAT, topics: [...topics.keys()], claims, batches },
-      state: { format: FORMAT, topics: active, watermarkTs: String(checkpointTs) },
+      state: { format: STATE_FORMAT, topics: active, watermarkTs: String(checkpointTs) },
     };
   }
 
@@ -129,35 +116,55 @@ export class QueueWriter implements RoundWriter<QueuePlan, QueueState> {
     return this.topics.get(topic) ?? this.topics.set(topic, this.topics.size).size - 1;
   }
 
+  /** Returns the size of key and value together. */
+  private writeRow(
+    { route, encoder, topic }: Table,
+    event: RowEvent,
+    seq: number,
+    claimedAt: string | undefined,
+  ): number {
+    const { out } = this;
+    const number = route.numberOf(event);
+    const start = beginMessage(out);
+    const keyStart = out.unfoldedLength;
+    encoder.key?.(event, out);
+    const keyEnd = out.unfoldedLength;
+    if (claimedAt === undefined) encoder.value(event, seq, out);
+    else encoder.claimCheck(event, seq, claimedAt, out);
+    endMessage(out, start, topic, number, keyEnd - keyStart, out.unfoldedLength - keyEnd);
+    return out.unfoldedLength - keyStart;
+  }
+
   /** In TiCDC's form. It is named by its digest, so storing it again changes nothing. */
-  private claim(storage: string, message: Buffer): string {
-    const { key, value } = readMessages(message)[0] as StoredMessage;
-    const wrapped = () => JSON.stringify({ key: key?.toString("base64") ?? null, value: value.toString("base64") });
-    const body = Buffer.from(this.config.claimCheckRawValue ? value : wrapped());
+  private claim(storage: string, encoder: RowEncoder, event: RowEvent, seq: number): string {
+    const [key, value] = [new ByteWriter(), new ByteWriter()];
+    encoder.key?.(event, key);
+    encoder.value(event, seq, value);
+    const wrapped = () =>
+      JSON.stringify({ key: key.view().toString("base64") || null, value: value.view().toString("base64") });
+    const body = Buffer.from(this.config.claimCheckRawValue ? value.view() : wrapped());
     const name = `${createHash("sha256").update(body).digest("hex")}.json`;
     this.claims.push({ storage, key: name, part: this.round.addPart(body) });
     return `${storage}/${name}`;
   }
 
   /** Returns the message's size. */
-  private broadcast({ key, value }: Message, topics: readonly string[], to: Batch["to"]): number {
+  private broadcast({ key = "", value }: Message, topics: readonly string[], to: Batch["to"]): number {
     this.endBatch("dispatched");
     const { out } = this;
-    let size = 0;
+    const [keyBytes, valueBytes] = [Buffer.byteLength(key), Buffer.byteLength(value)];
     for (const topic of topics) {
       const start = beginMessage(out);
-      out.text(key ?? "");
-      const keyEnd = out.length;
+      out.text(key);
       out.text(value);
-      size = endMessage(out, start, keyEnd, this.placeOf(topic), 0n);
+      endMessage(out, start, this.placeOf(topic), 0n, keyBytes, valueBytes);
     }
     this.endBatch(to);
-    return size;
+    return keyBytes + valueBytes;
   }
 
-  private endBatch(to: Batch["to"], nextCapacity?: number): void {
-    if (this.out.length > 0) this.batches.push({ to, part: this.round.addPart(this.out.view()) });
-    this.out = new ByteWriter(nextCapacity);
+  private endBatch(to: Batch["to"]): void {
+    if (this.out.length > 0) this.batches.push({ to, part: this.round.addPart(this.out.take()) });
   }
 }
 
