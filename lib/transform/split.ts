@@ -28,6 +28,8 @@ export interface SplitPolicy {
   /** Its readers keep the latest row of each key. Halves that are split in place for them share one `seq`. */
   readonly mergesByKey?: boolean;
   movesPartition?(update: RowEvent): boolean;
+  /** That is so of none of this table's updates. */
+  keepsPartitions?(table: TableVersion): boolean;
 }
 
 /** The policy of a sink that stores updates whole, and asks the rule itself as it publishes: the threshold can rise. */
@@ -79,9 +81,8 @@ class Splitting implements SplitRule {
     return !this.raw && this.splitBeforeThreshold && commitTs < this.thresholdTs;
   }
 
-  splitsOnlyKeyChanges({ keyCells }: TableVersion, keyless: boolean): boolean {
-    const { newRowOnly, mergesByKey, movesPartition } = this.policy;
-    return !(keyless && newRowOnly) && !(mergesByKey && keyCells.length === 0) && !movesPartition;
+  splitsOnlyKeyChanges(table: TableVersion, keyless: boolean): boolean {
+    return this.ofSameKeys(table, keyless) === "whole";
   }
 
   of(event: RowEvent, keyless: boolean): Split {
@@ -89,9 +90,17 @@ class Splitting implements SplitRule {
     if (!canSplit(event)) return "whole";
     if (this.splitsAll(event.transaction)) return "split";
     if (policy.appliesRows) return "whole";
-    if (!this.raw && (changesKey(event) || (keyless && policy.newRowOnly))) return "split";
-    if (policy.mergesByKey && event.table.keyCells.length === 0) return "in-place-one-seq";
-    return policy.movesPartition?.(event) ? "in-place" : "whole";
+    if (!this.raw && changesKey(event)) return "split";
+    const split = this.ofSameKeys(event.table, keyless);
+    return split === "in-place" && !policy.movesPartition?.(event) ? "whole" : split;
+  }
+
+  /** For the table's updates that change no key. "in-place" holds only for those that do move. */
+  private ofSameKeys(table: TableVersion, keyless: boolean): Split {
+    const { policy } = this;
+    if (!this.raw && keyless && policy.newRowOnly) return "split";
+    if (policy.mergesByKey && table.keyCells.length === 0) return "in-place-one-seq";
+    return policy.movesPartition && !policy.keepsPartitions?.(table) ? "in-place" : "whole";
   }
 }
 

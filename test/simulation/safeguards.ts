@@ -35,7 +35,7 @@ export const SAFEGUARDS = {
   "superseded halves": ["ordering/late/supersession.ts", "late.verdict.superseded[late.image] = true", "void late"],
   "position reset": ["ordering/epoch.ts", "!rises && isReset(change, peak)", "false"],
   "rising commit-ts": ["ordering/commit-clock.ts", "own > this.last ? own : this.last + 1n", "ownTs(change)"],
-  "key splitting": ["transform/split.ts", "changesKey(event) ||", ""],
+  "key splitting": ["transform/split.ts", "!this.raw && changesKey(event)", "false"],
   "deletes first": ["transform/admission.ts", "transaction.net && !isInNetOrder(changes, rows)", "false"],
   "DDL rewriting": ["transform/ddl/text.ts", 'parts.every(({ sql }) => sql === "unchanged")', "true"],
   "indexes only rise": ["sinks/files/publish.ts", "rank >= (rankOf(body) ?? 0) ||", ""],

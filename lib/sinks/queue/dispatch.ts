@@ -1,6 +1,7 @@
 /** Topics and partitions, to the very numbers that TiCDC gives. */
 import { crc32 } from "node:zlib";
 import { Stop } from "../../base/errors.ts";
+import { QuickMap } from "../../base/quick-map.ts";
 import { labelNumbering } from "../../codecs/canal-json/types.ts";
 import { within } from "../../config/refuse.ts";
 import { familyOf } from "../../model/column-type.ts";
@@ -23,6 +24,8 @@ export interface TableRoute {
 
 export interface Dispatching {
   topicOf(table: TableName, source: SourceName | undefined): string;
+  /** Unlike `routeOf`, it never stops the changefeed. */
+  partitionedBy(version: TableVersion): Dispatcher["partition"];
   routeOf(version: TableVersion): TableRoute;
 }
 
@@ -63,13 +66,20 @@ export function dispatching({ dispatchers, defaultTopic, caseSensitive }: QueueS
     };
   }
 
+  const partitionings = new QuickMap<TableVersion, Dispatcher["partition"]>();
+  function partitionedBy(version: TableVersion): Dispatcher["partition"] {
+    if (!partitionings.get(version))
+      partitionings.set(version, ruleFor(version.source ?? version.table)?.partition ?? "table");
+    return partitionings.get(version) as Dispatcher["partition"];
+  }
+
   const routes = new WeakMap<TableVersion, TableRoute>();
   function routeOf(version: TableVersion): TableRoute {
     if (!routes.has(version)) routes.set(version, newRoute(version));
     return routes.get(version) as TableRoute;
   }
 
-  return { topicOf, routeOf };
+  return { topicOf, partitionedBy, routeOf };
 }
 
 /** As in TiCDC, a target changes neither topic nor partition. A merged table has no one source name to go by. */

@@ -31,7 +31,10 @@ export function openSink(
 
   return {
     family: "queue",
-    splitPolicy: { movesPartition: (update) => dispatch.routeOf(update.table).moves(update) },
+    splitPolicy: {
+      movesPartition: (update) => dispatch.routeOf(update.table).moves(update),
+      keepsPartitions: (table) => dispatch.partitionedBy(table) !== "columns",
+    },
     takesPartialUpdates: true,
     buffersRounds: false,
     encodesAhead: true,
