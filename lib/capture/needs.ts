@@ -15,8 +15,8 @@ import type { Agenda } from "./state/agenda.ts";
 import { CAPTURE_SHARD } from "./state/checkpoint.ts";
 import { askedBy, type ReloadRequest } from "./state/requests.ts";
 
-/** Another load would meet the same row again, or the same readers that cannot be told of its end. */
-const INCURABLE: readonly StaleCause[] = ["quarantine", "load", "unread"];
+/** Another load would meet the same row again, the same columns, or the same readers that cannot be told of its end. */
+const INCURABLE: readonly StaleCause[] = ["quarantine", "definition", "load", "unread"];
 
 export interface CapturedFeed {
   readonly id: string;

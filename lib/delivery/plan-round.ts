@@ -5,10 +5,11 @@ import type { ChangefeedConfig } from "../config/config.ts";
 import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
 import type { Window } from "../log/window.ts";
 import { comparePositions, type Position } from "../model/position.ts";
-import { sortArrivals } from "../ordering/arrivals.ts";
+import { type Arrivals, sortArrivals } from "../ordering/arrivals.ts";
 import { type Epoch, followPositions, NEW_EPOCH } from "../ordering/epoch.ts";
 import { isSeamless } from "../ordering/failover.ts";
 import { snapshotsDueThroughMs } from "../ordering/loads/release.ts";
+import { ripeBesideReads } from "../ordering/loads/seen-statements.ts";
 import { type Bounds, releaseCount } from "../ordering/release.ts";
 import { bindingWatermarks, raiseWatermark, type ShardWatermark } from "../ordering/watermarks.ts";
 import type { Cursors } from "./cursors.ts";
@@ -68,7 +69,7 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
   const watermarks = watermarksAfter(reading, arrivals.watermarks);
 
   const flushes = endsEpoch || meetsReset;
-  const bounds = flushes ? { ripeBeforeMs: Infinity } : boundsOf(start, window, watermarks, pending, completeMs);
+  const bounds = flushes ? { ripeBeforeMs: Infinity } : boundsOf(start, window, watermarks, arrivals, completeMs);
   const due = releaseCount(window, pending, bounds);
   const waitingBytes = window.extentOf(pending, due).bytes;
   const cut = waitingBytes > changefeed.maxTransactionBytes;
@@ -164,10 +165,11 @@ function boundsOf(
   { frontier, source: { settleMs } }: RoundStart,
   window: Window,
   watermarks: ReadonlyMap<string, ShardWatermark>,
-  pending: readonly ChangeId[],
+  arrivals: Arrivals,
   completeMs: number,
 ): Bounds {
-  const ripeBeforeMs = completeMs - settleMs;
+  const { pending } = arrivals;
+  const ripeBeforeMs = ripeBesideReads(window, arrivals, completeMs - settleMs, settleMs);
   const binding = bindingWatermarks(watermarks, frontier.shards ?? [], completeMs);
   if (binding.size === 0 || window.runsWhere(pending, ({ hasTso }) => !hasTso).length > 0) return { ripeBeforeMs };
 

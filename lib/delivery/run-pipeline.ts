@@ -2,6 +2,7 @@
 import type { ChangeId, LoggedChange } from "../log/logged-change.ts";
 import { assignLoads } from "../ordering/loads/assign.ts";
 import { interleave } from "../ordering/loads/interleave.ts";
+import { rankAboveSeen } from "../ordering/loads/seen-statements.ts";
 import type { Pipeline } from "../transform/pipeline.ts";
 import { isShared, noteWriter } from "../transform/shared-tables.ts";
 import { judgeAgainstLog } from "./history.ts";
@@ -36,6 +37,7 @@ export async function runPipeline(start: RoundStart, reading: Reading, plan: Rou
   });
   const needsVerdict = (id: ChangeId) => memberships.has(id) || (window.at(id).isRedriven && window.at(id).takesEffect);
   const sorted = late.length > 0 ? late.concat(released) : released;
+  await rankAboveSeen(window, sorted, memberships);
   const interludes = interleave(window, unordered, sorted, memberships, epoch);
 
   // Verdicts go by each table's keys, which a snapshot's DDL may be the first to give.

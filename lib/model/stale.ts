@@ -6,6 +6,8 @@ export type StaleCause =
   | "partition"
   /** A statement changed or removed rows, or gave them values, with no record of which. */
   | "ddl"
+  /** Statements that passed each other may have left it with the wrong columns or keys, which no rows mend. */
+  | "definition"
   | "quarantine"
   /** Changes never came, or came in an order that cannot be told. */
   | "gap"
@@ -35,6 +37,9 @@ const LOAD = "Load the table again, or clear the mark with `tailrace accept`.";
 
 const CURES: Partial<Record<StaleCause, string>> = {
   quarantine: `Mend the cause and run \`tailrace quarantine redrive\`. Or: ${LOAD}`,
+  definition:
+    "Compare its columns and keys with the source's, load it again, and clear the mark with `tailrace accept`. " +
+    "Except in a replica, a snapshot that brings its CREATE TABLE does all of that.",
   unread: "Put the source back under that name, or clear the mark with `tailrace accept`.",
   shared:
     "Make each a source of its own with `connector`, in a new changefeed that merges or routes the table. " +

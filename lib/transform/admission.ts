@@ -132,7 +132,7 @@ export class Admission {
     if (change.isSnapshot) return;
     if (!loading.scans.isIdle)
       loading.scans.seekRequest(change, { isLate: !!this.verdicts, toReplica: sink.runsDdl === true });
-    if (routes.includes(shape)) loading.streamed(change);
+    if (routes.includes(shape)) loading.streamed(change, verdict !== undefined);
   }
 
   private announce(rows: readonly ChangeId[], router: NonNullable<PipelineParts["router"]>): void {

@@ -19,7 +19,7 @@ import type { LoadWriter } from "./load-writer.ts";
 import { Scans } from "./scans.ts";
 import type { StaleMarks } from "./stale-marks.ts";
 import type { Tables } from "./tables.ts";
-import { markUnread } from "./unread-tables.ts";
+import { markUnread, passAwaited } from "./unread-tables.ts";
 
 export const UNDER_WAY = "A load of it has begun and not finished, so rows that the source has deleted may remain.";
 const NOT_WHOLE = "A load of it could not be told to be whole, so rows that the source has deleted may remain.";
@@ -73,7 +73,7 @@ export class Loading {
     }
     if (!change.isRow) return;
     const isLoose = !load && !isDuplicate && !change.isRedriven;
-    if (load && !isDuplicate && noteRow(entry, change)) loads.revision++;
+    if (load && !isDuplicate && noteRow(entry, change, this.tables.catalog)) loads.revision++;
     if (isLoose) this.addPartly(entry, change);
     if (entry.loaded && !entry.awaitedAt && (entry.mayBeMidLoad || !isLoose)) return;
     entry.loaded = true;
@@ -105,18 +105,12 @@ export class Loading {
     return precedes(change, load);
   }
 
-  /** Whether a statement comes after rows that were read from its table once it had run. */
-  hasOvertaken(statement: LoggedChange, table: TableName): boolean {
-    const { load } = this.tables.loads.of(table);
-    if (!load?.readAt || !load.told || !statement.hasPosition) return false;
-    return statement.commitMs <= load.lastMs + CLOCK_SKEW_MS && precedes(statement, load);
-  }
-
   /** For each streamed change, before it is given a commit-ts. */
-  streamed(change: LoggedChange): void {
-    const { loads, stale } = this.tables;
+  streamed(change: LoggedChange, isLate: boolean): void {
+    const { loads, stale, catalog } = this.tables;
     const entry = loads.ofShape(change.shape);
-    if (noteRow(entry, change)) loads.revision++;
+    if (entry.awaitedAt) passAwaited(this.tables, entry, change);
+    if (noteRow(entry, change, catalog, isLate)) loads.revision++;
     if (!entry.firstChange) {
       const { position, commitMs, firstArrivalMs } = change;
       entry.firstChange = { position, commitMs, firstArrivalMs };

@@ -65,7 +65,8 @@ export class Rows {
       return false;
     }
 
-    if (verdict?.rewritten && event?.after && obstacle?.image !== "after") markCrossed(tables, [event.table.table]);
+    if (verdict?.rewritten && event?.after && obstacle?.image !== "after")
+      markCrossed(tables, [{ table: event.table.table }]);
     if (!event) {
       counts.filtered++;
     } else if (!obstacle) {

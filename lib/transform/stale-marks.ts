@@ -1,6 +1,7 @@
 /**
  * The tables that may differ from their source, with one mark for each cause. Marks move in source order: one goes
  * when its table is emptied, or when a load that began after it has finished, and it follows a rename.
+ * One for `definition` outlasts the rows.
  * So mark what a DDL leaves behind only after `follow` has seen its events.
  */
 import type { StaleCause, StaleMark } from "../model/stale.ts";
@@ -99,7 +100,7 @@ export class StaleMarks {
   }
 
   loadFinished(table: TableName): void {
-    this.keep(table, (mark) => !mark.precedesLoad);
+    this.keep(table, (mark) => !mark.precedesLoad || outlastsRows(mark));
   }
 
   follow({ type, subject, renamedFrom }: DdlEvent, arrivalMs: number): void {
@@ -109,7 +110,9 @@ export class StaleMarks {
       const moved = this.of(renamedFrom).map((mark) => ({ ...mark, table, precedesLoad: undefined }));
       this.keep(renamedFrom, isLater);
       if (moved.length > 0) this.put(table, moved);
-    } else if (type === DdlType.truncateTable || type === DdlType.dropTable) {
+    } else if (type === DdlType.truncateTable) {
+      this.keep(subject, (mark) => isLater(mark) || outlastsRows(mark));
+    } else if (type === DdlType.dropTable) {
       this.keep(subject, isLater);
     } else if (type === DdlType.dropDatabase) {
       for (const { table } of this.toJSON()) if (table.database === subject.database) this.keep(table, isLater);
@@ -141,6 +144,10 @@ export class StaleMarks {
     else this.byTable.delete(tableId(database, name));
     this.revision++;
   }
+}
+
+function outlastsRows({ cause }: StoredMark): boolean {
+  return cause === "definition";
 }
 
 function hasOvertaken({ unreadableMs }: StoredMark, arrivalMs: number): boolean {

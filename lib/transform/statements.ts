@@ -7,11 +7,12 @@ import { trusted } from "../ordering/loads/assign.ts";
 import { compareOffsets, rankOf } from "../ordering/loads/rank.ts";
 import { DdlType, type TableDdl } from "../schema/events.ts";
 import type { TableName } from "../schema/table.ts";
-import { markCrossed } from "./crossed.ts";
+import { followCreation, markCrossed } from "./crossed.ts";
 import { applyDdl } from "./ddl/apply.ts";
 import type { DdlContext, Staleness } from "./ddl/context.ts";
 import { dropOf } from "./ddl/events.ts";
 import { isHarmless } from "./ddl/harmless.ts";
+import { isOvertakenByLoad } from "./overtaken.ts";
 import type { PipelineParts } from "./pipeline-parts.ts";
 import type { Tables } from "./tables.ts";
 import { awaitRows } from "./unread-tables.ts";
@@ -44,7 +45,7 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
     const mayBePassed = isHarmless(effect);
     if (mayBePassed && change.position) tables.loads.noteHarmless(effect.subject, change.position);
     const isOvertaken =
-      !mayBePassed && effect.type !== DdlType.createTable && loading.hasOvertaken(change, effect.subject);
+      !mayBePassed && effect.type !== DdlType.createTable && (await isOvertakenByLoad(tables, change, effect));
     const isSwappedIn = takesOverUnseen(tables, effect);
     loading.beforeDdl(effect);
     // The sink was not told when an earlier table of that name went, since the filter leaves the name out.
@@ -55,9 +56,19 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
       await output.ddl(event);
     }
     if (isSwappedIn) tables.stale.mark(effect.subject, "ddl", SWAPPED_IN);
-    if (isOvertaken) markCrossed(tables, [effect.subject]);
+    if (isOvertaken) markCrossed(tables, [{ table: effect.subject, isAtSource: effect.renamedFrom !== undefined }]);
+    if (definesAnew(effect)) {
+      // A replica keeps the table that it has.
+      const isCurrent = inOrder && !parts.sink.runsDdl && !isOutrun(change, parts.epoch);
+      await followCreation(tables, change, effect.subject, isCurrent);
+    }
   }
   markCrossed(tables, verdict?.tablesInDoubt ?? []);
+}
+
+/** Not IF NOT EXISTS, where the table does. */
+function definesAnew({ type, before, after }: TableDdl): boolean {
+  return type === DdlType.createTable && !before && after?.origin === "ddl";
 }
 
 /** For a part of a snapshot: earlier rounds have delivered changes from after its read. */

@@ -12,7 +12,7 @@ import type { Tables } from "./tables.ts";
 
 const UNREAD = "A snapshot brought no row of it, so it may be empty or gone at the source.";
 
-/** For each statement of a snapshot. */
+/** For each statement of a snapshot. It may go out ahead of older changes, so whether a table has rows is asked later. */
 export async function awaitRows({ loads }: Tables, statement: LoggedChange): Promise<void> {
   const rank = rankOf(statement);
   const { readAt } = rank;
@@ -25,11 +25,18 @@ export async function awaitRows({ loads }: Tables, statement: LoggedChange): Pro
       before.name === ""
         ? loads.entries().filter(({ table }) => table.database === before.database)
         : [loads.of(before)];
-    for (const entry of named.filter((one) => mayHoldRows(one) && isOlder(one))) {
+    for (const entry of named.filter(isOlder)) {
       entry.awaitedAt = readAt;
       loads.revision++;
     }
   }
+}
+
+/** Before a streamed change is noted. A table that was empty when it was read lacks nothing. */
+export function passAwaited({ loads }: Tables, entry: LedgerEntry, { position }: LoggedChange): void {
+  if (!position || !entry.awaitedAt || compareOffsets(position, entry.awaitedAt) < 0 || mayHoldRows(entry)) return;
+  entry.awaitedAt = undefined;
+  loads.revision++;
 }
 
 /** Call it once the rows that were released with a snapshot's last have been written. */
@@ -38,6 +45,6 @@ export function markUnread({ loads, stale }: Tables, readAt: Position): void {
     if (!entry.awaitedAt || compareOffsets(entry.awaitedAt, readAt) !== 0) continue;
     entry.awaitedAt = undefined;
     loads.revision++;
-    stale.mark(entry.table, "load", UNREAD);
+    if (mayHoldRows(entry)) stale.mark(entry.table, "load", UNREAD);
   }
 }

@@ -1,5 +1,5 @@
 /** Histories of Maxwell's bootstrap, whose records have no position. */
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { START_MS } from "../support/records.ts";
 import { writtenWorld } from "./written.ts";
 
@@ -14,4 +14,45 @@ test("a change that was sorted ahead of a load does not supersede its row, thoug
   await world.settle(insert(200, 0, 1), bootstrap("start", 0), bootstrap("insert", 0, 1), insert(100, 0, 2));
   const { stale } = await world.settle(bootstrap("insert", 0, 2), bootstrap("complete", 0));
   expect([await world.rowsOf(), stale.size]).toEqual([["1 0", "2 0"], 0]);
+});
+
+describe("a statement that arrives after a bootstrap that has seen it", () => {
+  const ddl = (offset, second, sql) =>
+    record("table-alter", 0, undefined, { ts: START_MS + second * 1000, sql, position: `binlog.000001:${offset}` });
+  const loadOf = (row, table = "t") => [
+    record("bootstrap-start", 2, {}, { table }),
+    record("bootstrap-insert", 2, row, { table }),
+    record("bootstrap-complete", 2, {}, { table }),
+  ];
+  const CASES = [
+    ["ALTER TABLE t ADD c INT DEFAULT 7", { id: 1, v: 0, c: 7 }, "t"],
+    ["ALTER TABLE t RENAME COLUMN v TO w", { id: 1, w: 0 }, "t"],
+    ["RENAME TABLE t TO u", { id: 1, v: 0 }, "u"],
+  ];
+
+  test.each(CASES)("goes out first if it is within settle: %s", async (sql, row, table) => {
+    const world = writtenWorld();
+    await world.settle(insert(50, 0, 9));
+    await world.arrive(...loadOf(row, table), insert(100, 1, 1));
+    world.nowMs += 3000;
+    await world.arrive(ddl(200, 1, sql));
+    // The load is ripe, and the statement is not.
+    world.nowMs += 3000;
+    await world.deliver();
+    const { stale } = await world.settle();
+    expect([await world.rowsOf(table), stale.size]).toEqual([[Object.values(row).join(" ")], 0]);
+  });
+
+  test.each(CASES)("marks the table if it is later than that: %s", async (sql, row, table) => {
+    const world = writtenWorld({ sink: "files" });
+    await world.settle(...loadOf(row, table));
+    const { stale } = await world.settle(insert(100, 1, 1), ddl(200, 1, sql));
+    expect(stale.get(table)).toEqual(["gap"]);
+  });
+
+  test("is not supposed where the rows lack its column", async () => {
+    const world = writtenWorld();
+    const { stale } = await world.settle(...loadOf({ id: 1, v: 0 }), ddl(200, 2, CASES[0][0]));
+    expect([await world.rowsOf(), stale.size]).toEqual([["1 0 7"], 0]);
+  });
 });

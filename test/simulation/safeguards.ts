@@ -69,6 +69,6 @@ export const SAFEGUARDS = {
     "isHarmless: !verdict.mayStillMatter",
     "isHarmless: false",
   ],
-  "crossed changes mark": ["ordering/late/crossings.ts", "verdict.tablesInDoubt = [...names];", ""],
+  "crossed changes mark": ["ordering/late/crossings.ts", "verdict.tablesInDoubt = doubts;", "return;"],
   "a new epoch marks": ["delivery/marking.ts", 'stale.mark(table, "epoch", NEW_EPOCH)', "void table"],
 };

@@ -6,16 +6,21 @@
 import type { LoggedChange } from "../../log/logged-change.ts";
 import type { DdlReach } from "../../schema/ddl/reach.ts";
 import { DdlType } from "../../schema/events.ts";
-import { isAlike, type TableName } from "../../schema/table.ts";
 import type { LateStatement } from "./ddl.ts";
+import { type Doubt, doubtsAfterRow, doubtsAfterStatement } from "./doubts.ts";
 import type { Verdict } from "./verdict.ts";
+
+interface Delivered {
+  readonly change: LoggedChange;
+  readonly reach: DdlReach;
+}
 
 export class Crossings {
   private readonly rows: readonly Verdict[];
   private readonly statements: readonly LateStatement[];
   private readonly alterations: readonly LateStatement[];
-  private readonly crossed = new Map<Verdict, readonly TableName[]>();
-  private readonly renames: DdlReach["subjects"][number][] = [];
+  private readonly passedByRows = new Set<Verdict>();
+  private readonly delivered: Delivered[] = [];
 
   constructor(rows: readonly Verdict[], statements: readonly LateStatement[]) {
     this.rows = rows;
@@ -24,40 +29,34 @@ export class Crossings {
     this.alterations = statements.filter(({ reach }) => reach.types.some((type) => type !== DdlType.createTable));
   }
 
-  considerRow(delivered: LoggedChange): void {
-    for (const statement of this.alterations)
-      if (statement.reach.touches(delivered.shape)) this.pass(statement, delivered);
+  considerRow(row: LoggedChange): void {
+    for (const { verdict, reach } of this.alterations)
+      if (reach.touches(row.shape) && verdict.isOlderThan("before", row, "after")) this.passedByRows.add(verdict);
   }
 
-  considerDdl(delivered: LoggedChange, { subjects, touches }: DdlReach): void {
-    const concerns = ({ database, name }: TableName) => touches({ database, table: name });
-    for (const statement of this.statements)
-      if (namesIn(statement.reach).some(concerns)) this.pass(statement, delivered);
-
-    const renames = subjects.filter(({ before, after }) => !isAlike(before, after));
-    this.renames.push(...renames);
-    for (const verdict of renames.length > 0 ? this.rows : []) {
-      const table = { database: verdict.change.shape.database, name: verdict.change.shape.table };
-      const isRenamed = renames.some(({ before }) => isAlike(before, table));
-      if (isRenamed && verdict.isOlderThan("after", delivered, "before")) this.crossed.set(verdict, [table]);
-    }
+  considerDdl(change: LoggedChange, reach: DdlReach): void {
+    this.delivered.push({ change, reach });
   }
 
   /** Call it once all that was delivered has been considered, which is in no particular order. */
   finish(): void {
-    for (const [verdict, tables] of this.crossed) {
-      const names = new Set(tables);
-      for (const name of names)
-        for (const { before, after } of this.renames) if (isAlike(before, name)) names.add(after);
-      verdict.tablesInDoubt = [...names];
-    }
-  }
+    const { delivered } = this;
+    delivered.sort(({ change: a }, { change: b }) => a.compare(b) || a.firstArrivalMs - b.firstArrivalMs);
+    const those = (isNewer: (change: LoggedChange) => boolean) =>
+      delivered.filter(({ change }) => isNewer(change)).map(({ reach }) => reach);
 
-  private pass({ verdict, reach }: LateStatement, delivered: LoggedChange): void {
-    if (verdict.isOlderThan("before", delivered, "after")) this.crossed.set(verdict, namesIn(reach));
+    for (const { verdict, reach } of this.statements) {
+      const newer = those((change) => verdict.isOlderThan("before", change, "after"));
+      doubt(verdict, doubtsAfterStatement(reach, newer, this.passedByRows.has(verdict)));
+    }
+    for (const verdict of delivered.some(({ reach }) => reach.moves.length > 0) ? this.rows : []) {
+      const { database, table: name } = verdict.change.shape;
+      const newer = those((change) => verdict.isOlderThan("after", change, "before"));
+      doubt(verdict, doubtsAfterRow({ database, name }, newer));
+    }
   }
 }
 
-function namesIn({ subjects }: DdlReach): TableName[] {
-  return subjects.flatMap(({ before, after }) => [before, after]);
+function doubt(verdict: Verdict, doubts: readonly Doubt[]): void {
+  if (doubts.length > 0) verdict.tablesInDoubt = doubts;
 }

@@ -3,10 +3,10 @@
 import type { LoggedChange } from "../../log/logged-change.ts";
 import type { Image } from "../../model/change.ts";
 import type { Catalog } from "../../schema/catalog.ts";
-import type { TableName } from "../../schema/table.ts";
 import type { Membership } from "../loads/assign.ts";
 import { CLOCK_SKEW_MS, precedes, rankOf, STAMP_MS } from "../loads/rank.ts";
 import { compareSending, isAtOdds } from "../statements.ts";
+import type { Doubt } from "./doubts.ts";
 
 export const TOO_OLD = "It is older than the retained log, so a newer change to the same row cannot be ruled out.";
 export const SUPERSEDED = "It was superseded: a newer change to the same key had already been delivered.";
@@ -34,7 +34,7 @@ export class Verdict {
   /** A DDL that empties a table whose newer rows have been delivered. */
   wipesNewerRows = false;
   /** What may be wrong because it and a statement have passed each other. */
-  tablesInDoubt: readonly TableName[] | undefined;
+  tablesInDoubt: readonly Doubt[] | undefined;
   /** Newer changes of the tables that it refers to. What their foreign keys did, they did without it. */
   missedCascades: readonly LoggedChange[] | undefined;
 

@@ -1,15 +1,19 @@
 /** What the ledger learns of a table from the rows that are delivered. */
-import { hashBytes } from "../../base/hash.ts";
+import { hashBytes, hashText } from "../../base/hash.ts";
 import type { LoggedChange } from "../../log/logged-change.ts";
-import type { Row } from "../../model/row.ts";
+import type { Shape } from "../../model/change.ts";
+import { type Row, unpackRow } from "../../model/row.ts";
+import type { Catalog } from "../../schema/catalog.ts";
 import { semanticsOf } from "../../sources/producers.ts";
+import { keysOf } from "../keys.ts";
 import type { LedgerEntry } from "./ledger.ts";
 
 /** While a balance is kept, each round that changes the table stores the ledger. */
 const MAX_BALANCED_CHANGES = 1000;
+const MAX_BALANCED_KEYS = 32;
 
 /** For a streamed change, or a row of a whole load. Says whether the entry has changed. */
-export function noteRow(entry: LedgerEntry, change: LoggedChange): boolean {
+export function noteRow(entry: LedgerEntry, change: LoggedChange, catalog: Catalog, isLate = false): boolean {
   const isFirstInsert = entry.showedAllColumns === undefined && change.kind === "insert";
   if (entry.filled && !entry.balance && !isFirstInsert) return false;
   const { sendsAllDdl = false, sendsNulls = false } = semanticsOf(change.shape);
@@ -22,18 +26,37 @@ export function noteRow(entry: LedgerEntry, change: LoggedChange): boolean {
   if (!balance) return true;
   const { before, after } = change.images();
   balance.sum = (balance.sum + hashOf(after) - hashOf(before)) | 0;
+  // A late delete may be of a row that has since been inserted again.
+  balance.keys = balance.keys && !isLate ? keysAfter(balance.keys, change, catalog) : undefined;
   if (++balance.changes > MAX_BALANCED_CHANGES) entry.balance = undefined;
   return true;
 }
 
 /** Only a snapshot that describes its tables asks whether one is empty. */
 export function restartBalance(entry: LedgerEntry): void {
-  entry.balance = entry.hasAllDdl ? { changes: 0, sum: 0 } : undefined;
+  entry.balance = entry.hasAllDdl ? { changes: 0, sum: 0, keys: [] } : undefined;
 }
 
 /** False once every row that was delivered has been deleted again. */
 export function mayHoldRows({ filled, partlyReadMs, balance }: LedgerEntry): boolean {
-  return (filled === true || partlyReadMs !== undefined) && balance?.sum !== 0;
+  return (filled === true || partlyReadMs !== undefined) && balance?.sum !== 0 && balance?.keys?.length !== 0;
+}
+
+function keysAfter(held: readonly number[], change: LoggedChange, catalog: Catalog): number[] | undefined {
+  const keys = keysOf(catalog, change.shape);
+  if (keys.state !== "known") return undefined;
+  const { before, after } = change.images();
+  const [removed, written] = [before, after].map((row) => row && hashOfKey(row, change.shape, keys.rowKey));
+  if (removed === null || written === null) return undefined;
+  const left = held.filter((key) => key !== removed && key !== written).concat(written ?? []);
+  return left.length > MAX_BALANCED_KEYS ? undefined : left;
+}
+
+/** `null` if the row lacks part of its key. */
+function hashOfKey(row: Row, { columns }: Shape, key: readonly string[]): number | null {
+  const values = unpackRow(row);
+  const parts = key.map((part) => values[columns.findIndex(({ name }) => name.toLowerCase() === part.toLowerCase())]);
+  return parts.includes(undefined) ? null : hashText(JSON.stringify([key, parts]));
 }
 
 function hashOf(row: Row | undefined): number {

@@ -76,7 +76,7 @@ class Places {
     this.earliest ??= { firstArrivalMs: this.minima("firstArrivalMs"), commitMs: this.minima("commitMs") };
     const { firstArrivalMs, commitMs } = this.earliest;
     return {
-      position: undefined,
+      position: this.at(place).position,
       firstArrivalMs: firstArrivalMs[place] as number,
       commitMs: commitMs[place] as number,
     };

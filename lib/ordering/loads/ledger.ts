@@ -22,10 +22,10 @@ export interface LedgerEntry {
   filled?: boolean | undefined;
   /** When the last row was read that was delivered since then, and belongs to no whole load. */
   partlyReadMs?: number | undefined;
-  /** It had rows when a snapshot at this position named it, and none of that snapshot's has come yet. */
+  /** A snapshot at this position has named it, and none of that snapshot's rows has come yet. */
   awaitedAt?: Position | undefined;
-  /** While few changes have been delivered since it was empty: how many, and the sum of the hashes of its rows. */
-  balance?: { changes: number; sum: number } | undefined;
+  /** Kept while few changes have been delivered since it was empty. */
+  balance?: Balance | undefined;
   /** Its producer sends DDL also for tables whose rows it does not send. */
   hasAllDdl?: boolean;
   /** An insert has been delivered, and its producer leaves no column out of one. */
@@ -36,6 +36,14 @@ export interface LedgerEntry {
   harmlessAt?: Position[] | undefined;
   /** Those that have been reported as started, and may yet be loads. At most one has been told. */
   scans?: Scan[] | undefined;
+}
+
+export interface Balance {
+  changes: number;
+  /** Of the hashes of its rows. */
+  sum: number;
+  /** The hashes of their keys, while those are few. Unlike the sum, they outlast a change of the other columns. */
+  keys?: number[] | undefined;
 }
 
 export interface Scan {
@@ -63,7 +71,8 @@ export class LoadLedger {
 
   toJSON(): LedgerEntry[] {
     return this.entries().filter(
-      (entry) => entry.load || entry.firstChange || entry.loaded || entry.inherited || entry.scans || entry.harmlessAt,
+      ({ load, firstChange, loaded, inherited, scans, harmlessAt, awaitedAt }) =>
+        load || firstChange || loaded || inherited || scans || harmlessAt || awaitedAt,
     );
   }
 

@@ -32,12 +32,17 @@ export function rankOf(change: LoggedChange): Rank {
   return { readAt, startMs: readMs, arrivalMs: change.firstArrivalMs };
 }
 
-/** Whether the read is sure to have seen the change. Source times may be whole seconds. */
+/** Whether the read is sure to have seen the change. */
 export function precedes({ position, commitMs, firstArrivalMs }: Stamp, rank: Rank): boolean {
   const { readAt, seenThrough, startMs, arrivalMs, opensEpoch } = rank;
   if (position && readAt) return compareOffsets(position, readAt) < 0 && !(opensEpoch && commitMs > startMs + STAMP_MS);
   if (position && seenThrough && comparePositions(position, seenThrough) <= 0) return true;
-  return firstArrivalMs < arrivalMs && (startMs === 0 || Math.floor(commitMs / 1000) * 1000 <= startMs);
+  return firstArrivalMs < arrivalMs && (startMs === 0 || mayBeOlder({ commitMs }, startMs));
+}
+
+/** Whether a change is no later than a read, if the two clocks agree. Either may count whole seconds. */
+export function mayBeOlder({ commitMs }: Pick<Stamp, "commitMs">, readMs: number): boolean {
+  return Math.floor(commitMs / 1000) * 1000 <= readMs;
 }
 
 /** A read's position has no step: it lies between two events. */

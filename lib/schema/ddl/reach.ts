@@ -3,6 +3,7 @@ import { Catalog } from "../catalog.ts";
 import { DdlType } from "../events.ts";
 import { unquoted } from "../sql-tokens.ts";
 import { isAlike, type TableName } from "../table.ts";
+import { type Aspect, aspectsOf, newColumnsOf } from "./aspects.ts";
 import { type Effect, follow, truncates } from "./follow.ts";
 import { parseScript } from "./parse.ts";
 import type { Attribute, Clause, Statement } from "./statement.ts";
@@ -14,10 +15,23 @@ interface Place {
 }
 
 /** A table that a statement acts on, by its names before and after. A database has the name `""`. */
-interface Subject {
+interface Target {
   readonly type: DdlType;
   readonly before: TableName;
   readonly after: TableName;
+}
+
+export interface Subject extends Target {
+  readonly aspects: readonly Aspect[];
+  readonly newColumns: readonly string[];
+  /** The table that it is created LIKE. */
+  readonly model: TableName | undefined;
+}
+
+/** Rows go from one name to another, by a rename or an exchange. */
+interface Move {
+  readonly from: TableName;
+  readonly to: TableName;
 }
 
 /** Names are compared without regard to letter case, since some servers do so. */
@@ -25,13 +39,14 @@ export interface DdlReach {
   /** The kinds that `ignore-event` knows it by. There are none for a statement that concerns no table. */
   readonly types: DdlType[];
   readonly subjects: readonly Subject[];
+  readonly moves: readonly Move[];
   touches(place: Place): boolean;
   /** Earlier rows are gone from under the table's name. */
   empties(place: Place): boolean;
   /** It may have changed or removed earlier rows, or given them a value. */
   rewrites(place: Place): boolean;
   /** The subjects that it empties. Of a statement that cannot be parsed, the table that the producer named. */
-  readonly emptied: readonly Subject[];
+  readonly emptied: readonly Target[];
   /** The tables that its new foreign keys refer to. */
   readonly parents: readonly TableName[];
 }
@@ -46,7 +61,8 @@ export async function reachOf({ sql, database, table }: Place & { readonly sql: 
   const hint = { database, name: table };
   const subjects: Subject[] = [];
   const parents: TableName[] = [];
-  const parts: (Subject & { wipes: boolean; rewrites?: boolean; concerns: Test })[] = [];
+  const moves: Move[] = [];
+  const parts: (Target & { wipes: boolean; rewrites?: boolean; concerns: Test })[] = [];
   for await (const statement of parseScript(sql, database)) {
     if (statement.kind === "unparsed") {
       const isNamed = mayName(statement);
@@ -62,7 +78,9 @@ export async function reachOf({ sql, database, table }: Place & { readonly sql: 
       if (clause.kind === "foreign-key") parents.push(clause.parent);
     for (const effect of follow(Catalog.empty(), statement, hint)) {
       const subject = { type: effect.type, before: effect.renamedFrom ?? effect.subject, after: effect.subject };
-      subjects.push(subject);
+      const model = statement.kind === "create-like" ? statement.like : undefined;
+      subjects.push({ ...subject, aspects: aspectsOf(effect), newColumns: newColumnsOf(effect), model });
+      moves.push(...movesOf(effect));
       parts.push({
         ...subject,
         wipes: WIPING.has(effect.type) || truncates(effect),
@@ -77,6 +95,7 @@ export async function reachOf({ sql, database, table }: Place & { readonly sql: 
   return {
     types: [...new Set(parts.map(({ type }) => type))],
     subjects,
+    moves,
     touches: anyOf(parts),
     empties: anyOf(wiping),
     rewrites: anyOf(parts.filter(({ rewrites }) => rewrites)),
@@ -113,9 +132,20 @@ function mayRewrite(clause: Clause, _: number, clauses: readonly Clause[]): bool
   return clause.replaces !== undefined || reusesName || clause.attributes.some(givesValue);
 }
 
+function movesOf({ subject, renamedFrom, clauses = [] }: Effect): Move[] {
+  if (renamedFrom) return [{ from: renamedFrom, to: subject }];
+  return exchangedBy(clauses).flatMap((other) => [
+    { from: subject, to: other },
+    { from: other, to: subject },
+  ]);
+}
+
+function exchangedBy(clauses: readonly Clause[]): TableName[] {
+  return clauses.flatMap((clause) => (clause.kind === "partition" && clause.exchange) || []);
+}
+
 function concernOf(statement: Statement, { type, subject, renamedFrom }: Effect): Test {
   if (type === DdlType.dropDatabase) return ({ database }) => isAlike({ database, name: "" }, subject);
-  const clauses = statement.kind === "alter-table" ? statement.clauses : [];
-  const exchanged = clauses.flatMap((clause) => (clause.kind === "partition" && clause.exchange) || []);
+  const exchanged = statement.kind === "alter-table" ? exchangedBy(statement.clauses) : [];
   return (table) => [subject, renamedFrom ?? subject, ...exchanged].some((other) => isAlike(table, other));
 }
