@@ -16,6 +16,18 @@ test("a change that was sorted ahead of a load does not supersede its row, thoug
   expect([await world.rowsOf(), stale.size]).toEqual([["1 0", "2 0"], 0]);
 });
 
+test("the end of a bootstrap does not take the next one's rows ahead of the changes between them", async () => {
+  const world = writtenWorld();
+  await world.arrive(bootstrap("start", 0), bootstrap("insert", 0, 1), bootstrap("complete", 0));
+  world.nowMs += 3000;
+  await world.arrive(insert(100, 2, 2), bootstrap("start", 3), bootstrap("insert", 3, 3), bootstrap("complete", 3));
+  world.nowMs += 3000;
+  await world.deliver();
+  expect(await world.rowsOf()).toEqual(["1 0"]);
+  await world.settle();
+  expect(await world.rowsOf()).toEqual(["3 0"]);
+});
+
 describe("a statement that arrives after a bootstrap that has seen it", () => {
   const ddl = (offset, second, sql) =>
     record("table-alter", 0, undefined, { ts: START_MS + second * 1000, sql, position: `binlog.000001:${offset}` });

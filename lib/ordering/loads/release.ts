@@ -4,6 +4,7 @@
  */
 import type { ChangeId, LoggedChange } from "../../log/logged-change.ts";
 import type { Window } from "../../log/window.ts";
+import type { LoadPart } from "../../model/change.ts";
 import { precedes, rankOf } from "./rank.ts";
 
 /**
@@ -18,7 +19,7 @@ export function snapshotsDueThroughMs(
 ): number {
   let throughMs = 0;
   // Once a load's end is ripe, all of its rows are here, and those that came after the end go with it.
-  const ended = new Set<string>();
+  const ended = new Map<string, number>();
   for (let at = 0; at < unordered.length; at++) {
     if (!changes.at(unordered[at] as ChangeId).isSnapshot) at = changes.runEnd(unordered, at) - 1;
     const change = changes.at(unordered[at] as ChangeId);
@@ -26,15 +27,21 @@ export function snapshotsDueThroughMs(
     const { load, arrivalMs } = change;
     const isRipe = arrivalMs < ripeBeforeMs;
     const isFollowed = () => lastReleased !== undefined && !precedes(lastReleased, rankOf(change));
-    const hasEnded = () => change.isRow && (ended.has(loadOf(change)) || ended.has(JSON.stringify(load?.readAt)));
+    const hasEnded = () => change.isRow && isOfEnded(change, ended);
     if (!load || isRipe || isFollowed() || (ended.size > 0 && hasEnded())) throughMs = arrivalMs;
-    if (isRipe && load?.role.startsWith("end")) ended.add(loadOf(change));
-    if (isRipe && load?.role === "end-of-all") ended.add(JSON.stringify(load.readAt));
+    if (isRipe && load?.role.startsWith("end")) ended.set(loadOf(change), load.readMs);
+    if (isRipe && load?.role === "end-of-all") ended.set(JSON.stringify(load.readAt), load.readMs);
   }
   return throughMs;
 }
 
-/** The rows of the table's next snapshot must still wait for the changes before it. */
+/** The rows of the table's next load must still wait for the changes before it. Without a position, its time tells it. */
+function isOfEnded(row: LoggedChange, endsMs: ReadonlyMap<string, number>): boolean {
+  const { readAt, readMs } = row.load as LoadPart;
+  const endMs = endsMs.get(loadOf(row)) ?? endsMs.get(JSON.stringify(readAt));
+  return endMs !== undefined && (readAt !== undefined || readMs <= endMs);
+}
+
 function loadOf({ shape, load }: LoggedChange): string {
   return JSON.stringify([shape.database, shape.table, load?.readAt]);
 }
