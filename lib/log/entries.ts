@@ -164,6 +164,10 @@ export class Entries {
     return this.words[entry * WORDS + 14] as number;
   }
 
+  storedBytes(entry: number): number {
+    return ENTRY_BYTES + this.bodyBytes(entry);
+  }
+
   /** For a body that has been written anew. */
   setBody(entry: number, bodyBytes: number, moreFlags: number): void {
     this.words[entry * WORDS + 14] = bodyBytes;

@@ -29,7 +29,7 @@ import {
   readReport,
   readUnreadable,
 } from "./body.ts";
-import { ENTRY_BYTES, type Entries, type EntryKind, Flag, NumberingFlag } from "./entries.ts";
+import { type Entries, type EntryKind, Flag, NumberingFlag } from "./entries.ts";
 import type { Origin } from "./origin.ts";
 
 const ANY_NUMBERING = Object.values(NumberingFlag).reduce<number>((all, flag) => all | flag, 0);
@@ -74,7 +74,7 @@ export class LoggedChange {
   }
 
   get storedBytes(): number {
-    return ENTRY_BYTES + this.entries.bodyBytes(this.id);
+    return this.entries.storedBytes(this.id);
   }
 
   // How it came.

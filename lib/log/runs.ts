@@ -2,7 +2,7 @@
  * Most of a log is runs: rows that came in the same manner, each following the one before in every respect. What holds
  * for a run's first and last row holds for those between, so ordering need not look at them one by one.
  */
-import { ENTRY_BYTES, type Entries, Flag, NumberingFlag } from "./entries.ts";
+import { type Entries, Flag, NumberingFlag } from "./entries.ts";
 import type { ChangeId } from "./logged-change.ts";
 
 const MANNER = Flag.positioned | Flag.tso | Flag.snapshot | Flag.redriven | Flag.sequenced | NumberingFlag.gtid;
@@ -63,7 +63,7 @@ export function extentOf(entries: Entries, ids: readonly ChangeId[], start: numb
   let end = start;
   for (; end < ids.length; end++) {
     const id = ids[end] as ChangeId;
-    const size = ENTRY_BYTES + entries.bodyBytes(id);
+    const size = entries.storedBytes(id);
     if (bytes + size > maxBytes) break;
     bytes += size;
     if (entries.has(id, Flag.opensRecord)) records++;

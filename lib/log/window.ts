@@ -41,8 +41,9 @@ export class Window implements ChangeBatch, EntryStore {
   /** Of any change, as it was logged. */
   highestOffset = 0;
   private readonly slices: StoredSlice[] = [];
-  /** Those of each slice in turn. */
+  /** Those of all slices, each once. */
   private readonly shapes: Shape[] = [];
+  private readonly shapeNumbers = new Map<Shape, number>();
   /** Set for an entry that is known to continue the run of the one before it. */
   private readonly links: Uint8Array;
   private readonly sliceNumbers: Uint32Array;
@@ -65,8 +66,8 @@ export class Window implements ChangeBatch, EntryStore {
     this.count += to - from;
     this.sliceNumbers.fill(this.slices.length, first, this.count);
     const start = from > 0 ? (segment.offsets[from] as number) : 0;
-    const bodies = segment.bodies.subarray(start, start + this.survey(first, this.shapes.length));
-    for (const shape of segment.shapes) this.shapes.push(shape);
+    const shapeNumbers = Uint32Array.from(segment.shapes, (shape) => this.numberOf(shape));
+    const bodies = segment.bodies.subarray(start, start + this.survey(first, shapeNumbers));
 
     const fits = this.memory.take(bodies.length);
     const slice: StoredSlice = {
@@ -84,6 +85,11 @@ export class Window implements ChangeBatch, EntryStore {
     this.slices.push(slice);
     if (!fits) for (const one of this.spill ? [slice] : this.slices) this.moveToDisk(one);
     return slice;
+  }
+
+  /** Its entries number their shapes below this. */
+  get shapeCount(): number {
+    return this.shapes.length;
   }
 
   at(id: ChangeId): LoggedChange {
@@ -168,14 +174,20 @@ export class Window implements ChangeBatch, EntryStore {
     slice.blockStart = offset;
   }
 
+  private numberOf(shape: Shape): number {
+    const number = this.shapeNumbers.get(shape) ?? this.shapes.push(shape) - 1;
+    this.shapeNumbers.set(shape, number);
+    return number;
+  }
+
   /** The one pass over new entries. Returns the bytes of their bodies. */
-  private survey(first: number, firstShape: number): number {
+  private survey(first: number, shapeNumbers: Uint32Array): number {
     const { entries, offsets, links, count } = this;
     let offset = 0;
     for (let entry = first; entry < count; entry++) {
       offsets[entry] = offset;
       offset += entries.bodyBytes(entry);
-      entries.setShape(entry, firstShape + entries.shape(entry));
+      entries.setShape(entry, shapeNumbers[entries.shape(entry)] ?? 0);
       if (entry > 0 && continuesRun(entries, entry - 1, entry)) links[entry] = 1;
       if (entries.low(entry) > this.highestOffset) this.highestOffset = entries.low(entry);
     }

@@ -56,13 +56,30 @@ export class Resends {
     const { few, glances, count } = this;
     if (count === FEW || change.isErased || this.changes.at(few[0] as ChangeId).isErased) return false;
     if (count === 1) glances[0] = glanceAt(this.changes.at(few[0] as ChangeId));
-    const glance = glanceAt(change);
-    for (let at = 0; at < count; at++) if (glances[at] === glance) return false;
+    if (!addGlance(glances, count, change)) return false;
     few[count] = change.id;
-    glances[count] = glance;
     this.count++;
     return true;
   }
+}
+
+const allGlances = new Int32Array(FEW);
+
+/** Whether a glance shows that none of these rows repeats another. They must not be erased. */
+export function arePlainlyDistinct(changes: ChangeBatch, list: readonly ChangeId[], start: number, end: number) {
+  if (end - start > FEW) return false;
+  for (let count = 0; count < end - start; count++) {
+    if (!addGlance(allGlances, count, changes.at(list[start + count] as ChangeId))) return false;
+  }
+  return true;
+}
+
+/** False if it is among the first `count` already. */
+function addGlance(glances: Int32Array, count: number, change: LoggedChange): boolean {
+  const glance = glanceAt(change);
+  for (let at = 0; at < count; at++) if (glances[at] === glance) return false;
+  glances[count] = glance;
+  return true;
 }
 
 function glanceAt(change: LoggedChange): number {

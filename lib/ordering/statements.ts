@@ -27,11 +27,15 @@ export function orderStatements(
   sorted: readonly ChangeId[],
   catalog: Catalog,
 ): Statements | undefined {
-  const first = changes.at(sorted[0] as ChangeId);
-  if (sorted.length < 2 || !first.isNumberedByStatement || !first.isNumbered) return undefined;
-  if (changes.at(sorted[1] as ChangeId).step >= STEPS_PER_ROW) return undefined;
-  const sharePosition = first.compareEvents(changes.at(sorted[sorted.length - 1] as ChangeId)) === 0;
-  return sharePosition ? orderBySending(changes, sorted, catalog) : undefined;
+  return mayBeCompressed(changes, sorted, 0, sorted.length) ? orderBySending(changes, sorted, catalog) : undefined;
+}
+
+/** For the transaction that lies between `start` and `end`. */
+export function mayBeCompressed(changes: ChangeBatch, sorted: readonly ChangeId[], start: number, end: number) {
+  const first = changes.at(sorted[start] as ChangeId);
+  if (end - start < 2 || !first.isNumberedByStatement || !first.isNumbered) return false;
+  if (changes.at(sorted[start + 1] as ChangeId).step >= STEPS_PER_ROW) return false;
+  return first.compareEvents(changes.at(sorted[end - 1] as ChangeId)) === 0;
 }
 
 function orderBySending(changes: ChangeBatch, sorted: readonly ChangeId[], catalog: Catalog): Statements | undefined {

@@ -1,5 +1,5 @@
 /** All the bookkeeping that a transaction needs before its rows are written: resends, gaps, the catalog, loads, commit-ts. */
-import type { ChangeId, LoggedChange } from "../log/logged-change.ts";
+import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
 import type { Verdicts } from "../ordering/late/judge.ts";
 import type { Verdict } from "../ordering/late/verdict.ts";
 import { Resends } from "../ordering/resends.ts";
@@ -149,8 +149,14 @@ function isOutdated(verdict: Verdict | undefined): boolean {
   return verdict !== undefined && Boolean(verdict.altered || verdict.tooOld);
 }
 
+/** Whether the row at `at` is the first half of one, in a transaction that ends at `end`. */
+export function isKeyChangeAt(changes: ChangeBatch, list: readonly ChangeId[], at: number, end = list.length): boolean {
+  if (at < 0 || at + 1 >= end || changes.at(list[at] as ChangeId).kind !== "delete") return false;
+  return isKeyChange(changes.at(list[at] as ChangeId), changes.at(list[at + 1] as ChangeId));
+}
+
 /** A producer that splits key changes itself sends a delete and an insert as two steps of one row. */
-export function isKeyChange(removal: LoggedChange, addition: LoggedChange): boolean {
+function isKeyChange(removal: LoggedChange, addition: LoggedChange): boolean {
   if (removal.kind !== "delete" || addition.kind !== "insert" || !removal.isNumbered) return false;
   if (addition.step !== removal.step + 1 || addition.compareEvents(removal) !== 0) return false;
   return semanticsOf(removal.shape).splitsKeyChanges;

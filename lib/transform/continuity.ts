@@ -38,7 +38,7 @@ export interface ContinuityParts {
 
 export class Continuity {
   private readonly parts: ContinuityParts;
-  private readonly gaps: GapMarks;
+  readonly gaps: GapMarks;
   /** As the round began. Only its first transaction can go on from there. */
   private readonly sent: Sent | undefined;
   private last: ChangeId | undefined;
@@ -90,7 +90,16 @@ export class Continuity {
     return statements?.rows;
   }
 
-  /** The same for rows that could not simply take their place in order. Their verdicts still hold. */
+  /** In place of `released`, for the last of some transactions that are whole and not compressed. */
+  passed(rows: readonly ChangeId[]): void {
+    const last = this.parts.changes.at(rows.at(-1) as ChangeId);
+    this.gaps.passed(rows);
+    if (!last.isNumberedByStatement) return;
+    this.last = last.id;
+    this.isLastCompressed = false;
+  }
+
+  /** Like `released`, for rows that could not simply take their place in order. Their verdicts still hold. */
   judged(rows: readonly ChangeId[], verdicts: Verdicts): ChangeId[] | undefined {
     const { changes, tables, brink, clock } = this.parts;
     const statements = orderStatements(changes, rows, tables.catalog);

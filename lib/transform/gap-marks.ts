@@ -45,7 +45,7 @@ export class GapMarks {
   released(rows: readonly ChangeId[], isWanted: boolean): void {
     const { changes } = this;
     const { transaction, step } = changes.at(rows[0] as ChangeId);
-    if (transaction === undefined) return;
+    if (transaction === undefined) return this.countTables(rows);
     if (this.open.size > 0) for (const id of rows) this.fillWith(changes.at(id));
     const last = this.rows.length > 0 ? changes.at(this.rows[this.rows.length - 1] as ChangeId) : this.earlier;
     const continues = last?.transaction === transaction;
@@ -56,8 +56,23 @@ export class GapMarks {
     this.earlier = continues ? this.tail() : undefined;
     this.rows = rows;
     this.startsBlind = false;
-    if (this.tables !== true) this.countTables(rows);
+    this.countTables(rows);
     if (gaps && isWanted) this.found(gaps);
+  }
+
+  get areOpen(): boolean {
+    return this.open.size > 0;
+  }
+
+  hasCounted({ database, table }: Shape): boolean {
+    return this.tables === true || this.tables === tableId(database, table);
+  }
+
+  /** In place of `released`, for the last of some whole transactions whose tables have been counted. */
+  passed(rows: readonly ChangeId[]): void {
+    if (this.changes.at(rows[0] as ChangeId).transaction === undefined) return;
+    this.earlier = undefined;
+    this.rows = rows;
   }
 
   /** For changes that the producer has reported, and that `settle` has not brought. */
@@ -106,7 +121,7 @@ export class GapMarks {
   }
 
   private countTables(rows: readonly ChangeId[]): void {
-    for (let at = 0; at < rows.length; at++) {
+    for (let at = 0; at < rows.length && this.tables !== true; at++) {
       const { shape } = this.changes.at(rows[at] as ChangeId);
       if (shape === this.lastShape) continue;
       const id = tableId(shape.database, shape.table);

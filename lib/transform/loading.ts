@@ -3,12 +3,12 @@
  * a load that is known to be whole. Any other load still writes its rows, and leaves a table that had rows marked.
  */
 import type { LoggedChange } from "../log/logged-change.ts";
-import type { LoadPart } from "../model/change.ts";
+import type { LoadPart, Shape } from "../model/change.ts";
 import type { Position } from "../model/position.ts";
 import type { CommitClock } from "../ordering/commit-clock.ts";
 import { isDistinctive, keysOf } from "../ordering/keys.ts";
 import type { Membership } from "../ordering/loads/assign.ts";
-import { noteRow, restartBalance } from "../ordering/loads/contents.ts";
+import { isAtRest, noteRow, restartBalance } from "../ordering/loads/contents.ts";
 import type { LedgerEntry } from "../ordering/loads/ledger.ts";
 import type { Load } from "../ordering/loads/load.ts";
 import { CLOCK_SKEW_MS, compareOffsets, precedes } from "../ordering/loads/rank.ts";
@@ -128,6 +128,18 @@ export class Loading {
     if (change.commitMs > 0 && change.commitMs < load.startMs) return;
     if (load.told) this.end(entry);
     else this.replace(entry, undefined);
+  }
+
+  /** Whether `streamed` could tell the sink anything for a change of this shape. */
+  mayEndLoad(shape: Shape): boolean {
+    const { load } = this.tables.loads.ofShape(shape);
+    return !!load && !load.readAt && !load.told?.closed && !!semanticsOf(shape).changesEndLoads;
+  }
+
+  /** Neither `covers` nor `streamed` has anything to say of a change of this shape that has a position. */
+  isAtRest(shape: Shape): boolean {
+    const entry = this.tables.loads.ofShape(shape);
+    return !entry.load && entry.firstChange !== undefined && isAtRest(entry);
   }
 
   /** For each DDL, before it is given a commit-ts. */

@@ -1,5 +1,5 @@
 import type { Log } from "../base/runtime.ts";
-import type { ChangeBatch } from "../log/logged-change.ts";
+import type { Window } from "../log/window.ts";
 import type { CommitClock } from "../ordering/commit-clock.ts";
 import type { Epoch } from "../ordering/epoch.ts";
 import type { Continuity } from "./continuity.ts";
@@ -11,14 +11,14 @@ import type { RowParts } from "./rows.ts";
 
 /** What one round gives its pipeline. */
 export interface PipelineParts extends RowParts {
-  readonly changes: ChangeBatch;
+  readonly changes: Window;
   readonly routes: Routes;
   readonly clock: CommitClock;
   /** As the round began. */
   readonly epoch: Epoch;
   /** Left out where no rule has a target. */
   readonly router: Router | undefined;
-  /** Left out where there is one lane. */
+  /** Left out where there is one lane, and the sink takes its rows one by one. */
   readonly deferral: Deferral | undefined;
   readonly loading: Loading;
   readonly continuity: Continuity;

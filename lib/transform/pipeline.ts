@@ -5,9 +5,10 @@ import type { ChangeId, LoggedChange } from "../log/logged-change.ts";
 import type { Verdicts } from "../ordering/late/judge.ts";
 import { TOO_OLD, type Verdict } from "../ordering/late/verdict.ts";
 import { transactionEnd } from "../ordering/transactions.ts";
-import { Admission, type Admitted, isKeyChange } from "./admission.ts";
+import { Admission, type Admitted, isKeyChangeAt } from "./admission.ts";
 import { Cascades } from "./ddl/cascades.ts";
 import type { PipelineParts } from "./pipeline-parts.ts";
+import { Routine } from "./routine.ts";
 import { Rows } from "./rows.ts";
 import { deliverStatement } from "./statements.ts";
 import { markUnreadColumns, markUnseenColumns } from "./unseen-columns.ts";
@@ -47,10 +48,12 @@ export class Pipeline {
 
   /** Rows take their whole way in plain calls, which the engine compiles far more cheaply than a loop that can wait. */
   private async deliver(list: readonly ChangeId[], verdicts: Verdicts | undefined): Promise<void> {
-    const admission = new Admission(this.parts, this.cascades, verdicts);
+    const { parts, cascades } = this;
+    const admission = new Admission(parts, cascades, verdicts);
+    const routine = list.length > 1 ? parts.deferral && new Routine(parts, parts.deferral, cascades, verdicts) : undefined;
     const place = { at: 0 };
     while (place.at < list.length) {
-      const waiting = this.deliverUntilWait(list, place, admission);
+      const waiting = this.deliverUntilWait(list, place, admission, routine);
       if (waiting) await this.finish(waiting);
       else if (place.at < list.length) {
         const change = this.parts.changes.at(list[place.at] as ChangeId);
@@ -70,7 +73,7 @@ export class Pipeline {
   }
 
   /** Moves `place` up to what must follow all deferred rows, or past a transaction that has to wait, which it returns. */
-  private deliverUntilWait(list: readonly ChangeId[], place: { at: number }, admission: Admission) {
+  private deliverUntilWait(list: readonly ChangeId[], place: { at: number }, admission: Admission, routine?: Routine) {
     const { changes, output, deferral } = this.parts;
     while (place.at < list.length && changes.at(list[place.at] as ChangeId).isRow) {
       const start = place.at;
@@ -84,6 +87,7 @@ export class Pipeline {
       if (!admitted.isDeferred && deferral?.isSettled === false) return admitted;
       this.send(admitted);
       if (output.needsDrain || (admitted.reorders && !admitted.isDeferred)) return admitted;
+      if (routine) place.at = routine.take(list, end);
     }
     return undefined;
   }
@@ -104,7 +108,7 @@ export class Pipeline {
       const at = admitted.done++;
       const change = changes.at(rows[at] as ChangeId);
       const isInsert = change.kind === "insert";
-      const isSplit = this.isKeyChangeAt(rows, isInsert ? at - 1 : at);
+      const isSplit = isKeyChangeAt(changes, rows, isInsert ? at - 1 : at);
       const verdict = verdicts?.get(change.id);
       const isWhole = deferral
         ? deferral.add(this.parts, change, transaction, reorders, isSplit)
@@ -118,12 +122,6 @@ export class Pipeline {
       if (!loading.scans.isIdle)
         loading.scans.count(change, isWhole || (change.isSnapshot && routes.includes(change.shape)));
     }
-  }
-
-  private isKeyChangeAt(rows: readonly ChangeId[], at: number): boolean {
-    const { changes } = this.parts;
-    if (at < 0 || at + 1 >= rows.length || changes.at(rows[at] as ChangeId).kind !== "delete") return false;
-    return isKeyChange(changes.at(rows[at] as ChangeId), changes.at(rows[at + 1] as ChangeId));
   }
 
   private async control(change: LoggedChange, verdict: Verdict | undefined): Promise<void> {

@@ -76,6 +76,14 @@ export class Routes {
     return state.routedAt === this.tables.revision ? state.route : this.reroute(shape, state, commitTs);
   }
 
+  /** The shape's route, unless one of the two calls above would have anything to do. */
+  settled(shape: Shape): Route | undefined {
+    const state = this.shapes.get(shape);
+    const { catalog, revision } = this.tables;
+    const isCurrent = state?.notedAt === catalog.revision && state.learntAt === catalog.revision;
+    return isCurrent && state.included && state.routedAt === revision ? state.route : undefined;
+  }
+
   private stateOf(shape: Shape): ShapeState {
     const state = this.shapes.get(shape);
     return state !== undefined && state.notedAt === this.tables.catalog.revision ? state : this.note(shape, state);

@@ -32,6 +32,11 @@ export function noteRow(entry: LedgerEntry, change: LoggedChange, catalog: Catal
   return true;
 }
 
+/** No row can change what `noteRow` keeps. */
+export function isAtRest({ filled, balance, showedAllColumns }: LedgerEntry): boolean {
+  return filled === true && !balance && showedAllColumns !== undefined;
+}
+
 /** Only a snapshot that describes its tables asks whether one is empty. */
 export function restartBalance(entry: LedgerEntry): void {
   entry.balance = entry.hasAllDdl ? { changes: 0, sum: 0, keys: [] } : undefined;

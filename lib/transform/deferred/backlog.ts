@@ -66,7 +66,7 @@ export class Backlog {
     return this.courses[course] as Course;
   }
 
-  begin({ commitTs, net, snapshot }: Transaction, reorders: boolean): void {
+  begin({ commitTs, net, snapshot }: Omit<Transaction, "late">, reorders: boolean): void {
     const at = this.count++;
     this.listing.commitTs[at] = commitTs;
     this.listing.traits[at] = (net ? Trait.net : 0) | (snapshot ? Trait.snapshot : 0) | (reorders ? Trait.reorders : 0);

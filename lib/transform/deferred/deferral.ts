@@ -32,7 +32,7 @@ type RoundParts = RowParts & { readonly router: Router | undefined };
 
 export class Deferral {
   private readonly encode: Encode;
-  private readonly backlog: Backlog;
+  readonly backlog: Backlog;
   private halts: Halt[] = [];
   private readonly courses = new Map<Route, number>();
   /** For each table of the sink, its latest course. */
@@ -88,6 +88,13 @@ export class Deferral {
       course = this.addCourse({ route, way: way ?? { table: route.version } });
     this.backlog.add(change.id, course, isSplit, change.storedBytes);
     return false;
+  }
+
+  /** The course that the backlog has for a route's rows, unless `add` would have to open another. */
+  courseOf(route: Route, router: Router | undefined): number | undefined {
+    const course = this.courses.get(route);
+    if (course === undefined || !router) return course;
+    return router.settledWay(route.basis.shape, route.version) === this.backlog.courseAt(course).way ? course : undefined;
   }
 
   async settle(parts: RoundParts, rows: Rows): Promise<void> {

@@ -67,6 +67,11 @@ export class Router implements LoadWriter {
     tables.targets.settled.add(table);
   }
 
+  /** `undefined` if `expect` or `wayFor` would have anything to do for the shape. */
+  settledWay(shape: Shape, version: TableVersion): Way | undefined {
+    return this.expected.get(shape) === this.parts.tables.catalog.revision ? this.ways.get(version) : undefined;
+  }
+
   row(event: RowEvent, seq: number): void {
     this.parts.writer.row(onWay(event, this.wayFor(event.table)), seq);
   }

@@ -1,0 +1,134 @@
+/**
+ * Nearly every transaction is routine: it follows the one before it, is whole, repeats nothing, and has only rows of
+ * shapes that have been dealt with. Admission would find nothing to do, so it goes straight into the backlog. This
+ * decides nothing: at the least doubt it stops, and leaves the transaction to admission.
+ */
+import { Flag, NumberingFlag } from "../log/entries.ts";
+import type { ChangeId } from "../log/logged-change.ts";
+import type { Window } from "../log/window.ts";
+import type { Shape } from "../model/change.ts";
+import type { Verdicts } from "../ordering/late/judge.ts";
+import { arePlainlyDistinct } from "../ordering/resends.ts";
+import { mayBeCompressed } from "../ordering/statements.ts";
+import { transactionEnd } from "../ordering/transactions.ts";
+import { isKeyChangeAt } from "./admission.ts";
+import type { Cascades } from "./ddl/cascades.ts";
+import type { Deferral } from "./deferred/deferral.ts";
+import { isInNetOrder } from "./net-order.ts";
+import type { PipelineParts } from "./pipeline-parts.ts";
+
+const UNUSUAL = Flag.snapshot | Flag.redriven | Flag.erased;
+const MANNER = UNUSUAL | Flag.positioned | Flag.tso | NumberingFlag.sentUs;
+const NO_COURSE = -1;
+
+/** For one list of changes, like `Admission`. */
+export class Routine {
+  private readonly parts: PipelineParts;
+  private readonly changes: Window;
+  private readonly deferral: Deferral;
+  private readonly cascades: Cascades;
+  private readonly verdicts: Verdicts | undefined;
+  /** By the window's number for a shape. They hold for one call, since admission can change anything. */
+  private readonly courses: Int32Array;
+  private readonly askedIn: Uint32Array;
+  /** Set where the ledger has no need to see the shape's rows. */
+  private readonly isAtRest: Uint8Array;
+  private call = 0;
+
+  constructor(parts: PipelineParts, deferral: Deferral, cascades: Cascades, verdicts: Verdicts | undefined) {
+    this.parts = parts;
+    this.changes = parts.changes;
+    this.deferral = deferral;
+    this.cascades = cascades;
+    this.verdicts = verdicts;
+    this.courses = new Int32Array(parts.changes.shapeCount);
+    this.askedIn = new Uint32Array(parts.changes.shapeCount);
+    this.isAtRest = new Uint8Array(parts.changes.shapeCount);
+  }
+
+  /** Takes the routine transactions from `start` on, and returns where they end. All before it have been admitted. */
+  take(list: readonly ChangeId[], start: number): number {
+    const { changes, parts } = this;
+    if (!parts.loading.scans.isIdle || parts.continuity.gaps.areOpen) return start;
+    const admitted = changes.at(list[start - 1] as ChangeId);
+    if (!admitted.isRow || admitted.hasNext || changes.entries.has(admitted.id, UNUSUAL)) return start;
+    // Those that have both a position and a verdict are out of their turn.
+    if (admitted.hasPosition === (this.verdicts !== undefined)) return start;
+
+    this.call++;
+    let [last, at] = [start, start];
+    while (at < list.length && changes.entries.isRow(list[at] as ChangeId)) {
+      const end = transactionEnd(changes, list, at);
+      if (!this.standsAlone(list, at, end) || !this.hasRoutineRows(list, at, end)) break;
+      this.defer(list, at, end);
+      last = at;
+      at = end;
+    }
+    if (at > start && !this.verdicts) parts.continuity.passed(list.slice(last, at));
+    return at;
+  }
+
+  /** It is all there, is due, and shares neither its number nor a position with its neighbours. */
+  private standsAlone(list: readonly ChangeId[], start: number, end: number): boolean {
+    const { changes } = this;
+    const { entries } = changes;
+    const previous = list[start - 1] as ChangeId;
+    const last = changes.at(list[end - 1] as ChangeId);
+    if (last.hasNext || !this.deferral.takes(end - start) || this.parts.clock.precedesStart(last)) return false;
+    if (entries.transaction(list[start] as ChangeId) === entries.transaction(previous)) return false;
+    if (!last.hasPosition) return true;
+    if (entries.compare(list[start] as ChangeId, previous) === 0) return false;
+    if (end < list.length && entries.compare(list[end] as ChangeId, last.id) === 0) return false;
+    return !mayBeCompressed(changes, list, start, end);
+  }
+
+  private hasRoutineRows(list: readonly ChangeId[], start: number, end: number): boolean {
+    const { changes, verdicts } = this;
+    const { entries } = changes;
+    const manner = entries.flags(list[start - 1] as ChangeId) & MANNER;
+    const isNumberless = Number.isNaN(entries.transaction(list[start - 1] as ChangeId));
+    let sharesPosition = false;
+    for (let at = start, nextStep = 0; at < end; at++) {
+      const id = list[at] as ChangeId;
+      const shape = entries.shape(id);
+      if ((entries.flags(id) & MANNER) !== manner || Number.isNaN(entries.transaction(id)) !== isNumberless)
+        return false;
+      if (entries.step(id) > nextStep && entries.has(id, NumberingFlag.previous)) return false;
+      if (this.askedIn[shape] !== this.call) this.ask(shape, changes.shape(id));
+      if (this.courses[shape] === NO_COURSE || verdicts?.has(id)) return false;
+      if (!this.isAtRest[shape] && this.parts.loading.covers(changes.at(id))) return false;
+      sharesPosition ||= at > start && entries.compare(id, list[at - 1] as ChangeId) === 0;
+      nextStep = entries.step(id) + 1;
+    }
+    return !sharesPosition || verdicts !== undefined || arePlainlyDistinct(changes, list, start, end);
+  }
+
+  private ask(number: number, shape: Shape): void {
+    const { routes, loading, router, continuity } = this.parts;
+    const route = routes.settled(shape);
+    const isPlain = route && !this.cascades.concerns(shape) && !loading.mayEndLoad(shape);
+    const isCounted = this.verdicts !== undefined || continuity.gaps.hasCounted(shape);
+    this.courses[number] = (isPlain && isCounted ? this.deferral.courseOf(route, router) : undefined) ?? NO_COURSE;
+    this.isAtRest[number] = Number(!this.verdicts && loading.isAtRest(shape));
+    this.askedIn[number] = this.call;
+  }
+
+  private defer(list: readonly ChangeId[], start: number, end: number): void {
+    const { changes, courses, isAtRest } = this;
+    const { clock, counts, loading } = this.parts;
+    const { entries } = changes;
+    const { backlog } = this.deferral;
+    const last = changes.at(list[end - 1] as ChangeId);
+    const net = last.isNet;
+    backlog.begin({ commitTs: clock.assign(last), net, snapshot: false }, net && !isInNetOrder(changes, list, start, end));
+    for (let at = start, isSplit = false; at < end; at++) {
+      const id = list[at] as ChangeId;
+      const shape = entries.shape(id);
+      if (!isAtRest[shape]) loading.streamed(changes.at(id));
+      const opensSplit: boolean = entries.kind(id) === "delete" && isKeyChangeAt(changes, list, at, end);
+      backlog.add(id, courses[shape] as number, isSplit || opensSplit, entries.storedBytes(id));
+      isSplit = opensSplit;
+    }
+    counts.rows += end - start;
+  }
+}
