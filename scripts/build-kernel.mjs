@@ -6,7 +6,7 @@ import asc from "assemblyscript/asc";
 const root = join(import.meta.dirname, "..");
 const PAGES_PER_MIB = 16;
 
-/** `mebibytes` is what the folder's memory.ts lays out. */
+/** `mebibytes` is what the kernel lays out. */
 async function compile(folder, name, mebibytes) {
   const pages = String(mebibytes * PAGES_PER_MIB);
   let binary;
@@ -38,4 +38,5 @@ async function compile(folder, name, mebibytes) {
 
 mkdirSync(join(root, "dist/vendor"), { recursive: true });
 await compile("records", "json-kernel", 76 + 128);
+await compile("lines", "line-kernel", 3);
 await compile("rows", "row-kernel", 68);

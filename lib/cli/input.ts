@@ -50,7 +50,7 @@ export async function* readRecords(path: string): AsyncIterable<SavedRecord[]> {
 
 export function listed(records: Records): SavedRecord[] {
   const copy = { ...records, bytes: Buffer.from(records.bytes) };
-  return records.lines.map((line, index) => ({ data: dataOf(copy, index), line }));
+  return Array.from(records.lines, (line, index) => ({ data: dataOf(copy, index), line }));
 }
 
 /** One buffer serves for all, since fresh memory costs more than reading into it does. */

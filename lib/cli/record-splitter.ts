@@ -9,7 +9,8 @@ import {
   OPEN_BRACKET,
   QUOTE,
 } from "../sources/syntax.ts";
-import type { Records } from "../stores/record-batch.ts";
+import { Places, type Records } from "../stores/record-batch.ts";
+import { WholeLines } from "./whole-lines.ts";
 
 export interface SavedRecords extends Records {
   /** The input ends before the last record does, and whoever is writing it may go on. */
@@ -17,7 +18,6 @@ export interface SavedRecords extends Records {
 }
 
 const LF = 0x0a;
-const CR = 0x0d;
 const BYTE_ORDER_MARK = "\xef\xbb\xbf";
 /** More text is needed to tell. */
 const UNFINISHED = -1;
@@ -31,57 +31,40 @@ export class RecordSplitter {
   private inArray = false;
   private text: Buffer = Buffer.alloc(0);
   private isLast = false;
-  /** The next `}{` in the text, where records may touch. */
-  private joint = 0;
+  private readonly places = new Places();
 
-  /** Returns the whole records in `text`, and the rest, which the next call's text must begin with. */
+  /** Returns the whole records in `text`, and the rest, which the next call's text must begin with. They last until then. */
   split(text: Buffer, isLast: boolean): { records: SavedRecords; rest: Buffer } {
-    Object.assign(this, { text, isLast, joint: -1 });
-    const records = { bytes: text, starts: [], ends: [], lines: [], unfinished: false };
-    let at = this.addWholeLines(records, 0);
+    Object.assign(this, { text, isLast });
+    const { places } = this;
+    const lines = new WholeLines(text);
+    let at = this.addWholeLines(lines, 0);
     while (at < text.length) {
       let end = this.fillerEnd(at);
       if (end === at) {
         end = this.recordEnd(at);
-        if (end !== UNFINISHED) this.add(records, at, trimmedEnd(text, at, end));
+        if (end !== UNFINISHED) places.add(at, trimmedEnd(text, at, end), this.line);
       }
       if (end === UNFINISHED) break;
       this.pass(at, end);
-      at = this.addWholeLines(records, end);
+      at = this.addWholeLines(lines, end);
     }
     const rest = text.subarray(at);
     const isCutShort = isLast && rest.length > 0;
-    if (isCutShort) this.add(records, at, trimmedEnd(text, at, text.length));
-    records.unfinished = isCutShort && mayGoOn(rest);
-    return { records, rest };
+    if (isCutShort) places.add(at, trimmedEnd(text, at, text.length), this.line);
+    return { records: { ...places.take(text), unfinished: isCutShort && mayGoOn(rest) }, rest };
   }
 
-  private add({ starts, ends, lines }: Records, start: number, end: number): void {
-    starts.push(start);
-    ends.push(end);
-    lines.push(this.line);
-  }
-
-  private addWholeLines(records: Records, start: number): number {
-    const { text } = this;
+  private addWholeLines(lines: WholeLines, start: number): number {
     let at = start;
-    for (let end = this.wholeLineEnd(at); end !== UNFINISHED; end = this.wholeLineEnd(at)) {
-      this.add(records, at, text[end - 1] === CR ? end - 1 : end);
-      this.line++;
-      at = end + 1;
+    while (this.column === 0 && !this.inArray && this.text[at] === OPEN_BRACE) {
+      const { starts, ends, next } = lines.at(at);
+      if (next === at) break;
+      this.places.addLines(starts, ends, this.line);
+      this.line += starts.length;
+      at = next;
     }
     return at;
-  }
-
-  /** The usual case needs no scan: a line in braces, followed by another. */
-  private wholeLineEnd(start: number): number {
-    const { text } = this;
-    if (this.column > 0 || this.inArray || start === text.length || text[start] !== OPEN_BRACE) return UNFINISHED;
-    const end = text.indexOf(LF, start);
-    if (end < 0 || end + 1 === text.length || text[end + 1] !== OPEN_BRACE) return UNFINISHED;
-    if (text[text[end - 1] === CR ? end - 2 : end - 1] !== CLOSE_BRACE) return UNFINISHED;
-    if (this.joint < start) this.joint = indexOrEnd(text, "}{", start);
-    return this.joint < end ? UNFINISHED : end;
   }
 
   /** Passes one piece of what lies between records: space, a byte order mark, a comment, or an array's own marks. */
@@ -167,11 +150,6 @@ function skipSpace(text: Buffer, start: number): number {
   let at = start;
   while (isSpace(text[at])) at++;
   return at;
-}
-
-function indexOrEnd(text: Buffer, sought: string, start: number): number {
-  const at = text.indexOf(sought, start, "latin1");
-  return at < 0 ? text.length : at;
 }
 
 function trimmedEnd(text: Buffer, start: number, end: number): number {

@@ -135,7 +135,7 @@ export class BatchEncoder {
 const same = (index: number) => index;
 
 /** Kinesis stamps are approximate, and merging by them must not reorder a shard. */
-function neverFalling(arrivalsMs: readonly number[], earliestMs: number): number[] {
+function neverFalling(arrivalsMs: Float64Array, earliestMs: number): Float64Array {
   const rising = arrivalsMs.slice();
   for (let at = 0, ms = earliestMs; at < rising.length; at++) ms = rising[at] = Math.max(ms, rising[at] as number);
   return rising;

@@ -80,7 +80,7 @@ export class Ingester {
 /** Sequence numbers rise, so if the first is new then all are. */
 function recordsAfter(head: SegmentInfo, batch: RecordBatch): RecordBatch {
   if (compareSequences(String(batch.sequences[0] ?? ""), head.lastSequence) > 0) return batch;
-  const records = batch.starts.map((_, index) => recordAt(batch, index));
+  const records = Array.from(batch.starts, (_, index) => recordAt(batch, index));
   return batchOf(records.filter((record) => follows(record, head)));
 }
 

@@ -34,16 +34,19 @@ export function tableHash(shape: Pick<Shape, "database" | "table">): number {
 }
 
 export function positionRange(entries: Entries, count: number): Pick<Contents, "lowest" | "highest"> {
-  const [lowest, highest] = [furthest(entries, count, -1), furthest(entries, count, 1)];
+  const { lowest, highest } = extremesOf(entries, count);
   return lowest < 0 ? {} : { lowest: entries.position(lowest), highest: entries.position(highest) };
 }
 
-/** The entry whose position is furthest in a direction, or -1. */
-function furthest(entries: Entries, count: number, direction: 1 | -1): number {
-  let found = -1;
-  for (let entry = 0; entry < count; entry++)
-    if (entries.has(entry, Flag.positioned) && (found < 0 || direction * entries.compare(entry, found) > 0))
-      found = entry;
+/** The entries with the lowest and the highest position, or -1. */
+function extremesOf(entries: Entries, count: number) {
+  const found = { lowest: -1, highest: -1 };
+  for (let entry = 0; entry < count; entry++) {
+    if (!entries.has(entry, Flag.positioned)) continue;
+    if (found.lowest < 0) found.lowest = found.highest = entry;
+    else if (entries.compare(entry, found.highest) >= 0) found.highest = entry;
+    else if (entries.compare(entry, found.lowest) < 0) found.lowest = entry;
+  }
   return found;
 }
 

@@ -8,17 +8,17 @@ const MAX_GAP_BYTES = 64;
 /** Each list has an element for each record, in the order of their places in `bytes`. */
 export interface Records {
   readonly bytes: Buffer;
-  readonly starts: number[];
-  readonly ends: number[];
+  readonly starts: Uint32Array;
+  readonly ends: Uint32Array;
   /** Where a record read from a file starts, or 0. */
-  readonly lines: number[];
+  readonly lines: Uint32Array;
 }
 
 /** Successive records of one shard. */
 export interface RecordBatch extends Records {
   /** As in `StreamRecord`, or the number that those digits spell. */
-  readonly sequences: readonly (string | number)[];
-  readonly arrivalsMs: readonly number[];
+  readonly sequences: readonly string[] | Float64Array;
+  readonly arrivalsMs: Float64Array;
 }
 
 export function dataOf({ bytes, starts, ends }: Records, index: number): Buffer {
@@ -26,14 +26,18 @@ export function dataOf({ bytes, starts, ends }: Records, index: number): Buffer 
 }
 
 export function joinRecords(records: readonly Pick<StreamRecord, "data" | "line">[]): Records {
+  const places = new Places(records.length);
   let length = 0;
-  const ends = records.map(({ data }) => (length += data.length));
-  const bytes = Buffer.concat(records.map(({ data }) => data));
-  return { bytes, starts: [0, ...ends].slice(0, -1), ends, lines: records.map(({ line = 0 }) => line) };
+  for (const { data, line = 0 } of records) {
+    places.add(length, length + data.length, line);
+    length += data.length;
+  }
+  return places.take(Buffer.concat(records.map(({ data }) => data)));
 }
 
 export function batchOf(records: readonly StreamRecord[]): RecordBatch {
-  const [sequences, arrivalsMs] = [records.map(({ sequence }) => sequence), records.map(({ arrivalMs }) => arrivalMs)];
+  const sequences = records.map(({ sequence }) => sequence);
+  const arrivalsMs = Float64Array.from(records, ({ arrivalMs }) => arrivalMs);
   const { bytes, starts, ends, lines } = joinRecords(records);
   return { bytes, starts, ends, lines, sequences, arrivalsMs };
 }
@@ -43,34 +47,81 @@ export function recordAt(batch: RecordBatch, index: number): StreamRecord {
   return { sequence, arrivalMs, data: dataOf(batch, index), line: batch.lines[index] as number };
 }
 
+/** The lists of `Records` while they grow. Their memory is used again and again. */
+export class Places {
+  private count = 0;
+  private starts: Uint32Array;
+  private ends: Uint32Array;
+  private lines: Uint32Array;
+
+  constructor(capacity = 1024) {
+    this.starts = new Uint32Array(capacity);
+    this.ends = new Uint32Array(capacity);
+    this.lines = new Uint32Array(capacity);
+  }
+
+  add(start: number, end: number, line: number): void {
+    const at = this.extend(1);
+    this.starts[at] = start;
+    this.ends[at] = end;
+    this.lines[at] = line;
+  }
+
+  /** For records on lines that follow each other. */
+  addLines(starts: Uint32Array, ends: Uint32Array, firstLine: number): void {
+    const first = this.extend(starts.length);
+    this.starts.set(starts, first);
+    this.ends.set(ends, first);
+    for (let at = 0; at < starts.length; at++) this.lines[first + at] = firstLine + at;
+  }
+
+  /** The lists last until more is added. */
+  take(bytes: Buffer): Records {
+    const taken = (list: Uint32Array) => list.subarray(0, this.count);
+    const records = { bytes, starts: taken(this.starts), ends: taken(this.ends), lines: taken(this.lines) };
+    this.count = 0;
+    return records;
+  }
+
+  /** Returns the first of the new places. */
+  private extend(more: number): number {
+    this.count += more;
+    if (this.count > this.starts.length) this.grow();
+    return this.count - more;
+  }
+
+  private grow(): void {
+    for (const name of ["starts", "ends", "lines"] as const) {
+      const larger = new Uint32Array(2 * this.count);
+      larger.set(this[name]);
+      this[name] = larger;
+    }
+  }
+}
+
 /** Gathers records from many buffers in one, which it uses again and again. */
 export class RecordGatherer {
   private readonly text = new ByteWriter();
-  private places: Omit<Records, "bytes"> = { starts: [], ends: [], lines: [] };
+  private readonly places = new Places();
 
-  add(records: Records, from: number, to: number): void {
-    const { text } = this;
-    const { starts, ends, lines } = this.places;
+  add({ bytes, starts, ends, lines }: Records, from: number, to: number): void {
+    const { text, places } = this;
     for (let index = from; index < to; ) {
-      const first = records.starts[index] as number;
+      const first = starts[index] as number;
       const shift = text.length - first;
       let end = first;
-      for (; index < to && (records.starts[index] as number) - end <= MAX_GAP_BYTES; index++) {
-        end = records.ends[index] as number;
-        starts.push((records.starts[index] as number) + shift);
-        ends.push(end + shift);
-        lines.push(records.lines[index] as number);
+      for (; index < to && (starts[index] as number) - end <= MAX_GAP_BYTES; index++) {
+        end = ends[index] as number;
+        places.add((starts[index] as number) + shift, end + shift, lines[index] as number);
       }
-      text.range(records.bytes, first, end);
+      text.range(bytes, first, end);
     }
   }
 
-  /** Their bytes last until the next `add`. */
+  /** They last until the next `add`. */
   take(): Records {
-    const { starts, ends, lines } = this.places;
-    const records = { bytes: this.text.view(), starts, ends, lines };
+    const records = this.places.take(this.text.view());
     this.text.length = 0;
-    this.places = { starts: [], ends: [], lines: [] };
     return records;
   }
 }

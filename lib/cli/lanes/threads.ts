@@ -37,7 +37,8 @@ export class Threads implements Lanes {
     const { length } = given.bytes;
     const spare = this.spare.pop();
     const shared = spare && spare.byteLength >= length ? spare : new SharedArrayBuffer(length + (length >> 2));
-    const batch = { ...given, bytes: Buffer.from(shared, 0, length) };
+    const places = { starts: given.starts.slice(), ends: given.ends.slice(), lines: given.lines.slice() };
+    const batch = { ...given, ...places, bytes: Buffer.from(shared, 0, length) };
     given.bytes.copy(batch.bytes);
     const encoded = this.leastBusy("parse").send<EncodedBatch>({ kind: "parse", source, batch });
     return { batch, encoded: encoded.catch(() => undefined), release: () => void this.spare.push(shared) };

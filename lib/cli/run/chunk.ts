@@ -74,8 +74,8 @@ export function asBatches(records: Records, shards: number, { dealt, nextMs }: P
   return hands.map(batchOf);
 }
 
-function counting(count: number, first: number, step: number): number[] {
-  const numbers: number[] = [];
-  for (let at = 0; at < count; at++) numbers.push(first + at * step);
+function counting(count: number, first: number, step: number): Float64Array {
+  const numbers = new Float64Array(count);
+  for (let at = 0; at < count; at++) numbers[at] = first + at * step;
   return numbers;
 }

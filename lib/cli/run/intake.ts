@@ -12,7 +12,7 @@ const MAX_CHUNKS_AHEAD = 24;
 export interface Ingestion {
   /** How many chunks may be begun beyond the one that is being logged. */
   readonly ahead: number;
-  /** The batch's bytes last until the next chunk is read. Gives the step that logs it. */
+  /** The batch lasts until the next chunk is read. Gives the step that logs it. */
   begin(shard: string, batch: RecordBatch, name: string): () => Promise<void>;
 }
 
