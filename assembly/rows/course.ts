@@ -1,5 +1,5 @@
-import { Template } from "./csv";
 import { Projection } from "./step";
+import { Template } from "./template";
 
 /** As in lib/log/entries.ts. */
 export const INSERT = 0;
@@ -11,6 +11,7 @@ export const DELETE = 2;
 export class Target {
   start: usize;
   end: usize;
+  lastTransaction: i32;
 }
 
 /** How the rows of one shape become lines. lib/transform/deferred/kernel-courses.ts writes these words, and reads the counts. */

@@ -59,6 +59,7 @@ function count(note: Note, bytes: usize): void {
   store<i32>(counter, load<i32>(counter) + 1);
   if (note.turn.kind === UPDATE && byteAt(note.turn.body) === 0) course.withoutOldRow++;
   course.target.end += bytes;
+  course.target.lastTransaction = note.transaction;
 }
 
 function place(target: Target, start: usize): usize {

@@ -118,9 +118,17 @@ export function projectRow(length: usize): i32 {
 /** Packs what `projectRow` has found at `PACKED`, and returns where it ends. */
 export function packRow(): usize {
   let to = PACKED;
-  for (let index = 0; index < changetype<Projection>(PROJECTION).count; index++) {
-    const cell = cellIn(NEW_CELLS, index);
-    to = copy(cell.start, cell.end, writeHeader(cell.tag, cell.end - cell.start, to));
-  }
+  for (let index = 0; index < changetype<Projection>(PROJECTION).count; index++)
+    to = packCell(cellIn(NEW_CELLS, index), to);
   return to;
+}
+
+export function packCell(cell: Cell, to: usize): usize {
+  return copy(cell.start, cell.end, writeHeader(cell.tag, cell.end - cell.start, to));
+}
+
+export function packedBytes(cell: Cell): u32 {
+  const length = <u32>(cell.end - cell.start);
+  // A header's varint takes a byte for each seven bits.
+  return length + (38 - clz((length << 2) | 1)) / 7;
 }

@@ -4,11 +4,11 @@
  */
 import { readVarint, varintEnd } from "../bytes";
 import { Course, DELETE, INSERT, Turn, UPDATE } from "./course";
-import { writeLine } from "./csv";
 import { forgetLinesAfter, hasRoom, lineCount, linesEnd, noteLine } from "./lines";
 import { NEW_CELLS, OLD_CELLS, TRANSACTIONS, TURNS } from "./memory";
 import { areEqual, cellIn, project, split } from "./projection";
 import { DECLINED } from "./rewrites";
+import { writeLine } from "./template";
 
 const ANY_KIND = -1;
 

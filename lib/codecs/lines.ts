@@ -1,5 +1,6 @@
 import { ByteWriter } from "../base/bytes.ts";
-import type { RowEvent, Transaction } from "../schema/events.ts";
+import type { RowEvent, TableVersion, Transaction } from "../schema/events.ts";
+import { PACKED, ROW_LENGTH } from "./field-styles.ts";
 
 /** Turns the rows of one table version into the lines of a text file. */
 export interface LineEncoder {
@@ -9,14 +10,33 @@ export interface LineEncoder {
   row(event: RowEvent, seq: number, out: ByteWriter): void;
 }
 
-/** A CSV line, whose strings stand in double quotes. A delimiter goes before each field. */
+type ForEachKind = Readonly<Record<RowEvent["kind"], Buffer>>;
+
+/** All that a sink keeps of a row, in text or not. CSV's strings stand in double quotes. A delimiter goes before each field. */
 export interface LineTemplate {
-  readonly openings: Readonly<Record<RowEvent["kind"], Buffer>>;
-  /** See csv/styles.ts. */
+  readonly openings: ForEachKind;
+  /** See field-styles.ts. */
   readonly fields: readonly { readonly style: number; readonly cell?: number }[];
+  readonly closings: ForEachKind;
   readonly delimiter: Buffer;
   readonly nullMarker: Buffer;
-  readonly terminator: Buffer;
+}
+
+export const NO_TEXT: Buffer = Buffer.alloc(0);
+
+export function forEachKind(text: Buffer): ForEachKind {
+  return { insert: text, update: text, delete: text };
+}
+
+/** For lines that end in a row as `writeRow` writes it, after fields in the `leading` styles. */
+export function packedTemplate(
+  { columns }: TableVersion,
+  frame: Pick<LineTemplate, "openings" | "closings">,
+  leading: readonly number[] = [],
+): LineTemplate {
+  const cells = columns.map((_, cell) => ({ style: PACKED, cell }));
+  const fields = [...[...leading, ROW_LENGTH].map((style) => ({ style })), ...cells];
+  return { ...frame, fields, delimiter: NO_TEXT, nullMarker: NO_TEXT };
 }
 
 let lastTransaction: Transaction | undefined;

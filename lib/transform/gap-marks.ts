@@ -45,7 +45,10 @@ export class GapMarks {
   released(rows: readonly ChangeId[], isWanted: boolean): void {
     const { changes } = this;
     const { transaction, step } = changes.at(rows[0] as ChangeId);
-    if (transaction === undefined) return this.countTables(rows);
+    if (transaction === undefined) {
+      this.countTables(rows);
+      return;
+    }
     if (this.open.size > 0) for (const id of rows) this.fillWith(changes.at(id));
     const last = this.rows.length > 0 ? changes.at(this.rows[this.rows.length - 1] as ChangeId) : this.earlier;
     const continues = last?.transaction === transaction;

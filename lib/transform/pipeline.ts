@@ -50,7 +50,8 @@ export class Pipeline {
   private async deliver(list: readonly ChangeId[], verdicts: Verdicts | undefined): Promise<void> {
     const { parts, cascades } = this;
     const admission = new Admission(parts, cascades, verdicts);
-    const routine = list.length > 1 ? parts.deferral && new Routine(parts, parts.deferral, cascades, verdicts) : undefined;
+    const routine =
+      list.length > 1 ? parts.deferral && new Routine(parts, parts.deferral, cascades, verdicts) : undefined;
     const place = { at: 0 };
     while (place.at < list.length) {
       const waiting = this.deliverUntilWait(list, place, admission, routine);

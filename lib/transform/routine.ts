@@ -120,7 +120,10 @@ export class Routine {
     const { backlog } = this.deferral;
     const last = changes.at(list[end - 1] as ChangeId);
     const net = last.isNet;
-    backlog.begin({ commitTs: clock.assign(last), net, snapshot: false }, net && !isInNetOrder(changes, list, start, end));
+    backlog.begin(
+      { commitTs: clock.assign(last), net, snapshot: false },
+      net && !isInNetOrder(changes, list, start, end),
+    );
     for (let at = start, isSplit = false; at < end; at++) {
       const id = list[at] as ChangeId;
       const shape = entries.shape(id);

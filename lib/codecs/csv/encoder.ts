@@ -3,10 +3,10 @@ import type { ByteWriter } from "../../base/bytes.ts";
 import { copyWords, Snippet } from "../../base/words.ts";
 import { ABSENT, Cells, LITERAL, NULL, PLAIN, type Row } from "../../model/row.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
+import { BARE, BINARY, FLOAT, STRING, UNTYPED } from "../field-styles.ts";
 import { commitTsText, type LineEncoder } from "../lines.ts";
 import type { CsvOptions } from "./options.ts";
 import { type StringWriter, stringField, stringWriter } from "./strings.ts";
-import { BARE, BINARY, FLOAT, STRING, UNTYPED } from "./styles.ts";
 import { styleOf } from "./template.ts";
 import { binaryText, exponentText, needsExponent } from "./values.ts";
 

@@ -2,10 +2,10 @@
 import { familyOf, type TypeFamily } from "../../model/column-type.ts";
 import type { TableVersion } from "../../schema/events.ts";
 import type { Column } from "../../schema/table.ts";
-import type { LineTemplate } from "../lines.ts";
+import { BARE, BINARY, COMMIT_TS, FLOAT, SEQ, STRING, UNTYPED } from "../field-styles.ts";
+import { forEachKind, type LineTemplate } from "../lines.ts";
 import type { CsvOptions } from "./options.ts";
 import { stringField, stringWriter } from "./strings.ts";
-import { BARE, BINARY, COMMIT_TS, FLOAT, SEQ, STRING, UNTYPED } from "./styles.ts";
 
 const STYLES: Partial<Record<TypeFamily, number>> = {
   integer: BARE,
@@ -26,7 +26,7 @@ export function csvTemplates(options: CsvOptions, terminator: string) {
   const marks = {
     delimiter: Buffer.from(options.delimiter),
     nullMarker: Buffer.from(options.nullMarker),
-    terminator: Buffer.from(terminator),
+    closings: forEachKind(Buffer.from(terminator)),
   };
   const leading = [
     ...(options.includeCommitTs ? [{ style: COMMIT_TS }] : []),

@@ -1,6 +1,6 @@
 /** The two kinds of value whose CSV text is not their canonical text. */
 import type { Cells } from "../../model/row.ts";
-import { MAX_LEADING_ZEROS, MAX_WHOLE_DIGITS } from "./styles.ts";
+import { MAX_LEADING_ZEROS, MAX_WHOLE_DIGITS } from "../field-styles.ts";
 
 const MINUS = 0x2d;
 const POINT = 0x2e;

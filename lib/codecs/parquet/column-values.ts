@@ -66,7 +66,7 @@ export class ColumnValues {
     else if (typeof value === "object") this.addBytes(value, 0, value.length);
     else if (this.type === "FLOAT" || this.type === "DOUBLE") this.addFloat(value as number);
     else if (this.width === 4) this.view.setInt32(this.advance(4), Number(value), true);
-    else if (this.width === 8) this.addInt64(value as bigint);
+    else if (this.width === 8) this.view.setBigInt64(this.advance(8), value as bigint, true);
     else {
       const digits = BigInt.asUintN(this.width * 8, value as bigint).toString(16);
       this.bytes.write(digits.padStart(this.width * 2, "0"), this.advance(this.width), "hex");
@@ -78,8 +78,11 @@ export class ColumnValues {
     this.advance(0);
   }
 
-  addInt64(value: bigint): void {
-    this.view.setBigInt64(this.advance(8), value, true);
+  /** The halves of an integer of 64 bits. */
+  addWords(low: number, high: number): void {
+    const at = this.advance(8);
+    this.view.setInt32(at, low, true);
+    this.view.setInt32(at + 4, high, true);
   }
 
   addFloat(value: number): void {

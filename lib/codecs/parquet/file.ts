@@ -3,9 +3,11 @@ import type { SchemaElement } from "hyparquet";
 import { ByteReader, ByteWriter } from "../../base/bytes.ts";
 import type { Row } from "../../model/row.ts";
 import { readRow, writeRow } from "../../model/row-bytes.ts";
-import type { RowEvent, TableVersion, Transaction } from "../../schema/events.ts";
+import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import { type Field, fieldOf, type LakeType, META_FIELDS, UNFIT_FIELD, withFields } from "../../schema/lake-types.ts";
+import { COMMIT_TS_BYTES, SEQ_BYTES } from "../field-styles.ts";
 import { OPERATION_LETTERS } from "../hive.ts";
+import { forEachKind, type LineTemplate, NO_TEXT, packedTemplate } from "../lines.ts";
 import type { Compression } from "./chunk.ts";
 import { ColumnValues } from "./column-values.ts";
 import { parquetType } from "./columns.ts";
@@ -19,16 +21,25 @@ const META_TYPES = ["text", "int64", "int32"] as const;
 const META = META_FIELDS.map((name, at) => elementOf(name, META_TYPES[at] as LakeType, "REQUIRED"));
 const UNFIT = elementOf(UNFIT_FIELD, "text");
 
+/** A row waits as a line: its operation's letter, its commit-ts, its number and its cells. */
+const [COMMIT_TS_AT, SEQ_AT, ROW_AT] = [1, 9, 17];
+const LETTERS = {
+  insert: Buffer.from(OPERATION_LETTERS.insert),
+  update: Buffer.from(OPERATION_LETTERS.update),
+  delete: Buffer.from(OPERATION_LETTERS.delete),
+};
+
+export function parquetTemplate(table: TableVersion): LineTemplate {
+  return packedTemplate(table, { openings: LETTERS, closings: forEachKind(NO_TEXT) }, [COMMIT_TS_BYTES, SEQ_BYTES]);
+}
+
 export class ParquetFile {
-  /** Before encoding. */
+  /** Before encoding. A row adds less to it than its line is long. */
   size = 0;
   private readonly wanted: readonly CellColumn[];
   private readonly writer: ParquetWriter;
   private readonly groupRows: number;
-  /** For each row: its operation's letter, its place in `commitTimes`, its number and its cells. */
   private readonly packed = new ByteWriter();
-  private commitTimes: bigint[] = [];
-  private transaction: Transaction | undefined = undefined;
   private rows = 0;
   private hasUnfit = false;
 
@@ -46,19 +57,41 @@ export class ParquetFile {
   row({ kind, transaction, before, after }: RowEvent, seq: number): void {
     const { packed } = this;
     const row = (after ?? before) as Row;
-    if (transaction !== this.transaction) this.commitTimes.push(transaction.commitTs);
-    this.transaction = transaction;
-    packed.byte(OPERATION_LETTERS[kind].charCodeAt(0));
-    packed.varint(this.commitTimes.length - 1);
-    packed.varint(seq);
+    packed.reserve(ROW_AT);
+    packed.bytes[packed.length] = LETTERS[kind][0] as number;
+    packed.words.setBigUint64(packed.length + COMMIT_TS_AT, transaction.commitTs, true);
+    packed.words.setUint32(packed.length + SEQ_AT, seq, true);
+    packed.length += ROW_AT;
     writeRow(packed, row);
-    this.size += row.end - row.start + META_BYTES;
-    if (++this.rows === this.groupRows || packed.length >= GROUP_BYTES) this.writeGroup();
+    if (this.fillsGroup(row.end - row.start, packed.length)) this.writeGroup();
+  }
+
+  /** They follow `parquetTemplate`. */
+  lines(bytes: Buffer): void {
+    const { packed } = this;
+    const reader = new ByteReader(bytes);
+    let start = 0;
+    while (reader.offset < bytes.length) {
+      reader.skip(ROW_AT);
+      const rowBytes = reader.varint() - 1;
+      reader.skip(rowBytes);
+      if (!this.fillsGroup(rowBytes, packed.length + reader.offset - start)) continue;
+      packed.range(bytes, start, reader.offset);
+      start = reader.offset;
+      this.writeGroup();
+    }
+    packed.range(bytes, start, bytes.length);
   }
 
   encode(): Buffer {
     this.writeGroup();
     return this.writer.finish("root");
+  }
+
+  /** Counts a row in. With it, so many bytes wait. */
+  private fillsGroup(rowBytes: number, waitingBytes: number): boolean {
+    this.size += rowBytes + META_BYTES;
+    return ++this.rows === this.groupRows || waitingBytes >= GROUP_BYTES;
   }
 
   private writeGroup(): void {
@@ -70,16 +103,18 @@ export class ParquetFile {
     this.hasUnfit ||= cells.unfit !== undefined;
     const unfit = this.hasUnfit ? [ColumnValues.of(UNFIT, cells.unfit ?? Array(rows).fill(null))] : [];
     writer.writeGroup([...meta, ...cells.columns, ...unfit]);
-    [this.rows, this.packed.length, this.commitTimes, this.transaction] = [0, 0, [], undefined];
+    [this.rows, this.packed.length] = [0, 0];
   }
 
-  private unpack(meta: readonly ColumnValues[], cells: RowColumns): void {
-    const reader = new ByteReader(this.packed.view());
+  private unpack([letters, commitTimes, seqs]: readonly ColumnValues[], cells: RowColumns): void {
+    const { bytes, words } = this.packed;
+    const reader = new ByteReader(bytes);
     for (let row = 0; row < this.rows; row++) {
-      meta[0]?.addBytes(reader.bytes, reader.skip(1), reader.offset);
-      meta[1]?.addInt64(this.commitTimes[reader.varint()] as bigint);
-      const seq = reader.varint();
-      meta[2]?.addInteger(seq, seq);
+      const line = reader.skip(ROW_AT);
+      const seq = words.getUint32(line + SEQ_AT, true);
+      letters?.addBytes(bytes, line, line + COMMIT_TS_AT);
+      commitTimes?.addWords(words.getInt32(line + COMMIT_TS_AT, true), words.getInt32(line + COMMIT_TS_AT + 4, true));
+      seqs?.addInteger(seq, seq);
       cells.add(readRow(reader) as Row);
     }
   }

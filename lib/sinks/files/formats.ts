@@ -26,12 +26,14 @@ export function extensionOf({ protocol, compression }: FileSinkConfig): string {
 }
 
 export async function openFormat(config: FileSinkConfig, round: NewShare): Promise<FileFormat> {
-  const { builders, ...format } = await openProtocol(config, round);
+  const { builders, templateOf, ...format } = await openProtocol(config, round);
+  const splitsUpdates = (table: TableVersion) => config.layout === "hive" && table.keyCells.length === 0;
   return {
     ...format,
+    templateOf: templateOf && ((table) => (splitsUpdates(table) ? undefined : templateOf(table))),
     builders(table, fields) {
       const open = builders(table, fields);
-      return config.layout === "hive" && table.keyCells.length === 0 ? () => splitting(open()) : open;
+      return splitsUpdates(table) ? () => splitting(open()) : open;
     },
   };
 }
@@ -48,7 +50,7 @@ function splitting(file: FileBuilder): FileBuilder {
 async function openProtocol(config: FileSinkConfig, { nowMs, addPart }: NewShare): Promise<FileFormat> {
   const { protocol, compression, terminator } = config;
   if (protocol === "parquet") {
-    const { ParquetFile } = await import("../../codecs/parquet/file.ts");
+    const { ParquetFile, parquetTemplate } = await import("../../codecs/parquet/file.ts");
     const open = (table: TableVersion, fields: readonly Field[] | undefined): FileBuilder => {
       const file = new ParquetFile(table, fields, compression);
       return {
@@ -57,11 +59,12 @@ async function openProtocol(config: FileSinkConfig, { nowMs, addPart }: NewShare
         },
         bufferedBytes: 0,
         row: (event, seq) => file.row(event, seq),
+        lines: (bytes) => file.lines(bytes),
         spill() {},
         finish: () => [addPart(file.encode())],
       };
     };
-    return { builders: (table, fields) => () => open(table, fields) };
+    return { templateOf: parquetTemplate, builders: (table, fields) => () => open(table, fields) };
   }
   const codec = protocol === "csv" ? undefined : await messageCodec({ ...config, protocol }, nowMs);
   const hive = config.layout === "hive" ? await import("../../codecs/hive.ts") : undefined;

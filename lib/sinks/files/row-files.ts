@@ -2,7 +2,7 @@
 import { QuickMap } from "../../base/quick-map.ts";
 import type { RowEvent, TableVersion, Transaction } from "../../schema/events.ts";
 import { type TableName, tableId } from "../../schema/table.ts";
-import type { LineWriter } from "../../transform/deferred/express.ts";
+import type { Lines, LineWriter } from "../../transform/deferred/express.ts";
 import type { Encoded } from "../shares.ts";
 import type { FileFormat } from "./formats.ts";
 import { fitsPath, tooLong } from "./names.ts";
@@ -41,7 +41,7 @@ export class RowFiles {
     this.lineWriter = templateOf && {
       templateOf: (table) => (fitsPath(table.table, config) ? templateOf(table) : undefined),
       roomFor: (table) => this.roomFor(table),
-      lines: (table, firstTs, bytes) => this.lines(table, firstTs, bytes),
+      lines: (table, lines) => this.lines(table, lines),
     };
   }
 
@@ -85,7 +85,7 @@ export class RowFiles {
     return this.config.compression === "gzip" ? Math.min(inFile, PART_BYTES - 1 - (file?.bufferedBytes ?? 0)) : inFile;
   }
 
-  private lines(table: TableVersion, firstTs: bigint, bytes: Buffer): void {
+  private lines(table: TableVersion, { bytes, firstTs }: Lines): void {
     const writing = this.byVersion.get(table) ?? this.begin(table, firstTs);
     writing.file ??= writing.series.open();
     (writing.file as Required<FileBuilder>).lines(bytes);

@@ -1,7 +1,9 @@
 /** A table's changes as a round stores them: a flag and two images each. */
 import { ByteReader, type ByteWriter } from "../../base/bytes.ts";
+import { forEachKind, type LineTemplate, NO_TEXT, packedTemplate } from "../../codecs/lines.ts";
 import { ABSENT, Cells, type Row, RowBuilder } from "../../model/row.ts";
 import { readRow, writeRow } from "../../model/row-bytes.ts";
+import type { TableVersion } from "../../schema/events.ts";
 
 export interface Change {
   /** The row to remove. In a table with a key, it is left out where `after` has the same key. */
@@ -15,6 +17,17 @@ export function writeChange(out: ByteWriter, { before, after, partial }: Change)
   out.byte(Number(partial));
   writeRow(out, before);
   writeRow(out, after);
+}
+
+const [WHOLE, NO_ROW] = [0, 0];
+const FRAME = {
+  openings: { ...forEachKind(Buffer.of(WHOLE, NO_ROW)), delete: Buffer.of(WHOLE) },
+  closings: { ...forEachKind(NO_TEXT), delete: Buffer.of(NO_ROW) },
+};
+
+/** What `writeChange` writes for whole rows that keep their key. Without a key, an update needs both of its rows. */
+export function changeTemplate(table: TableVersion): LineTemplate | undefined {
+  return table.keyCells.length > 0 ? packedTemplate(table, FRAME) : undefined;
 }
 
 /** Those that start within the first `limit` bytes. */

@@ -1,9 +1,16 @@
 /** The Iceberg sink on a lane, which packs changes and later makes data files of them. It never meets the catalog. */
 import { type FileIO, fileIO } from "../../iceberg/file-io.ts";
-import type { RowEvent, TableVersion } from "../../schema/events.ts";
+import type { TableVersion } from "../../schema/events.ts";
 import type { LaneWork } from "../shares.ts";
 import type { SinkEnvironment } from "../sink.ts";
-import { ChangeParts, spillIfLarge, type TableChanges, type TablePiece, writeEvent } from "./encode/change-parts.ts";
+import {
+  ChangeParts,
+  lineWriterOf,
+  spillIfLarge,
+  type TableChanges,
+  type TablePiece,
+  writeEvent,
+} from "./encode/change-parts.ts";
 import { changeOf } from "./encode/changes-of.ts";
 import type { IcebergSinkConfig } from "./options.ts";
 import { type NetAnswer, type NetJob, netShare } from "./publish/net-share.ts";
@@ -15,15 +22,17 @@ export function icebergLaneWork(config: IcebergSinkConfig, env: SinkEnvironment)
   return {
     async beginShare(round) {
       const tables = new Map<TableVersion, TableChanges & { readonly firstTs: bigint }>();
-      function begin({ table, transaction }: RowEvent): TableChanges {
+      const changesOf = (table: TableVersion, firstTs: bigint) => tables.get(table) ?? begin(table, firstTs);
+      function begin(table: TableVersion, firstTs: bigint): TableChanges {
         const [rows, history] = [new ChangeParts(round), config.history ? new ChangeParts(round) : undefined];
-        tables.set(table, { rows, history, firstTs: transaction.commitTs });
+        tables.set(table, { rows, history, firstTs });
         return { rows, history };
       }
       return {
+        lineWriter: lineWriterOf(config, changesOf),
         row(event, seq) {
           const change = changeOf(event);
-          writeEvent(tables.get(event.table) ?? begin(event), event, change, seq);
+          writeEvent(changesOf(event.table, event.transaction.commitTs), event, change, seq);
         },
         drain: async () =>
           spillIfLarge([...tables.values()].flatMap(({ rows, history }) => (history ? [rows, history] : rows))),

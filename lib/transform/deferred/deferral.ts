@@ -94,7 +94,9 @@ export class Deferral {
   courseOf(route: Route, router: Router | undefined): number | undefined {
     const course = this.courses.get(route);
     if (course === undefined || !router) return course;
-    return router.settledWay(route.basis.shape, route.version) === this.backlog.courseAt(course).way ? course : undefined;
+    return router.settledWay(route.basis.shape, route.version) === this.backlog.courseAt(course).way
+      ? course
+      : undefined;
   }
 
   async settle(parts: RoundParts, rows: Rows): Promise<void> {

@@ -16,14 +16,22 @@ import { KernelCourses, type Taken } from "./kernel-courses.ts";
 /** One table's batch stays in the processor's cache. With many, each should still get some lines from it. */
 const MIN_BATCH_BYTES = 128 << 10;
 const BATCH_BYTES_FOR_EACH_COURSE = 4 << 10;
+const MAX_PAUSE = 256;
 
 /** The part of a sink's writer that takes finished lines. */
 export interface LineWriter {
   templateOf(table: TableVersion): LineTemplate | undefined;
   /** How many bytes it can take at once, with no need to know where transactions end. */
   roomFor(table: TableVersion): number;
-  /** Whole transactions. The bytes are only lent. */
-  lines(table: TableVersion, firstTs: bigint, bytes: Buffer): void;
+  lines(table: TableVersion, lines: Lines): void;
+}
+
+/** Of whole transactions. */
+export interface Lines {
+  /** They are only lent. */
+  readonly bytes: Buffer;
+  readonly firstTs: bigint;
+  readonly lastTs: bigint;
 }
 
 export interface ExpressParts {
@@ -46,8 +54,10 @@ export class Express {
   private readonly batch: KernelBatch;
   /** In any transaction that there could be. */
   private readonly splitsUpdates: boolean;
-  /** The transactions before this one are known to be left to the caller. */
+  /** The transactions before this one are left to the caller. */
   private resumesAt: number;
+  /** How many are left without a try after the kernel declines one. It grows while the kernel takes none. */
+  private pause = 1;
 
   constructor(share: Share, parts: ExpressParts) {
     const { changes, splits, writer } = parts;
@@ -64,7 +74,8 @@ export class Express {
     if (first < this.resumesAt) return first;
     const { from, to } = this.batchWith(first);
     const next = from + this.kernel.call.takeTransactions(first - from, to - from, this.splitsUpdates);
-    this.resumesAt = next < to ? next + 1 : next;
+    this.pause = next > first ? 1 : Math.min(2 * this.pause, MAX_PAUSE);
+    this.resumesAt = next < to ? next + this.pause : next;
     if (next === first) return first;
 
     const taken = this.courses.taken();
@@ -90,13 +101,14 @@ export class Express {
   private write(taken: readonly Taken[]): void {
     const { writer, output, beforeImages } = this.parts;
     const written = new Set<TableVersion>();
-    for (const { course, tally, withoutOldRow, firstTransaction, start, end } of taken) {
+    for (const { course, tally, withoutOldRow, firstTransaction, lastTransaction, start, end } of taken) {
       output.addTally(course.route.version, tally);
       if (tally.update > 0) beforeImages.update(course.route.basis.shape, withoutOldRow === 0);
       if (written.has(targetOf(course))) continue;
       written.add(targetOf(course));
       const firstTs = this.share.commitTs[this.batch.from + firstTransaction] as bigint;
-      writer.lines(targetOf(course), firstTs, this.kernel.bytes.subarray(start, end));
+      const lastTs = this.share.commitTs[this.batch.from + lastTransaction] as bigint;
+      writer.lines(targetOf(course), { bytes: this.kernel.bytes.subarray(start, end), firstTs, lastTs });
       output.addUndrained(end - start);
     }
   }

@@ -1,13 +1,14 @@
-/** A share's courses in the words of assembly/rows/course.ts and csv.ts. */
+/** A share's courses in the words of assembly/rows/course.ts and template.ts. */
 import { ByteWriter } from "../../base/bytes.ts";
 import type { LineTemplate } from "../../codecs/lines.ts";
+import { OPERATIONS } from "../../model/change.ts";
 import { packRow } from "../../model/row.ts";
 import type { TableVersion } from "../../schema/events.ts";
 import type { RowKernel } from "../kernel/kernel.ts";
 import type { Tally } from "../output.ts";
 import type { Way } from "../routing/way.ts";
 import type { SplitRule } from "../split.ts";
-import type { Course } from "./backlog.ts";
+import { type Course, targetOf } from "./backlog.ts";
 
 const WORD = 4;
 /** The words that a `Course` begins with. */
@@ -21,7 +22,8 @@ export interface Taken {
   readonly tally: Tally;
   readonly withoutOldRow: number;
   readonly firstTransaction: number;
-  /** Where the lines of all courses to its table are. */
+  /** These are of the lines of all courses to its table. */
+  readonly lastTransaction: number;
   readonly start: number;
   readonly end: number;
 }
@@ -79,6 +81,7 @@ export class KernelCourses {
         firstTransaction: word(address, RESULT.firstTransaction),
         start: word(target, 0),
         end: word(target, 1),
+        lastTransaction: word(target, 2),
       };
     });
   }
@@ -93,11 +96,11 @@ export class KernelCourses {
     const fields = fieldsOf(course, template);
     const address = this.addWords([
       ...Array<number>(RESULT.target).fill(0),
-      this.once(table, () => this.addWords([0, 0])),
+      this.once(table, () => this.addWords([0, 0, 0])),
       this.once(projection.steps, () => this.addBytes(projection.steps)),
       this.addTemplate(template, fields),
       Number(splits.splitsOnlyKeyChanges(version, keyless)),
-      ...this.rangeOf(this.addWords(version.uniqueCells)),
+      ...this.rangeOf(this.addWords(keyCellsOf(course))),
       ...this.rangeOf(this.addBytes(bytes.subarray(start, end)), end - start),
       constants.length,
       2 * (end - start) + this.extraBytesOf(template),
@@ -106,15 +109,15 @@ export class KernelCourses {
     return address;
   }
 
-  private addTemplate({ openings, delimiter, nullMarker, terminator }: LineTemplate, fields: number[]): number {
-    const texts = [openings.insert, openings.update, openings.delete, delimiter, nullMarker, terminator];
-    const addresses = texts.map((text) => this.once(text, () => this.addText(text)));
-    return this.addWords([...addresses, ...this.rangeOf(this.addWords(fields))]);
+  private addTemplate({ openings, closings, delimiter, nullMarker }: LineTemplate, fields: number[]): number {
+    const textAt = (text: Buffer) => this.once(text, () => this.addText(text));
+    const frame = [openings, closings].map((texts) => this.addWords(OPERATIONS.map((kind) => textAt(texts[kind]))));
+    return this.addWords([...frame, textAt(delimiter), textAt(nullMarker), ...this.rangeOf(this.addWords(fields))]);
   }
 
-  private extraBytesOf({ openings, delimiter, nullMarker, terminator, fields }: LineTemplate): number {
+  private extraBytesOf({ openings, closings, delimiter, nullMarker, fields }: LineTemplate): number {
     const forEachField = delimiter.length + nullMarker.length + this.kernel.at.REWRITTEN_BYTES;
-    return openings.insert.length + fields.length * forEachField + terminator.length + SPARE_BYTES;
+    return openings.insert.length + fields.length * forEachField + closings.insert.length + SPARE_BYTES;
   }
 
   private once(key: object, add: () => number): number {
@@ -162,10 +165,22 @@ function isForKernel({ route: { projection, isFiltered }, way }: Course): boolea
   return !isFiltered && projection.mayEndInKernel;
 }
 
+function fieldsOf(course: Course, { fields }: LineTemplate): number[] {
+  const sourceOf = sourcesOf(course);
+  return fields.flatMap(({ style, cell = 0 }) => [style, sourceOf(cell)]);
+}
+
+/** Those of the source's table and of the sink's. */
+function keyCellsOf(course: Course): Set<number> {
+  const { uniqueCells, columns } = course.route.version;
+  const sinkCells = targetOf(course).keyCells.map(sourcesOf(course));
+  return new Set([...uniqueCells, ...sinkCells.filter((cell) => cell < columns.length)]);
+}
+
 /** A merged table's line takes the shard's name, and NULL for what the shard lacks, from the course's constants. */
-function fieldsOf({ route, way }: Course, { fields }: LineTemplate): number[] {
+function sourcesOf({ route, way }: Course): (cell: number) => number {
   const { shardCells } = way as Way;
   const [name, nothing] = [route.version.columns.length, route.version.columns.length + 1];
   const sources = shardCells && [name, ...shardCells.map((from) => (from < 0 ? nothing : from))];
-  return fields.flatMap(({ style, cell = 0 }) => [style, sources?.[cell] ?? cell]);
+  return (cell) => sources?.[cell] ?? cell;
 }

@@ -1,8 +1,10 @@
 /** A table's changes on their way into a round's parts. */
 import { ByteWriter } from "../../../base/bytes.ts";
-import type { RowEvent } from "../../../schema/events.ts";
+import type { RowEvent, TableVersion } from "../../../schema/events.ts";
+import type { Lines, LineWriter } from "../../../transform/deferred/express.ts";
 import type { NewShare, Part } from "../../shares.ts";
-import { type Change, writeChange } from "../changes.ts";
+import { type Change, changeTemplate, writeChange } from "../changes.ts";
+import type { IcebergSinkConfig } from "../options.ts";
 import { historyOf } from "./changes-of.ts";
 
 const PART_BYTES = 2 << 20;
@@ -37,8 +39,13 @@ export class ChangeParts {
 
   write(change: Change, commitTs: bigint): void {
     writeChange(this.out, change);
-    this.lastTs = commitTs;
-    if (this.out.length >= PART_BYTES) this.spill();
+    this.reach(commitTs);
+  }
+
+  /** They follow `changeTemplate`. */
+  lines({ bytes, lastTs }: Lines): void {
+    this.out.append(bytes);
+    this.reach(lastTs);
   }
 
   append({ parts, lastTs }: StoredChanges): void {
@@ -56,6 +63,24 @@ export class ChangeParts {
     this.spill();
     return { parts: this.parts, lastTs: this.lastTs };
   }
+
+  private reach(commitTs: bigint): void {
+    this.lastTs = commitTs;
+    if (this.out.length >= PART_BYTES) this.spill();
+  }
+}
+
+/** A history's entries follow no template. */
+export function lineWriterOf(
+  { history }: IcebergSinkConfig,
+  changesOf: (table: TableVersion, firstTs: bigint) => TableChanges,
+): LineWriter | undefined {
+  if (history) return undefined;
+  return {
+    templateOf: changeTemplate,
+    roomFor: () => Number.POSITIVE_INFINITY,
+    lines: (table, lines) => changesOf(table, lines.firstTs).rows.lines(lines),
+  };
 }
 
 /** `change` is what `changeOf` makes of the event. */

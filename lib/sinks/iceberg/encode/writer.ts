@@ -13,11 +13,19 @@ import {
   tableVersion,
 } from "../../../schema/events.ts";
 import { isSameName, type TableName } from "../../../schema/table.ts";
+import type { LineWriter } from "../../../transform/deferred/express.ts";
 import type { Adopter } from "../../shares.ts";
 import type { NewRound, RoundWriter } from "../../sink.ts";
 import type { IcebergSinkConfig } from "../options.ts";
 import type { Action, IcebergPlan, IcebergState, Outline, Scope, Step, Subject } from "../plan.ts";
-import { ChangeParts, spillIfLarge, type TableChanges, type TablePiece, writeEvent } from "./change-parts.ts";
+import {
+  ChangeParts,
+  lineWriterOf,
+  spillIfLarge,
+  type TableChanges,
+  type TablePiece,
+  writeEvent,
+} from "./change-parts.ts";
 import { changeOf, historyEntry } from "./changes-of.ts";
 import { detailsOf, historyOutline, outlineOf } from "./outlines.ts";
 import { type Details, digestOf, idOf, Planner } from "./planner.ts";
@@ -34,6 +42,7 @@ const scopeOf = (shard: string): Scope => ({ column: SHARD_COLUMN, value: shard 
 const historyOfTable = ({ database, name }: TableName): Subject => ({ database, name, history: true });
 
 export class IcebergWriter implements RoundWriter<IcebergPlan, IcebergState> {
+  readonly lineWriter: LineWriter | undefined;
   private readonly config: IcebergSinkConfig;
   private readonly round: NewRound<IcebergState>;
   private readonly id: string;
@@ -50,18 +59,19 @@ export class IcebergWriter implements RoundWriter<IcebergPlan, IcebergState> {
     this.config = config;
     this.round = round;
     this.id = id;
+    this.lineWriter = lineWriterOf(config, (table) => this.changesOf(table));
     this.planner = new Planner(config, state);
   }
 
   row(event: RowEvent, seq: number): void {
     const change = changeOf(event);
-    writeEvent(this.runsOfVersion.get(event.table) ?? this.beginVersion(event.table), event, change, seq);
+    writeEvent(this.changesOf(event.table), event, change, seq);
   }
 
   readonly adopter: Adopter<undefined, TablePiece> = {
     brief: () => undefined,
     adopt: ({ table, piece }) => {
-      const { rows, history } = this.runsOfVersion.get(table) ?? this.beginVersion(table);
+      const { rows, history } = this.changesOf(table);
       rows.append(piece.rows);
       if (piece.history) history?.append(piece.history);
     },
@@ -171,6 +181,10 @@ export class IcebergWriter implements RoundWriter<IcebergPlan, IcebergState> {
     this.endRun(idOf(subject));
     this.copying = undefined;
     return this.planner.add(subject, action, commitTs, details);
+  }
+
+  private changesOf(table: TableVersion): TableChanges {
+    return this.runsOfVersion.get(table) ?? this.beginVersion(table);
   }
 
   private beginVersion(version: TableVersion): TableChanges {

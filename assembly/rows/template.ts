@@ -1,28 +1,31 @@
-/** Fills in a line's template. It must write what lib/codecs/csv/encoder.ts would, or decline. */
+/** Fills in a line's template. It must write what the sink's own encoder would, or decline. */
 import {
   BARE,
   BINARY,
   COMMIT_TS,
+  COMMIT_TS_BYTES,
   FLOAT,
   MAX_LEADING_ZEROS,
   MAX_WHOLE_DIGITS,
+  PACKED,
+  ROW_LENGTH,
   SEQ,
+  SEQ_BYTES,
   UNTYPED,
-} from "../../lib/codecs/csv/styles";
+} from "../../lib/codecs/field-styles";
 import { LITERAL, NULL, PLAIN } from "../../lib/model/cell-tags";
-import { byteAt, copy, digitsEnd, MINUS, QUOTE, writeByte, writeNumber, ZERO } from "../bytes";
-import { Cell, cellIn, isNested } from "./projection";
+import { byteAt, copy, digitsEnd, MINUS, QUOTE, writeByte, writeNumber, writeVarint, ZERO } from "../bytes";
+import { Cell, cellIn, isNested, packCell, packedBytes } from "./projection";
 import { DECLINED } from "./rewrites";
 
 /** A `LineTemplate`, as lib/transform/deferred/kernel-courses.ts writes it. Each text is its length and then its bytes. */
 @unmanaged
 export class Template {
-  insert: usize;
-  update: usize;
-  delete: usize;
+  /** One for each kind of row, as are the closings. */
+  openings: usize;
+  closings: usize;
   delimiter: usize;
   nullMarker: usize;
-  terminator: usize;
   fields: usize;
   fieldsEnd: usize;
 }
@@ -35,18 +38,39 @@ class Field {
 
 /** `kind` counts as in lib/log/entries.ts. Returns where the line ends. */
 export function writeLine(template: Template, kind: i32, cells: usize, commitTs: u64, seq: i32, to: usize): usize {
-  let at = writeText(load<usize>(changetype<usize>(template) + kind * sizeof<usize>()), to);
+  let at = writeText(textFor(kind, template.openings), to);
   for (let next = template.fields; next < template.fieldsEnd; next += offsetof<Field>()) {
     const field = changetype<Field>(next);
     const cell = cellIn(cells, field.cell);
     at = writeText(template.delimiter, at);
-    if (field.style === COMMIT_TS) at = writeNumber(commitTs, 1, at);
+    if (field.style === PACKED) at = packCell(cell, at);
+    else if (field.style === ROW_LENGTH)
+      at = writeVarint(rowBytes(next + offsetof<Field>(), template.fieldsEnd, cells) + 1, at);
+    else if (field.style === COMMIT_TS_BYTES) at = writeEightBytes(commitTs, at);
+    else if (field.style === SEQ_BYTES) at = writeEightBytes(seq, at);
+    else if (field.style === COMMIT_TS) at = writeNumber(commitTs, 1, at);
     else if (field.style === SEQ) at = writeNumber(seq, 1, at);
     else if (cell.tag === NULL) at = writeText(template.nullMarker, at);
     else at = writeValue(field.style, cell, at);
     if (at === DECLINED) return DECLINED;
   }
-  return writeText(template.terminator, at);
+  return writeText(textFor(kind, template.closings), at);
+}
+
+function textFor(kind: i32, texts: usize): usize {
+  return load<usize>(texts + kind * sizeof<usize>());
+}
+
+function rowBytes(fields: usize, fieldsEnd: usize, cells: usize): u32 {
+  let bytes: u32 = 0;
+  for (let next = fields; next < fieldsEnd; next += offsetof<Field>())
+    bytes += packedBytes(cellIn(cells, changetype<Field>(next).cell));
+  return bytes;
+}
+
+function writeEightBytes(value: u64, to: usize): usize {
+  store<u64>(to, value);
+  return to + sizeof<u64>();
 }
 
 function writeText(text: usize, to: usize): usize {
