@@ -5,7 +5,7 @@ import { damaged } from "../base/errors.ts";
 import { OVERLAP, type SegmentInfo } from "../log/log.ts";
 import type { ChangeId } from "../log/logged-change.ts";
 import type { Segment } from "../log/segment.ts";
-import { type Slice, Window } from "../log/window.ts";
+import { Window } from "../log/window.ts";
 import { sortByArrival } from "../ordering/release.ts";
 import {
   type Cursor,
@@ -143,12 +143,16 @@ function isDue(arrivalMs: number, { throughMs, completeMs }: Due): boolean {
   return arrivalMs <= throughMs && arrivalMs < completeMs;
 }
 
-/** Arrivals never fall within a segment, so most are due to their end. */
+/** Arrivals never fall within a segment, and most are due to their end. */
 function dueEnd(segment: Segment, from: number, due: Due): number {
   if (isDue(segment.arrivalMs(segment.count - 1), due)) return segment.count;
-  let to = from;
-  while (to < segment.count && isDue(segment.arrivalMs(to), due)) to++;
-  return to;
+  let [low, high] = [from, segment.count];
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (isDue(segment.arrivalMs(middle), due)) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 type IdRange = readonly [from: ChangeId, to: ChangeId];
@@ -181,16 +185,19 @@ function nextSegment({ number }: SegmentInfo): Cursor {
   return { segment: number + 1, entry: 0 };
 }
 
+function firstOutside(ids: readonly ChangeId[], start: number, lowest: ChangeId, beyond: ChangeId): number {
+  let at = start;
+  while (at < ids.length && (ids[at] as ChangeId) >= lowest && (ids[at] as ChangeId) < beyond) at++;
+  return at;
+}
+
 function firstOfEachShard(window: Window, entries: readonly ChangeId[]): Map<string, Cursor> {
   const firsts = new Map<string, number>();
-  let last: Slice | undefined;
-  let lowest = 0;
-  for (const entry of entries) {
-    const slice = window.sliceOf(entry);
-    if (slice === last && entry > lowest) continue;
-    last = slice;
-    lowest = Math.min(entry, firsts.get(slice.shard) ?? entry);
-    firsts.set(slice.shard, lowest);
+  for (let at = 0; at < entries.length; ) {
+    const entry = entries[at] as ChangeId;
+    const { shard, first, count } = window.sliceOf(entry);
+    firsts.set(shard, Math.min(entry, firsts.get(shard) ?? entry));
+    at = firstOutside(entries, at + 1, entry, first + count);
   }
   const cursorAt = (entry: number): Cursor => {
     const { info, from, first } = window.sliceOf(entry);

@@ -6,6 +6,7 @@ import { type Entries, Flag, NumberingFlag } from "./entries.ts";
 import type { ChangeId } from "./logged-change.ts";
 
 const MANNER = Flag.positioned | Flag.tso | Flag.snapshot | Flag.redriven | Flag.sequenced | NumberingFlag.gtid;
+const MAX_ARGUMENTS = 10_000;
 
 /**
  * The index after the run that starts at `start`, which ends at the latest with what arrived by `throughMs`.
@@ -71,6 +72,19 @@ export function extentOf(entries: Entries, ids: readonly ChangeId[], start: numb
   return { count: end - start, bytes, records };
 }
 
-export function pushRange(target: ChangeId[], ids: readonly ChangeId[], start: number, end: number): void {
-  for (let at = start; at < end; at++) target.push(ids[at] as ChangeId);
+/** Stretches of other lists, laid end to end. Most lists are one or two of them, which need no copying one by one. */
+export class Stretches {
+  private readonly stretches: { readonly ids: readonly ChangeId[]; readonly start: number; end: number }[] = [];
+
+  add(ids: readonly ChangeId[], start: number, end: number): void {
+    const last = this.stretches.at(-1);
+    if (last?.ids === ids && last.end === start) last.end = end;
+    else this.stretches.push({ ids, start, end });
+  }
+
+  list(): ChangeId[] {
+    const pieces = this.stretches.map(({ ids, start, end }) => ids.slice(start, end));
+    if (pieces.length === 1) return pieces[0] as ChangeId[];
+    return pieces.length > MAX_ARGUMENTS ? pieces.flat() : ([] as ChangeId[]).concat(...pieces);
+  }
 }

@@ -29,18 +29,29 @@ const PREAMBLE_BYTES = 20;
 /** Every segment that holds a shape gives the same object for it, so per-table work is not done again. */
 const knownShapes = new LRUCache<string, Shape>({ maxSize: 32 << 20, sizeCalculation: (_, json) => json.length });
 
-const knownLines = new WeakMap<Shape, Buffer>();
+/** A shape's line, and the object that reading it gives. */
+const spellings = new WeakMap<Shape, { readonly line: Buffer; readonly shape: Shape }>();
+/** Lines that this thread has packed need not be read. */
+const packedShapes = new WeakMap<Uint8Array, readonly Shape[]>();
 
-function lineOf(shape: Shape): Buffer {
-  const known = knownLines.get(shape);
-  if (known) return known;
-  const line = Buffer.from(`${JSON.stringify(shape)}\n`);
-  knownLines.set(shape, line);
-  return line;
+function spellingOf(written: Shape) {
+  let spelling = spellings.get(written);
+  if (!spelling) {
+    const json = JSON.stringify(written);
+    spelling = { line: Buffer.from(`${json}\n`), shape: shapeIn(json) };
+    spellings.set(written, spelling);
+  }
+  return spelling;
 }
 
 export function packSegment(index: Uint8Array, shapes: readonly Shape[], bodies: Uint8Array): Uint8Array[] {
-  const [preamble, shapeLines] = [Buffer.alloc(PREAMBLE_BYTES), Buffer.concat(shapes.map(lineOf)).subarray(0, -1)];
+  const spelt = shapes.map(spellingOf);
+  const preamble = Buffer.alloc(PREAMBLE_BYTES);
+  const shapeLines = Buffer.concat(spelt.map(({ line }) => line)).subarray(0, -1);
+  packedShapes.set(
+    shapeLines,
+    spelt.map(({ shape }) => shape),
+  );
   preamble.write(MAGIC, "latin1");
   preamble.writeUInt32LE(FORMAT, 4);
   preamble.writeUInt32LE(index.length / ENTRY_BYTES, 12);
@@ -63,7 +74,7 @@ export class Segment implements ChangeBatch, EntryStore {
     const [, index, shapeLines, bodies] = pieces.map(bufferOver);
     this.index = index as Buffer;
     this.count = this.index.length / ENTRY_BYTES;
-    this.shapes = parseShapes(shapeLines as Buffer);
+    this.shapes = packedShapes.get(pieces[2] as Uint8Array) ?? parseShapes(shapeLines as Buffer);
     this.bodies = bodies as Buffer;
   }
 
@@ -116,14 +127,14 @@ function parseShapes(lines: Buffer): Shape[] {
   for (let start = 0; start < lines.length; ) {
     const lineBreak = lines.indexOf(0x0a, start);
     const end = lineBreak < 0 ? lines.length : lineBreak;
-    const json = lines.toString("utf8", start, end);
-    let shape = knownShapes.get(json);
-    if (!shape) {
-      shape = JSON.parse(json) as Shape;
-      knownShapes.set(json, shape);
-    }
-    shapes.push(shape);
+    shapes.push(shapeIn(lines.toString("utf8", start, end)));
     start = end + 1;
   }
   return shapes;
+}
+
+function shapeIn(json: string): Shape {
+  const shape = knownShapes.get(json) ?? (JSON.parse(json) as Shape);
+  knownShapes.set(json, shape);
+  return shape;
 }

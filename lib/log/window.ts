@@ -5,7 +5,7 @@ import type { Shape } from "../model/change.ts";
 import { ENTRY_BYTES, Entries } from "./entries.ts";
 import type { SegmentInfo } from "./log.ts";
 import { type ChangeBatch, type ChangeId, type EntryStore, LoggedChange } from "./logged-change.ts";
-import { continuesRun, type Extent, extentOf, pushRange, runEnd } from "./runs.ts";
+import { continuesRun, type Extent, extentOf, runEnd, Stretches } from "./runs.ts";
 import type { Segment } from "./segment.ts";
 
 const READ_AHEAD_BYTES = 16 * 1024;
@@ -103,12 +103,12 @@ export class Window implements ChangeBatch, EntryStore {
 
   /** A filter that is asked once for each run, so it must go only by what the rows of a run have in common. */
   runsWhere(ids: readonly ChangeId[], isChosen: (first: LoggedChange) => boolean): ChangeId[] {
-    const chosen: ChangeId[] = [];
+    const chosen = new Stretches();
     for (let start = 0, end = 0; start < ids.length; start = end) {
       end = this.runEnd(ids, start);
-      if (isChosen(this.at(ids[start] as ChangeId))) pushRange(chosen, ids, start, end);
+      if (isChosen(this.at(ids[start] as ChangeId))) chosen.add(ids, start, end);
     }
-    return chosen;
+    return chosen.list();
   }
 
   extentOf(ids: readonly ChangeId[], start = 0, maxBytes = Number.POSITIVE_INFINITY): Extent {

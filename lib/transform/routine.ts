@@ -20,6 +20,8 @@ import type { PipelineParts } from "./pipeline-parts.ts";
 const UNUSUAL = Flag.snapshot | Flag.redriven | Flag.erased;
 const MANNER = UNUSUAL | Flag.positioned | Flag.tso | NumberingFlag.sentUs;
 const NO_COURSE = -1;
+/** V8 compiles a function that returns often once, and one that stays in its loop again for each call. */
+const TRANSACTIONS_A_CALL = 32;
 
 /** For one list of changes, like `Admission`. */
 export class Routine {
@@ -56,16 +58,25 @@ export class Routine {
     if (admitted.hasPosition === (this.verdicts !== undefined)) return start;
 
     this.call++;
-    let [last, at] = [start, start];
-    while (at < list.length && changes.entries.isRow(list[at] as ChangeId)) {
-      const end = transactionEnd(changes, list, at);
-      if (!this.standsAlone(list, at, end) || !this.hasRoutineRows(list, at, end)) break;
-      this.defer(list, at, end);
-      last = at;
-      at = end;
+    const taken = { last: start, end: start };
+    while (this.takeSome(list, taken));
+    if (taken.end > start && !this.verdicts) parts.continuity.passed(list.slice(taken.last, taken.end));
+    return taken.end;
+  }
+
+  /** Says whether there may be more. */
+  private takeSome(list: readonly ChangeId[], taken: { last: number; end: number }): boolean {
+    const { changes } = this;
+    for (let count = 0; count < TRANSACTIONS_A_CALL; count++) {
+      const start = taken.end;
+      if (start === list.length || !changes.entries.isRow(list[start] as ChangeId)) return false;
+      const end = transactionEnd(changes, list, start);
+      if (!this.standsAlone(list, start, end) || !this.hasRoutineRows(list, start, end)) return false;
+      this.defer(list, start, end);
+      taken.last = start;
+      taken.end = end;
     }
-    if (at > start && !this.verdicts) parts.continuity.passed(list.slice(last, at));
-    return at;
+    return true;
   }
 
   /** It is all there, is due, and shares neither its number nor a position with its neighbours. */

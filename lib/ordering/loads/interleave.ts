@@ -1,6 +1,6 @@
 /** Places what has no position among the changes that have one: a snapshot goes after all that its read has seen. */
 import type { ChangeBatch, ChangeId, LoggedChange } from "../../log/logged-change.ts";
-import { pushRange } from "../../log/runs.ts";
+import { Stretches } from "../../log/runs.ts";
 import type { Window } from "../../log/window.ts";
 import type { Epoch } from "../epoch.ts";
 import { goTogether } from "../release.ts";
@@ -22,18 +22,20 @@ export function interleave(
   memberships: ReadonlyMap<ChangeId, Membership>,
   epoch: Epoch,
 ): Interlude[] {
-  const interludes = new Map<number, Interlude>();
+  const interludes = new Map<number, Record<"descriptions" | "others", Stretches>>();
   const places = new Places(changes, sorted);
   let after = 0;
   for (let start = 0, end = 0; start < unordered.length; start = end) {
     const change = changes.at(unordered[start] as ChangeId);
     end = change.isSnapshot ? start + 1 : changes.runEnd(unordered, start);
     if (change.isSnapshot) after = places.of(memberships.get(change.id)?.rank ?? trusted(rankOf(change), epoch, true));
-    const interlude = interludes.get(after) ?? { after, descriptions: [], others: [] };
+    const interlude = interludes.get(after) ?? { descriptions: new Stretches(), others: new Stretches() };
     interludes.set(after, interlude);
-    pushRange(isDescription(change) ? interlude.descriptions : interlude.others, unordered, start, end);
+    interlude[isDescription(change) ? "descriptions" : "others"].add(unordered, start, end);
   }
-  return [...interludes.values()].sort((a, b) => a.after - b.after);
+  return [...interludes]
+    .map(([after, { descriptions, others }]) => ({ after, descriptions: descriptions.list(), others: others.list() }))
+    .sort((a, b) => a.after - b.after);
 }
 
 function isDescription(change: LoggedChange): boolean {

@@ -63,8 +63,13 @@ export class ExpressBatch {
     const isSmall = (ends[from] as number) - first <= kernel.MAX_BLOCK_BYTES.value;
     const limit = isSmall ? Math.min(starts.length, from + kernel.MAX_MESSAGES.value) : from;
     const shift = kernel.BLOCK.value - first;
-    let [to, at, digits] = [from, kernel.MESSAGES.value, kernel.SEQUENCES.value];
-    for (; to < limit && (to === from || (ends[to] as number) - first <= BLOCK_BYTES); to++, at += MESSAGE_BYTES) {
+    let to = from;
+    let digits = kernel.SEQUENCES.value;
+    for (
+      let at = kernel.MESSAGES.value;
+      to < limit && (to === from || (ends[to] as number) - first <= BLOCK_BYTES);
+      to++, at += MESSAGE_BYTES
+    ) {
       const sequence = sequences[to] as string | number;
       const sequenceBytes = typeof sequence === "string" ? bytes.write(sequence, digits, "latin1") : -1;
       view.setFloat64(at, arrivalsMs[to] as number, true);

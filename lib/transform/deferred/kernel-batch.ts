@@ -29,7 +29,9 @@ export class KernelBatch {
     const { at, view } = this.kernel;
     const { ids, ends, traits, commitTs } = this.listing;
     const firstRow = from > 0 ? (ends[from - 1] as number) : 0;
-    let [to, row, bytes] = [from, firstRow, 0];
+    let to = from;
+    let row = firstRow;
+    let bytes = 0;
     for (; to < ends.length && bytes < wantedBytes; to++) {
       const end = ends[to] as number;
       const more = end - firstRow > at.MAX_BATCH_ROWS ? Infinity : this.addTurns(row, end, firstRow, bytes);
