@@ -1,4 +1,4 @@
-/** What both kernels do with bytes. Each may read, or overwrite, sixteen more than it is asked to. */
+/** What the kernels do with bytes. Each may read, or overwrite, sixteen more than it is asked to. */
 import { PLAIN } from "../lib/model/cell-tags";
 
 export const SPACE: u32 = 0x20;

@@ -43,10 +43,10 @@ export function exactJson(text) {
   return parseExactly(text, null, (digits) => (/^-?\d{16,}$/.test(digits) ? digits : Number(digits)));
 }
 
-export function filesIn(folder) {
+export function filesIn(folder, encoding = "utf8") {
   const paths = statSync(folder, { throwIfNoEntry: false }) ? readdirSync(folder, { recursive: true }).sort() : [];
   const files = paths.filter((path) => !path.startsWith(".") && statSync(join(folder, path)).isFile());
-  return Object.fromEntries(files.map((path) => [path, readFileSync(join(folder, path), "utf8")]));
+  return Object.fromEntries(files.map((path) => [path, readFileSync(join(folder, path), encoding)]));
 }
 
 /** By an outside reader, as `{ op, table, ts, ...values }` in the order of the files. */

@@ -1,21 +1,22 @@
-/** The kernel makes CSV lines for whole transactions. Row by row, a sink must get the very same. */
+/** The kernel makes the lines of CSV, Parquet and Iceberg for whole transactions. Row by row, a sink must get the very same. */
 import { afterEach, expect, test, vi } from "vitest";
-import { listQuarantine } from "../../lib/delivery/quarantine.ts";
-import { staleTablesOf } from "../../lib/ops/stale.ts";
-import { changefeedFromOptions } from "../../lib/setup/load.ts";
 import { RowFiles } from "../../lib/sinks/files/row-files.ts";
+import { ChangeParts } from "../../lib/sinks/iceberg/encode/change-parts.ts";
 import { changes, createTable, FORMS, tableName } from "../bench/inputs.ts";
-import { memoryStorage, runHere } from "../support/job.ts";
-import { seeded, seeds } from "../support/random.ts";
-import { canalDdl, canalRow, recordsOf, START_MS } from "../support/records.ts";
-import { CSV, csvRows, filesIn } from "../support/run.ts";
-import { scratch } from "../support/scratch.ts";
-import { workload } from "../support/workload.ts";
+import { deliver, history } from "../support/either-way.ts";
+import { seeds } from "../support/random.ts";
+import { canalDdl, canalRow, START_MS } from "../support/records.ts";
+import { CSV, csvRows } from "../support/run.ts";
 
 const templates = vi.hoisted(() => ({ areUsed: true }));
 vi.mock("../../lib/codecs/csv/template.ts", async (original) => {
   const real = await original();
   return { ...real, csvTemplates: (...options) => (templates.areUsed ? real.csvTemplates(...options) : undefined) };
+});
+
+vi.mock("../../lib/codecs/lines.ts", async (original) => {
+  const real = await original();
+  return { ...real, packedTemplate: (...all) => (templates.areUsed ? real.packedTemplate(...all) : undefined) };
 });
 
 const ALL = ["*.*"];
@@ -32,23 +33,12 @@ const SETTINGS = [
   { "on-bad-record": "stop" },
 ];
 const OPTIONS = [CSV, "protocol=csv&include-commit-ts=true&include-seq=true&file-size=1024"];
-
-async function deliver(records, options, settings, job) {
-  const [lake, storage] = [scratch(), memoryStorage()];
-  storage.runtime = { ...storage.runtime, nowMs: () => START_MS, log: { info() {}, warn() {} } };
-  const changefeed = changefeedFromOptions("feed", `file://${lake}?${options}`, settings);
-  const { outcome, state } = await runHere(records, changefeed, storage, job);
-  const quarantine = await Array.fromAsync(listQuarantine(storage, "feed"));
-  return {
-    ...{ outcome, stop: state.stop?.code, counts: state.counts, warning: state.warning, files: filesIn(lake) },
-    stale: (await staleTablesOf(storage, state)).map(({ table, causes }) => `${table} ${causes.toSorted()}`),
-    quarantine: quarantine.map(({ origin, reason }) => `${origin.replace(/.*, line/, "")} ${reason}`).sort(),
-  };
-}
+const PACKED = ["protocol=parquet&file-size=1024", "protocol=parquet&layout=hive", "protocol=iceberg"];
 
 /** Gives the result, and the share of its rows that never became events. */
 async function eitherWay(records, options = CSV, settings = {}, job = {}) {
-  const row = vi.spyOn(RowFiles.prototype, "row").mockClear();
+  const [writer, method] = options.includes("iceberg") ? [ChangeParts, "write"] : [RowFiles, "row"];
+  const row = vi.spyOn(writer.prototype, method).mockClear();
   templates.areUsed = false;
   const expected = await deliver(records, options, settings, job);
   const events = row.mock.calls.length;
@@ -60,21 +50,6 @@ async function eitherWay(records, options = CSV, settings = {}, job = {}) {
 }
 
 afterEach(() => vi.restoreAllMocks());
-
-/** Two databases, with values that are refused, columns that are left out, lost ALTERs and resends. */
-function history(seed) {
-  const random = seeded(seed);
-  const [first, second] = ["shop", "more"].map(
-    (database) => workload(random, { database, length: 40, keyless: true, renames: false }).history,
-  );
-  const entries = first.flatMap((entry, at) => [entry, ...second.slice(at, at + 1)]);
-  const kept = entries.filter(({ sql }) => !/ADD/.test(sql) || random.chance(0.7));
-  return recordsOf(kept, ["ticdc", "debezium", "maxwell", "canal"][seed % 4], random).flatMap((record) => {
-    if (random.chance(0.01)) return record.replace(/"v":"?\d+"?/, '"v":"many"');
-    if (random.chance(0.01)) return record.replace(/"u":"?\d+"?,/, "");
-    return random.chance(0.03) ? [record, record] : record;
-  });
-}
 
 test.each(SETTINGS.map((settings, at) => [at, settings]))(
   "random histories give the same files, counts, marks and quarantine with settings %i",
@@ -88,6 +63,18 @@ test.each(SETTINGS.map((settings, at) => [at, settings]))(
   },
 );
 
+test.each(PACKED)("random histories give the same with %s", async (options) => {
+  const shares = [];
+  for (const seed of seeds(SETTINGS.length * Number(process.env.TAILRACE_SEEDS ?? 1), 1000))
+    shares.push((await eitherWay(history(seed), options, SETTINGS[seed % SETTINGS.length])).share);
+  expect(Math.max(...shares)).toBeGreaterThan(0.1);
+});
+
+test("Parquet's row groups end at the same rows", async () => {
+  const records = Array.from(changes({ rows: 70_000 }), FORMS["canal-json"]);
+  expect((await eitherWay(records, "protocol=parquet", {}, { batchSize: 10_000 })).share).toBe(1);
+});
+
 test.each(["canal-json", "debezium-schemaless", "maxwell", "dms"])("usual %s rows all go express", async (form) => {
   const tables = [0, 1, 2].map((number) => canalDdl(createTable(tableName(number)), { table: tableName(number) }));
   const records = [...tables, ...Array.from(changes({ rows: 4000, tables: 3 }), FORMS[form])];
@@ -100,7 +87,7 @@ test("a gzip file has the same bytes too", async () => {
   expect(share).toBeGreaterThan(0.7);
 });
 
-test("each kind of value is written alike", async () => {
+test.each([CSV, ...PACKED])("each kind of value is written alike with %s", async (options) => {
   const values = {
     double: ["0", "123456.5", "1234567", "0.0001", "0.00001", "-0.00025", "1e3"],
     "varchar(99)": ["", '"', 'a"', `${"x".repeat(15)}"`, `${"x".repeat(16)}""é`, "\\N", "a\nb", null],
@@ -114,7 +101,7 @@ test("each kind of value is written alike", async () => {
   const untyped = ["1.50", "true", '"s"', '{"a":"b"}', "[1]"].map(
     (json, id) => `{"database":"d","table":"m","type":"insert","data":{"id":${id},"v":${json}}}`,
   );
-  const { counts, share } = await eitherWay([...records, ...untyped]);
+  const { counts, share } = await eitherWay([...records, ...untyped], options);
   expect(counts.delivered).toBe(28);
   expect(share).toBeGreaterThan(0.6);
 });

@@ -112,7 +112,7 @@ test("gathered records keep their bytes and lines, without the long gaps between
       gatherer.add({ bytes: all.bytes, starts, ends, lines: run.map(([, gap]) => gap) }, 0, run.length);
     }
     const taken = gatherer.take();
-    expect(taken.lines.map((line, at) => [dataOf(taken, at).toString(), line])).toEqual(runs.flat());
+    expect(Array.from(taken.lines, (line, at) => [dataOf(taken, at).toString(), line])).toEqual(runs.flat());
     expect(taken.bytes.length).toBeLessThan(5000);
   });
 });

@@ -16,7 +16,8 @@ import { KernelCourses, type Taken } from "./kernel-courses.ts";
 /** One table's batch stays in the processor's cache. With many, each should still get some lines from it. */
 const MIN_BATCH_BYTES = 128 << 10;
 const BATCH_BYTES_FOR_EACH_COURSE = 4 << 10;
-const MAX_PAUSE = 256;
+/** Rows that the kernel never takes, as with a JSON column, should not each cost a try. */
+const MISSES_FOR_EACH_SKIP = 16;
 
 /** The part of a sink's writer that takes finished lines. */
 export interface LineWriter {
@@ -56,8 +57,8 @@ export class Express {
   private readonly splitsUpdates: boolean;
   /** The transactions before this one are left to the caller. */
   private resumesAt: number;
-  /** How many are left without a try after the kernel declines one. It grows while the kernel takes none. */
-  private pause = 1;
+  /** How many tries in a row have come to nothing. */
+  private misses = 0;
 
   constructor(share: Share, parts: ExpressParts) {
     const { changes, splits, writer } = parts;
@@ -74,8 +75,8 @@ export class Express {
     if (first < this.resumesAt) return first;
     const { from, to } = this.batchWith(first);
     const next = from + this.kernel.call.takeTransactions(first - from, to - from, this.splitsUpdates);
-    this.pause = next > first ? 1 : Math.min(2 * this.pause, MAX_PAUSE);
-    this.resumesAt = next < to ? next + this.pause : next;
+    this.misses = next > first ? 0 : this.misses + 1;
+    this.resumesAt = next < to ? next + 1 + Math.floor(this.misses / MISSES_FOR_EACH_SKIP) : next;
     if (next === first) return first;
 
     const taken = this.courses.taken();
