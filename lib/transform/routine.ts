@@ -138,7 +138,7 @@ export class Routine {
     for (let at = start, isSplit = false; at < end; at++) {
       const id = list[at] as ChangeId;
       const shape = entries.shape(id);
-      if (!isAtRest[shape]) loading.streamed(changes.at(id));
+      if (!isAtRest[shape]) loading.streamed(changes.at(id), false);
       const opensSplit: boolean = entries.kind(id) === "delete" && isKeyChangeAt(changes, list, at, end);
       backlog.add(id, courses[shape] as number, isSplit || opensSplit, entries.storedBytes(id));
       isSplit = opensSplit;
