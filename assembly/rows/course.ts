@@ -35,7 +35,7 @@ export class Course {
   constants: usize;
   constantsEnd: usize;
   constantCount: i32;
-  /** What a line can take up beyond twice its body. */
+  /** What a line can take up beyond three times its body. */
   extraBytes: usize;
 }
 

@@ -22,7 +22,7 @@ export function linesEnd(): usize {
 }
 
 export function hasRoom(turn: Turn): bool {
-  return linesEnd() + 2 * turn.bodyBytes + turn.course.extraBytes <= LINES + MAX_LINES_BYTES;
+  return linesEnd() + 3 * turn.bodyBytes + turn.course.extraBytes <= LINES + MAX_LINES_BYTES;
 }
 
 export function noteLine(turn: Turn, transaction: i32, end: usize): void {

@@ -4,6 +4,7 @@ import {
   BINARY,
   COMMIT_TS,
   COMMIT_TS_BYTES,
+  FIXED_TEXT,
   FLOAT,
   MAX_LEADING_ZEROS,
   MAX_WHOLE_DIGITS,
@@ -15,10 +16,12 @@ import {
 } from "../../lib/codecs/field-styles";
 import { LITERAL, NULL, PLAIN } from "../../lib/model/cell-tags";
 import { byteAt, copy, digitsEnd, MINUS, QUOTE, writeByte, writeNumber, writeVarint, ZERO } from "../bytes";
+import { Field, writeText } from "./field";
+import { writeJsonField } from "./json";
 import { Cell, cellIn, isNested, packCell, packedBytes } from "./projection";
 import { DECLINED } from "./rewrites";
 
-/** A `LineTemplate`, as lib/transform/deferred/kernel-courses.ts writes it. Each text is its length and then its bytes. */
+/** A `LineTemplate`, as lib/transform/deferred/kernel-courses.ts writes it. */
 @unmanaged
 export class Template {
   /** One for each kind of row, as are the closings. */
@@ -30,20 +33,23 @@ export class Template {
   fieldsEnd: usize;
 }
 
-@unmanaged
-class Field {
-  style: i32;
-  cell: i32;
-}
-
 /** `kind` counts as in lib/log/entries.ts. Returns where the line ends. */
-export function writeLine(template: Template, kind: i32, cells: usize, commitTs: u64, seq: i32, to: usize): usize {
+export function writeLine(
+  template: Template,
+  kind: i32,
+  hasOldRow: bool,
+  cells: usize,
+  commitTs: u64,
+  seq: i32,
+  to: usize,
+): usize {
   let at = writeText(textFor(kind, template.openings), to);
   for (let next = template.fields; next < template.fieldsEnd; next += offsetof<Field>()) {
     const field = changetype<Field>(next);
     const cell = cellIn(cells, field.cell);
     at = writeText(template.delimiter, at);
-    if (field.style === PACKED) at = packCell(cell, at);
+    if (field.style >= FIXED_TEXT) at = writeJsonField(field, hasOldRow, commitTs, to, at);
+    else if (field.style === PACKED) at = packCell(cell, at);
     else if (field.style === ROW_LENGTH)
       at = writeVarint(rowBytes(next + offsetof<Field>(), template.fieldsEnd, cells) + 1, at);
     else if (field.style === COMMIT_TS_BYTES) at = writeEightBytes(commitTs, at);
@@ -71,10 +77,6 @@ function rowBytes(fields: usize, fieldsEnd: usize, cells: usize): u32 {
 function writeEightBytes(value: u64, to: usize): usize {
   store<u64>(to, value);
   return to + sizeof<u64>();
-}
-
-function writeText(text: usize, to: usize): usize {
-  return copy(text + sizeof<usize>(), text + sizeof<usize>() + load<usize>(text), to);
 }
 
 function writeValue(style: i32, cell: Cell, to: usize): usize {

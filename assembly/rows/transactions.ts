@@ -2,7 +2,7 @@
  * Takes whole transactions from their bodies in the log to finished lines. It stops before one that needs a decision:
  * a cell without a shortcut, or an update that may have to be split or hidden.
  */
-import { readVarint, varintEnd } from "../bytes";
+import { byteAt, readVarint, varintEnd } from "../bytes";
 import { Course, DELETE, INSERT, Turn, UPDATE } from "./course";
 import { forgetLinesAfter, hasRoom, lineCount, linesEnd, noteLine } from "./lines";
 import { NEW_CELLS, OLD_CELLS, TRANSACTIONS, TURNS } from "./memory";
@@ -50,10 +50,13 @@ function takeRows(number: i32, kind: i32, firstLine: i32, splitsUpdates: bool): 
     if (kind !== ANY_KIND && turn.kind !== kind) continue;
     if (!turn.course || !hasRoom(turn) || !projectImages(turn, splitsUpdates)) return false;
     const course = turn.course;
-    split(course.constants, course.constantsEnd, course.constantCount, constantsIn(course));
+    const hasOldRow = turn.kind === UPDATE && byteAt(turn.body) !== 0;
+    addConstants(course, NEW_CELLS);
+    if (hasOldRow) addConstants(course, OLD_CELLS);
     const end = writeLine(
       course.template,
       turn.kind,
+      hasOldRow,
       NEW_CELLS,
       transaction.commitTs,
       lineCount - firstLine,
@@ -65,8 +68,9 @@ function takeRows(number: i32, kind: i32, firstLine: i32, splitsUpdates: bool): 
   return true;
 }
 
-function constantsIn(course: Course): usize {
-  return changetype<usize>(cellIn(NEW_CELLS, course.projection.count));
+function addConstants(course: Course, cells: usize): void {
+  const area = changetype<usize>(cellIn(cells, course.projection.count));
+  split(course.constants, course.constantsEnd, course.constantCount, area);
 }
 
 /** Leaves the image that the line shows in `NEW_CELLS`. */

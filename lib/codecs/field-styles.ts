@@ -19,6 +19,23 @@ export const ROW_LENGTH = 9;
 /** A cell as a packed row has it. */
 export const PACKED = 10;
 
+// Of a JSON message, which has no delimiters. No other style has a number as high.
+/** The field's text. */
+export const FIXED_TEXT = 32;
+/** The field's text, and its cell as a JSON string or `null`. */
+export const JSON_CELL = 33;
+/** The same from an update's old row, or nothing if there is none. */
+export const OLD_CELL = 34;
+/** The field's text after an old row, and otherwise `null`. */
+export const OLD_END = 35;
+export const COMMIT_MS = 36;
+/** Writes nothing. The kernel declines a cell above the number that the field's text spells. */
+export const AT_MOST = 37;
+/** Writes nothing. The kernel declines a line that so far has more bytes than the field's number. */
+export const SO_FAR_AT_MOST = 38;
+/** Notes the line's length so far in four bytes of its opening, at the field's number. */
+export const OFFSET = 39;
+
 /** Go prints 123456 and 0.0001 in full, and anything further from 1 with an exponent. */
 export const MAX_WHOLE_DIGITS = 6;
 export const MAX_LEADING_ZEROS = 3;

@@ -15,11 +15,20 @@ type ForEachKind = Readonly<Record<RowEvent["kind"], Buffer>>;
 /** All that a sink keeps of a row, in text or not. CSV's strings stand in double quotes. A delimiter goes before each field. */
 export interface LineTemplate {
   readonly openings: ForEachKind;
-  /** See field-styles.ts. */
-  readonly fields: readonly { readonly style: number; readonly cell?: number }[];
+  readonly fields: readonly TemplateField[];
   readonly closings: ForEachKind;
   readonly delimiter: Buffer;
   readonly nullMarker: Buffer;
+}
+
+/** field-styles.ts says what each style does with these. */
+export interface TemplateField {
+  readonly style: number;
+  readonly cell?: number;
+  readonly text?: Buffer;
+  readonly number?: number;
+  /** Of a `FIXED_TEXT` that is long enough to be worth a `ByteWriter.repeat`. */
+  readonly isRepeated?: boolean;
 }
 
 export const NO_TEXT: Buffer = Buffer.alloc(0);

@@ -95,7 +95,8 @@ export class Output {
   }
 
   /** For what the writer has been given some other way. */
-  addUndrained(bytes: number): void {
+  addUndrained(bytes: number, rows = 0): void {
+    this.undrainedRows += rows;
     this.undrainedBytes += bytes;
   }
 

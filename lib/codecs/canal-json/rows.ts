@@ -5,8 +5,9 @@ import { ABSENT, Cells, NULL, type Row } from "../../model/row.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import type { RowEncoder } from "../codec.ts";
 import { JsonKey, writeJsonCell } from "../json.ts";
-import { commitTsText, TransactionText } from "../lines.ts";
+import { commitTsText, type LineTemplate, TransactionText } from "../lines.ts";
 import type { CanalJsonOptions } from "./options.ts";
+import { canalTemplate } from "./template.ts";
 import { labelNumbering, mysqlTypeOf, sqlTypeOf, type Widening, wideningOf } from "./types.ts";
 
 const IMAGE_START = new Snippet("[{");
@@ -85,6 +86,16 @@ export class CanalRowEncoder implements RowEncoder {
     this.end(seq, out);
   }
 
+  template(): LineTemplate | undefined {
+    const { fields } = this.whole;
+    return canalTemplate(
+      this.options,
+      this.starts,
+      this.middleText(fields, () => false),
+      fields,
+    );
+  }
+
   private message({ kind, transaction, before, after }: RowEvent, shown: Shown, out: ByteWriter): void {
     image.load((after ?? before) as Row);
     const { starts } = this;
@@ -113,14 +124,16 @@ export class CanalRowEncoder implements RowEncoder {
     for (const field of unsigned) if (isWidened(field)) widened += `${field.cell},`;
     let middle = middles.get(widened);
     if (!middle) {
-      const sqlTypes = fields.map(
-        (field) => `${field.key.text}${(isWidened(field) ? field.widening : field)?.sqlType}`,
-      );
-      const mysqlTypes = fields.map((field) => `${field.key.text}${field.mysqlType}`);
-      middle = Buffer.from(`,"ts":${this.nowMs},"sql":"","sqlType":{${sqlTypes}},"mysqlType":{${mysqlTypes}},"old":`);
+      middle = this.middleText(fields, isWidened);
       if (middles.size < MAX_MIDDLES) middles.set(widened, middle);
     }
     return middle;
+  }
+
+  private middleText(fields: readonly Field[], isWide: (field: Field) => boolean): Buffer {
+    const sqlTypes = fields.map((field) => `${field.key.text}${(isWide(field) ? field.widening : field)?.sqlType}`);
+    const mysqlTypes = fields.map((field) => `${field.key.text}${field.mysqlType}`);
+    return Buffer.from(`,"ts":${this.nowMs},"sql":"","sqlType":{${sqlTypes}},"mysqlType":{${mysqlTypes}},"old":`);
   }
 }
 

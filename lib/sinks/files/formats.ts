@@ -10,7 +10,7 @@ import { canSplit, splitUpdate } from "../../transform/split.ts";
 import type { NewShare } from "../shares.ts";
 import type { FileSinkConfig } from "./options.ts";
 import type { FileBuilder } from "./plan.ts";
-import { jsonLines, TextFile } from "./text-file.ts";
+import { jsonLines, jsonTemplates, TextFile } from "./text-file.ts";
 
 export interface FileFormat {
   /** `fields` is given by the hive layout, where files of many table versions must fit one table. */
@@ -75,7 +75,7 @@ async function openProtocol(config: FileSinkConfig, { nowMs, addPart }: NewShare
   };
   return {
     codec,
-    templateOf: codec || hive ? undefined : csvTemplates(config.csv, terminator),
+    templateOf: hive ? undefined : codec ? jsonTemplates(codec, terminator) : csvTemplates(config.csv, terminator),
     builders(table, fields) {
       const encoder = encoderFor(table, fields);
       return () => new TextFile(encoder, compression === "gzip", addPart);

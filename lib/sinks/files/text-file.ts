@@ -1,9 +1,9 @@
 import { gzipSync } from "node:zlib";
 import { ByteWriter } from "../../base/bytes.ts";
 import { Snippet } from "../../base/words.ts";
-import type { RowEncoder } from "../../codecs/codec.ts";
-import type { LineEncoder } from "../../codecs/lines.ts";
-import type { RowEvent } from "../../schema/events.ts";
+import type { MessageCodec, RowEncoder } from "../../codecs/codec.ts";
+import { forEachKind, type LineEncoder, type LineTemplate } from "../../codecs/lines.ts";
+import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import type { Part } from "../sink.ts";
 import type { FileBuilder } from "./plan.ts";
 
@@ -16,6 +16,14 @@ export function jsonLines(encoder: RowEncoder, terminator: string): LineEncoder 
       encoder.value(event, seq, out);
       out.put(end);
     },
+  };
+}
+
+export function jsonTemplates(codec: MessageCodec, terminator: string) {
+  const closings = forEachKind(Buffer.from(terminator));
+  return (table: TableVersion): LineTemplate | undefined => {
+    const value = codec.forTable(table).template?.();
+    return value && { ...value, closings };
   };
 }
 

@@ -18,6 +18,8 @@ export interface TableRoute {
   readonly topic: string;
   /** Taken modulo the topic's partitions when the message is sent. */
   numberOf(event: RowEvent): bigint;
+  /** The same from the row alone, unless the table is partitioned by `ts`. */
+  numberOfRow(row: Row): bigint;
   /** An update whose two images go different ways would let the row's changes overtake each other. */
   moves(event: RowEvent): boolean;
 }
@@ -51,16 +53,18 @@ export function dispatching({ dispatchers, defaultTopic, caseSensitive }: QueueS
     const topic = topicOf(table, source);
     const { database, name } = dispatchedAs(table, source);
     const tableHash = crc32(database + name);
-    if (rule?.partition === "ts") return { topic, numberOf: (event) => event.transaction.commitTs, moves: () => false };
     const hashed = (rule ? dispatchCells(rule, version) : []).map((cell) => cellHasher(version, cell));
     const hashOf = (row: Row) => {
       cells.load(row);
       return hashed.reduce((hash, hashCell) => hash ^ hashCell(), tableHash) >>> 0;
     };
     const constant = BigInt(tableHash);
+    const numberOfRow = (row: Row) => (hashed.length === 0 ? constant : BigInt(hashOf(row)));
     return {
       topic,
-      numberOf: ({ before, after }) => (hashed.length === 0 ? constant : BigInt(hashOf((after ?? before) as Row))),
+      numberOf: ({ transaction, before, after }) =>
+        rule?.partition === "ts" ? transaction.commitTs : numberOfRow((after ?? before) as Row),
+      numberOfRow,
       moves: ({ before, after }) =>
         rule?.partition === "columns" && !!before && !!after && hashOf(before) !== hashOf(after),
     };
@@ -91,7 +95,7 @@ function dispatchCells(
   { partition, index, columns: listed = [] }: Dispatcher,
   { table, columns, keyCells }: TableVersion,
 ) {
-  if (partition === "table") return [];
+  if (partition === "table" || partition === "ts") return [];
   if (partition === "index-value" && !index) return keyCells;
   const refuse = (problem: string): never => {
     throw new Stop(

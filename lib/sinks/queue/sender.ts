@@ -1,17 +1,9 @@
 /** Sends a stored round's messages in slices of a few seconds' worth, and moves the bookmark after each. */
 import type { Runtime } from "../../base/runtime.ts";
-import { readAhead } from "../read-ahead.ts";
 import type { Bookmark, PublishResult, StoredRound } from "../sink.ts";
+import { readBatches } from "./batches.ts";
 import type { Broker, OutgoingMessage } from "./broker.ts";
-import { Unfolder } from "./folding.ts";
-import {
-  type Batch,
-  FOLDED_SINCE,
-  type QueueMark,
-  type QueuePlan,
-  readMessages,
-  type StoredMessage,
-} from "./stored.ts";
+import type { Batch, QueueMark, QueuePlan, StoredMessage } from "./stored.ts";
 
 /** Nothing is assumed of a new connection, so that even a very slow queue gets through its first slice. */
 const FIRST_SLICE = 16;
@@ -31,15 +23,11 @@ export class Sender {
   }
 
   async send(round: StoredRound<QueuePlan>, bookmark: Bookmark<QueueMark>): Promise<PublishResult> {
-    const { format, batches, claims, topics } = round.plan;
+    const { batches, claims, topics } = round.plan;
     let mayGoOn = true;
     let { batch, message } = bookmark.mark ?? { batch: 0, message: 0 };
-    const parts = batches.slice(batch).map(({ part }) => part);
-    // Its own, since a client may still hold the messages of a call that has failed.
-    const unfolder = new Unfolder();
-    for await (const bytes of readAhead(round, parts)) {
+    for await (const messages of readBatches(round, batch)) {
       const { to } = batches[batch] as Batch;
-      const messages = readMessages(format < FOLDED_SINCE ? bytes : unfolder.unfold(bytes));
       while (message < messages.length) {
         if (!mayGoOn) return { outcome: "unfinished" };
         const slice = messages.slice(message, message + this.sliceLength);

@@ -3,12 +3,15 @@ import { createHash } from "node:crypto";
 import { ByteWriter } from "../../base/bytes.ts";
 import { requireFormat, Stop } from "../../base/errors.ts";
 import type { Message, MessageCodec, RowEncoder } from "../../codecs/codec.ts";
+import type { LineTemplate } from "../../codecs/lines.ts";
 import type { DdlEvent, LoadEvent, RowEvent, TableVersion } from "../../schema/events.ts";
 import { qualifiedName, type TableName } from "../../schema/table.ts";
+import type { LineWriter } from "../../transform/deferred/express.ts";
 import type { NewRound, RoundWriter } from "../sink.ts";
 import type { QueueSinkConfig } from "./config.ts";
 import type { Dispatching, TableRoute } from "./dispatch.ts";
 import { FoldingWriter } from "./folding.ts";
+import { KernelMessages } from "./kernel-messages.ts";
 import { type Batch, beginMessage, type Claim, endMessage, FORMAT, type QueuePlan } from "./stored.ts";
 
 /** Two full requests to one of Kafka's partitions, with no small third one. */
@@ -31,6 +34,13 @@ interface Table {
 
 export class QueueWriter implements RoundWriter<QueuePlan, QueueState> {
   readonly withoutLoadEnds: string | undefined;
+  readonly lineWriter: LineWriter = {
+    feedsQueue: true,
+    templateOf: (table) => this.templateOf(table),
+    roomFor: () => Infinity,
+    lines: (_, { bytes }) => this.lines(bytes),
+  };
+  private readonly made: KernelMessages;
   private readonly config: QueueSinkConfig;
   private readonly dispatch: Dispatching;
   private readonly codec: MessageCodec;
@@ -47,6 +57,7 @@ export class QueueWriter implements RoundWriter<QueuePlan, QueueState> {
     this.dispatch = dispatch;
     this.codec = codec;
     this.round = round;
+    this.made = new KernelMessages(config.maxMessageBytes);
     this.withoutLoadEnds =
       config.loadBoundaries === "none" || codec.watermark(0n)
         ? undefined
@@ -103,6 +114,25 @@ export class QueueWriter implements RoundWriter<QueuePlan, QueueState> {
       plan: { format: FORMAT, topics: [...topics.keys()], claims, batches },
       state: { format: STATE_FORMAT, topics: active, watermarkTs: String(checkpointTs) },
     };
+  }
+
+  /** It does not `learn` the table, whose rows may all be refused. */
+  private templateOf(table: TableVersion): LineTemplate | undefined {
+    const value = this.codec.forTable(table).template?.();
+    return value && this.made.templateFor(table, this.dispatch.partitionedBy(table), value);
+  }
+
+  private lines(bytes: Buffer): void {
+    const { made, out } = this;
+    made.load(bytes);
+    for (let table = made.next(); table; table = made.next()) {
+      const { route, topic } = this.tables.get(table) ?? this.learn(table);
+      const start = beginMessage(out);
+      const valueStart = out.unfoldedLength;
+      made.writeValue(out);
+      endMessage(out, start, topic, made.numberOn(route), 0, out.unfoldedLength - valueStart);
+      if (out.unfoldedLength >= BATCH_BYTES) this.endBatch("dispatched");
+    }
   }
 
   private learn(version: TableVersion): Table {

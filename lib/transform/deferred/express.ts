@@ -21,6 +21,8 @@ const MISSES_FOR_EACH_SKIP = 16;
 
 /** The part of a sink's writer that takes finished lines. */
 export interface LineWriter {
+  /** It takes the lines of all tables together, in their order. They count as rows toward a drain, which lets it send. */
+  readonly feedsQueue?: boolean;
   templateOf(table: TableVersion): LineTemplate | undefined;
   /** How many bytes it can take at once, with no need to know where transactions end. */
   roomFor(table: TableVersion): number;
@@ -64,7 +66,13 @@ export class Express {
     const { changes, splits, writer } = parts;
     this.share = share;
     this.parts = parts;
-    this.courses = new KernelCourses(this.kernel, share.courses, splits, (table) => writer.templateOf(table));
+    this.courses = new KernelCourses(
+      this.kernel,
+      share.courses,
+      splits,
+      (table) => writer.templateOf(table),
+      writer.feedsQueue === true,
+    );
     this.batch = new KernelBatch(this.kernel, share, changes, this.courses.addresses);
     this.splitsUpdates = splits.splitsAll({ commitTs: 0n, net: false, snapshot: true, late: false });
     this.resumesAt = this.courses.isEmpty ? share.ends.length : 0;
@@ -101,12 +109,13 @@ export class Express {
 
   private write(taken: readonly Taken[]): void {
     const { writer, output, beforeImages } = this.parts;
-    const written = new Set<TableVersion>();
+    const written = new Set<number>();
     for (const { course, tally, withoutOldRow, firstTransaction, lastTransaction, start, end } of taken) {
       output.addTally(course.route.version, tally);
       if (tally.update > 0) beforeImages.update(course.route.basis.shape, withoutOldRow === 0);
-      if (written.has(targetOf(course))) continue;
-      written.add(targetOf(course));
+      if (writer.feedsQueue) output.addUndrained(0, tally.insert + tally.update + tally.delete);
+      if (written.has(start)) continue;
+      written.add(start);
       const firstTs = this.share.commitTs[this.batch.from + firstTransaction] as bigint;
       const lastTs = this.share.commitTs[this.batch.from + lastTransaction] as bigint;
       writer.lines(targetOf(course), { bytes: this.kernel.bytes.subarray(start, end), firstTs, lastTs });

@@ -33,6 +33,7 @@ export class KernelCourses {
   /** By each course's number; 0 for one whose rows the kernel cannot take. */
   readonly addresses: Int32Array;
   private readonly kernel: RowKernel;
+  private readonly mixesTables: boolean;
   private readonly image = new ByteWriter();
   private readonly byAddress = new Map<number, Course>();
   /** The addresses of what courses have in common. */
@@ -43,8 +44,10 @@ export class KernelCourses {
     courses: readonly Course[],
     splits: SplitRule,
     templateOf: (table: TableVersion) => LineTemplate | undefined,
+    mixesTables: boolean,
   ) {
     this.kernel = kernel;
+    this.mixesTables = mixesTables;
     const templates = new Map<TableVersion, LineTemplate | undefined>();
     this.addresses = Int32Array.from(courses, (course) => {
       if (!isForKernel(course)) return 0;
@@ -93,31 +96,45 @@ export class KernelCourses {
     const { table, shard } = course.way as Way;
     const constants = shard === undefined ? [] : [shard, null];
     const { bytes, start, end } = packRow(constants);
-    const fields = fieldsOf(course, template);
+    const fields = this.fieldsOf(course, template);
     const address = this.addWords([
       ...Array<number>(RESULT.target).fill(0),
-      this.once(table, () => this.addWords([0, 0, 0])),
+      this.once(this.mixesTables ? this : table, () => this.addWords([0, 0, 0])),
       this.once(projection.steps, () => this.addBytes(projection.steps)),
       this.addTemplate(template, fields),
       Number(splits.splitsOnlyKeyChanges(version, keyless)),
       ...this.rangeOf(this.addWords(keyCellsOf(course))),
       ...this.rangeOf(this.addBytes(bytes.subarray(start, end)), end - start),
       constants.length,
-      2 * (end - start) + this.extraBytesOf(template),
+      5 * (end - start) + this.extraBytesOf(template),
     ]);
     this.byAddress.set(address, course);
     return address;
   }
 
+  private fieldsOf(course: Course, { fields }: LineTemplate): number[] {
+    const sourceOf = sourcesOf(course);
+    return fields.flatMap(({ style, cell = 0, text, number = 0 }) => [
+      style,
+      sourceOf(cell),
+      text ? this.textAt(text) : number,
+    ]);
+  }
+
+  private textAt(text: Buffer): number {
+    return this.once(text, () => this.addText(text));
+  }
+
   private addTemplate({ openings, closings, delimiter, nullMarker }: LineTemplate, fields: number[]): number {
-    const textAt = (text: Buffer) => this.once(text, () => this.addText(text));
+    const textAt = (text: Buffer) => this.textAt(text);
     const frame = [openings, closings].map((texts) => this.addWords(OPERATIONS.map((kind) => textAt(texts[kind]))));
     return this.addWords([...frame, textAt(delimiter), textAt(nullMarker), ...this.rangeOf(this.addWords(fields))]);
   }
 
   private extraBytesOf({ openings, closings, delimiter, nullMarker, fields }: LineTemplate): number {
     const forEachField = delimiter.length + nullMarker.length + this.kernel.at.REWRITTEN_BYTES;
-    return openings.insert.length + fields.length * forEachField + closings.insert.length + SPARE_BYTES;
+    const ofFields = fields.reduce((sum, { text }) => sum + forEachField + (text?.length ?? 0), 0);
+    return openings.insert.length + ofFields + closings.insert.length + SPARE_BYTES;
   }
 
   private once(key: object, add: () => number): number {
@@ -163,11 +180,6 @@ export class KernelCourses {
 function isForKernel({ route: { projection, isFiltered }, way }: Course): boolean {
   if (typeof way === "string" || (way.shard !== undefined && !way.shardCells)) return false;
   return !isFiltered && projection.mayEndInKernel;
-}
-
-function fieldsOf(course: Course, { fields }: LineTemplate): number[] {
-  const sourceOf = sourcesOf(course);
-  return fields.flatMap(({ style, cell = 0 }) => [style, sourceOf(cell)]);
 }
 
 /** Those of the source's table and of the sink's. */
