@@ -36,12 +36,17 @@ export async function staleTablesOf(storage: Storage, state: ChangefeedState): P
       table: nameOf(mark),
       ...(mark.source && { source: mark.source }),
       reason: first ? `${first.reason} ${mark.reason}` : mark.reason,
-      cure: first && mark.cause === "quarantine" ? first.cure : cureFor(mark),
+      cure: first && keepsCure(first, mark) ? first.cure : cureFor(mark),
       causes: [...(first?.causes ?? []), mark.cause],
       since: first?.since ?? new Date(mark.sinceMs).toISOString(),
     });
   }
   return [...byTable.values()].sort((a, b) => a.table.localeCompare(b.table));
+}
+
+/** A redrive mends no other cause, and a load alone does not mend a definition. */
+function keepsCure({ causes }: StaleTable, { cause }: StaleMark): boolean {
+  return cause === "quarantine" || (causes.includes("definition") && cause !== "shared" && cause !== "unread");
 }
 
 /** Returns the tables whose marks it clears. Notify the flush stream afterwards, so that the sink is told. */

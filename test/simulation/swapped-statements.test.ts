@@ -1,5 +1,7 @@
 /** Histories in which statements arrive in each other's place. Each step is delivered before the next. */
 import { describe, expect, test } from "vitest";
+import { cureFor } from "../../lib/model/stale.ts";
+import { staleTablesOf } from "../../lib/ops/stale.ts";
 import { debeziumDdl, debeziumRow } from "../support/records.ts";
 import { writtenWorld } from "./written.ts";
 
@@ -78,6 +80,12 @@ describe("a mark for columns or keys that may be wrong", () => {
 
   test("passes to a later copy", async () => {
     expect((await staleAfter(...swapped, ddl(400, "CREATE TABLE u LIKE t", "u"))).u).toEqual(["definition"]);
+  });
+
+  test("keeps its cure when another cause follows", async () => {
+    const { world } = await worldAfter([...swapped, ddl(400, "ALTER TABLE t ADD d INT DEFAULT (RAND())")]);
+    const [{ causes, cure }] = await staleTablesOf(world.storage, await world.drain());
+    expect([causes, cure]).toEqual([["gap", "definition", "ddl"], cureFor({ cause: "definition" })]);
   });
 
   test("goes with its table", async () => {
