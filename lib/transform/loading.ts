@@ -159,7 +159,7 @@ export class Loading {
       this.scans.interrupt(entry);
       const { firstChange, loaded, inherited, filled, partlyReadMs, balance, mayLackKeys, load } = entry;
       const moved = { firstChange, loaded, inherited, filled, partlyReadMs, balance, mayLackKeys, load: undefined };
-      Object.assign(entry, { filled: false, partlyReadMs: undefined, balance: undefined, awaitedAt: undefined });
+      Object.assign(entry, { filled: false, partlyReadMs: undefined, balance: undefined });
       if (type !== DdlType.truncateTable) entry.mayLackKeys = undefined;
       if (renamedFrom) Object.assign(loads.of(subject), moved);
       // The load is kept, so that its resends are known. But it will not end, and holds no change any more.

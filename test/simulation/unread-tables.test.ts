@@ -33,3 +33,9 @@ test("changes from before the snapshot count, though its statement went out ahea
   expect(await isMarkedAfter(INSERTED, NAMED, deleted, change(1000, null, { id: 2, v: 0 }))).toBe(false);
   expect(await isMarkedAfter(NAMED, INSERTED)).toBe(true);
 });
+
+test("a TRUNCATE from before the snapshot does not hide the rows that follow it", async () => {
+  const truncated = debeziumDdl("TRUNCATE t", { pos: 200 });
+  expect(await isMarkedAfter(INSERTED, NAMED, truncated)).toBe(false);
+  expect(await isMarkedAfter(INSERTED, NAMED, truncated, change(300, null, { id: 2, v: 0 }))).toBe(true);
+});
