@@ -92,6 +92,7 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
   ]);
   const nextEpoch = {
     released: last?.position ?? epoch.released,
+    releasedTimes: last ? { commitMs: last.commitMs, firstArrivalMs: last.firstArrivalMs } : epoch.releasedTimes,
     snapshotsThroughMs,
     peak,
     gtids,

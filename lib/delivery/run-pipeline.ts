@@ -31,6 +31,7 @@ export async function runPipeline(start: RoundStart, reading: Reading, plan: Rou
   const memberships = assignLoads(window, broughtIn, {
     ledger: tables.loads,
     epoch,
+    earlier: start.epoch,
     partialLoads,
     isShared: (shape) => isShared(tables, shape),
     isWanted,

@@ -4,7 +4,7 @@ import type { ChangeId, LoggedChange } from "../log/logged-change.ts";
 import type { Window } from "../log/window.ts";
 import { comparePositions, type Position } from "../model/position.ts";
 import { followGtid, type GtidTrail, showsOtherServer } from "./failover.ts";
-import { CLOCK_SKEW_MS } from "./loads/rank.ts";
+import { CLOCK_SKEW_MS, type Stamp } from "./loads/rank.ts";
 import type { Brink } from "./wrap.ts";
 
 /** A binlog stamps a statement when it starts, so source times can run backwards by a transaction's length. */
@@ -16,7 +16,9 @@ const PERIOD_MS = 60_000;
 export interface Epoch {
   /** Everything read at or below this has been dealt with; what is read above it is held. */
   readonly released?: Position | undefined;
-  /** The same for snapshots, by arrival. Left out by format 1, which held none. */
+  /** The times of the change at `released`, by which a read without a position is ranked against it. */
+  readonly releasedTimes?: Omit<Stamp, "position"> | undefined;
+  /** The same as `released` for snapshots, by arrival. Left out by format 1, which held none. */
   readonly snapshotsThroughMs?: number | undefined;
   readonly peak?: Peak | undefined;
   readonly gtids?: GtidTrail | undefined;

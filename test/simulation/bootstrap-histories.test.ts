@@ -16,6 +16,27 @@ test("a change that was sorted ahead of a load does not supersede its row, thoug
   expect([await world.rowsOf(), stale.size]).toEqual([["1 0", "2 0"], 0]);
 });
 
+test("the same holds if that change went out a round before the load", async () => {
+  const world = writtenWorld();
+  await world.arrive(insert(200, 1, 1));
+  world.nowMs += 2000;
+  await world.arrive(bootstrap("start", 2), insert(100, 0, 2));
+  await world.arrive(bootstrap("insert", 2, 1), bootstrap("insert", 2, 2), bootstrap("complete", 2));
+  // Only the first record is ripe.
+  world.nowMs += 4000;
+  await world.deliver();
+  const { stale, counts } = await world.settle();
+  expect([await world.rowsOf(), stale.size, counts.quarantined]).toEqual([["1 0", "2 0"], 0, 0]);
+});
+
+test("a bootstrap that comes after a newer statement has given its column's name to another is marked", async () => {
+  const world = writtenWorld();
+  const sql = "ALTER TABLE t RENAME COLUMN v TO w, ADD v INT";
+  await world.settle(record("table-alter", 0, undefined, { ts: START_MS + 3000, sql, position: "binlog.000001:200" }));
+  const { stale } = await world.settle(bootstrap("start", 1), bootstrap("insert", 1, 1), bootstrap("complete", 1));
+  expect(stale.get("t")).toEqual(["gap"]);
+});
+
 test("the end of a bootstrap does not take the next one's rows ahead of the changes between them", async () => {
   const world = writtenWorld();
   await world.arrive(bootstrap("start", 0), bootstrap("insert", 0, 1), bootstrap("complete", 0));

@@ -37,6 +37,34 @@ test("a MODIFY that comes after its column was dropped does not bring the column
   expect(await world.rowsOf()).toEqual(["1"]);
 });
 
+test.each([
+  [["DROP v", "ADD v INT"]],
+  [["RENAME COLUMN v TO w", "ADD v INT"]],
+  [["RENAME COLUMN v TO w, ADD v INT"]],
+  [["RENAME COLUMN v TO id, RENAME COLUMN id TO v"]],
+])("a row that comes after its column's name has gone to another marks the table: %j", async (clauses) => {
+  const statements = clauses.map((clause, at) => ddl(200 + at * 100, `ALTER TABLE t ${clause}`));
+  expect(await staleAfter(statements, insert(100, { id: 1, v: 5 }))).toEqual(["t"]);
+});
+
+test("a row that comes after an ADD COLUMN, and lacks that column, marks nothing", async () => {
+  expect(await staleAfter(ddl(200, "ALTER TABLE t ADD c INT"), insert(100, { id: 1, v: 5 }))).toEqual([]);
+});
+
+test("a snapshot waits for a statement below its position that comes within settle", async () => {
+  const world = writtenWorld();
+  await world.settle(insert(100, { id: 1, v: 0 }));
+  const at = { pos: 900, table: "u" };
+  await world.arrive(loaded(at, 1, "first"), loaded(at, 2, "last"));
+  world.nowMs += 3000;
+  await world.arrive(ddl(200, "RENAME TABLE t TO u", "u"));
+  // The snapshot is ripe, and the statement is not.
+  world.nowMs += 3000;
+  await world.deliver();
+  const { stale } = await world.settle();
+  expect([await world.rowsOf("u"), stale.size]).toEqual([["1 0", "2 0"], 0]);
+});
+
 describe("a late CREATE TABLE", () => {
   const CREATE = "CREATE TABLE t (id INT PRIMARY KEY, v INT)";
   const altered = [ddl(200, "ALTER TABLE t ADD c INT"), insert(300, { id: 1, v: 0, c: 5 })];

@@ -5,7 +5,9 @@
 import type { LoggedChange } from "../../log/logged-change.ts";
 import type { Shape } from "../../model/change.ts";
 import { type DdlReach, reachOf } from "../../schema/ddl/reach.ts";
+import { columnFinder } from "../../schema/table.ts";
 import type { LoadLedger } from "../loads/ledger.ts";
+import { mayHaveSeen } from "../loads/rank.ts";
 import type { Verdict } from "./verdict.ts";
 
 export interface LateStatement {
@@ -37,10 +39,14 @@ export function judgeRowsByDdl(
   for (const [shape, rows] of rowsByShape) {
     if (!reach.touches(shape)) continue;
     const wasHarmless = ledger.ofShape(shape).harmlessAt?.some((position) => ddl.compareWith(position) === 0);
+    // A row from before the statement can have such a name only for another column.
+    const reusesName = reach.subjects.some(({ givenNames }) => givenNames.some(columnFinder(shape.columns)));
     for (const verdict of rows) {
       if (!verdict.isOlderThan("after", ddl, "before")) continue;
       verdict.altered = true;
-      verdict.rewritten ||= !wasHarmless && reach.rewrites(shape);
+      const rank = verdict.membership?.rank;
+      const isMisnamed = reusesName && !(rank && mayHaveSeen(rank, ddl));
+      verdict.rewritten ||= !wasHarmless && (reach.rewrites(shape) || isMisnamed);
       if (reach.empties(shape)) Object.assign(verdict.superseded, { before: true, after: true });
     }
   }

@@ -4,7 +4,7 @@ import type { LoadPart, Shape } from "../../model/change.ts";
 import type { Epoch } from "../epoch.ts";
 import type { LedgerEntry, LoadLedger } from "./ledger.ts";
 import { addPart, type Load, mayOverlap, relate } from "./load.ts";
-import { CLOCK_SKEW_MS, compareOffsets, type Rank, rankOf, STAMP_MS } from "./rank.ts";
+import { CLOCK_SKEW_MS, compareOffsets, precedes, type Rank, rankOf, STAMP_MS } from "./rank.ts";
 
 export interface Membership {
   readonly rank: Rank;
@@ -19,6 +19,8 @@ export interface Membership {
 export interface Assigning {
   readonly ledger: LoadLedger;
   readonly epoch: Epoch;
+  /** What earlier rounds have released. */
+  readonly earlier: Pick<Epoch, "released" | "releasedTimes">;
   /** The operator has said that no load is of a whole table. */
   readonly partialLoads: boolean;
   /** Another connector writes to the table too, so no load of it is the whole. */
@@ -50,7 +52,7 @@ export function assignLoads(
     } else if (relation === "earlier") {
       memberships.set(id, { rank: rankOf(change), obsolete: true });
     } else {
-      const load = relation === "same" ? (previous as Load) : newLoad(change, previous, context.epoch);
+      const load = relation === "same" ? (previous as Load) : newLoad(change, previous, context);
       load.doubtful ||= context.isShared(change.shape);
       const wasEnded = load.ended === true;
       addPart(load, part);
@@ -62,13 +64,20 @@ export function assignLoads(
   return memberships;
 }
 
-function newLoad(change: LoggedChange, previous: Load | undefined, epoch: Epoch): Load {
+function newLoad(change: LoggedChange, previous: Load | undefined, { epoch, earlier }: Assigning): Load {
   const part = change.load as LoadPart;
   const doubtful = previous !== undefined && mayOverlap(previous, part);
   const rank = trusted(rankOf(change), epoch, true);
   const followsReset = part.readAt !== undefined && rank.readAt === undefined;
   const opensEpoch = part.readMs > 0 && epoch.periods.every(({ sinceMs }) => sinceMs > rank.arrivalMs);
-  return { ...rank, opensEpoch, lastMs: part.readMs, serverId: epoch.peak?.serverId, followsReset, doubtful };
+  const ranking = { ...rank, opensEpoch, seenThrough: seenAmong(earlier, rank) };
+  return { ...ranking, lastMs: part.readMs, serverId: epoch.peak?.serverId, followsReset, doubtful };
+}
+
+/** A change that precedes a read takes all lower ones out with it, also those that arrived after the read began. */
+function seenAmong({ released, releasedTimes }: Assigning["earlier"], rank: Rank): Rank["seenThrough"] {
+  if (rank.readAt || !releasedTimes) return undefined;
+  return precedes({ ...releasedTimes, position: released }, rank) ? released : undefined;
 }
 
 /**

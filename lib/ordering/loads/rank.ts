@@ -40,6 +40,11 @@ export function precedes({ position, commitMs, firstArrivalMs }: Stamp, rank: Ra
   return firstArrivalMs < arrivalMs && (startMs === 0 || mayBeOlder({ commitMs }, startMs));
 }
 
+/** Without a position, that is wider than `precedes`: a change can arrive after a read that saw it. */
+export function mayHaveSeen(rank: Rank, change: Stamp): boolean {
+  return rank.readAt ? precedes(change, rank) : mayBeOlder(change, rank.startMs);
+}
+
 /** Whether a change is no later than a read, if the two clocks agree. Either may count whole seconds. */
 export function mayBeOlder({ commitMs }: Pick<Stamp, "commitMs">, readMs: number): boolean {
   return Math.floor(commitMs / 1000) * 1000 <= readMs;

@@ -1,6 +1,6 @@
 /**
- * A read without a position ranks below all that arrives after it. That does no harm to rows, which end the same when
- * they are written again. But a statement must not run on rows that were read after it, so it has to go out first.
+ * A read can go out ahead of changes that it has seen. That does no harm with rows, which end the same when they are
+ * written again. But a statement must not run on rows that were read after it, so it has to go out first.
  */
 import type { ChangeId, LoggedChange } from "../../log/logged-change.ts";
 import type { Window } from "../../log/window.ts";
@@ -9,33 +9,33 @@ import { columnAspect } from "../../schema/ddl/aspects.ts";
 import { type DdlReach, reachOf } from "../../schema/ddl/reach.ts";
 import { isAlike } from "../../schema/table.ts";
 import type { Membership } from "./assign.ts";
-import { mayBeOlder, precedes, type Rank } from "./rank.ts";
+import { mayBeOlder, mayHaveSeen, precedes, type Rank, rankOf } from "./rank.ts";
 
 interface Statement {
   readonly change: LoggedChange;
   readonly reach: DdlReach;
 }
 
-/** Lowers `ripeBeforeMs`, by less than `settle`, so that such a read waits for a statement that it may have seen. */
+/** Lowers `ripeBeforeMs`, by less than `settle`, so that a read waits for a statement that it may have seen. */
 export function ripeBesideReads(
   changes: Window,
   { unordered, pending }: Record<"unordered" | "pending", readonly ChangeId[]>,
   ripeBeforeMs: number,
   settleMs: number,
 ): number {
-  const parts = changes.runsWhere(unordered, ({ load }) => load !== undefined && !load.readAt);
-  if (parts.length === 0) return ripeBeforeMs;
+  if (unordered.length === 0) return ripeBeforeMs;
   const unripe = statementsIn(changes, pending).filter(({ arrivalMs }) => arrivalMs >= ripeBeforeMs);
-  for (const id of unripe.length > 0 ? parts : []) {
-    const { arrivalMs, load } = changes.at(id);
+  for (const id of unripe.length > 0 ? changes.runsWhere(unordered, ({ load }) => load !== undefined) : []) {
+    const part = changes.at(id);
+    const { arrivalMs } = part;
     if (arrivalMs >= ripeBeforeMs) break;
-    if (unripe.some((one) => one.arrivalMs < arrivalMs + settleMs && mayBeOlder(one, load?.readMs ?? 0)))
-      return arrivalMs;
+    const rank = rankOf(part);
+    if (unripe.some((one) => one.arrivalMs < arrivalMs + settleMs && mayHaveSeen(rank, one))) return arrivalMs;
   }
   return ripeBeforeMs;
 }
 
-/** Raises the rank of each such read above the statements that its rows show it to have seen. */
+/** Raises the rank of each read without a position above the statements that its rows show it to have seen. */
 export async function rankAboveSeen(
   changes: Window,
   sorted: readonly ChangeId[],

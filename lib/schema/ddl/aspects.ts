@@ -21,15 +21,20 @@ export function columnAspect(name: string): Aspect {
   return `column ${name.toLowerCase()}`;
 }
 
+/** The names that it gives to columns, by adding or renaming them. */
+export function namesGivenBy(clauses: readonly Clause[]): string[] {
+  const added = clauses.flatMap((clause) =>
+    clause.kind === "column" && clause.replaces === undefined ? clause.name : [],
+  );
+  return [...added, ...Object.values(renamedColumns(clauses))];
+}
+
 /** The columns that the table cannot have had just before. */
 export function newColumnsOf({ clauses = [] }: Effect): string[] {
   const sure = clauses.filter(({ conditional }) => !conditional);
-  const added = sure.flatMap((clause) =>
-    clause.kind === "column" && clause.replaces === undefined ? clause.name : [],
-  );
   const dropped = clauses.flatMap((clause) => (clause.kind === "drop-column" ? clause.name : []));
   const freed = [...dropped, ...Object.keys(renamedColumns(clauses))].map(columnAspect);
-  return [...added, ...Object.values(renamedColumns(sure))].filter((name) => !freed.includes(columnAspect(name)));
+  return namesGivenBy(sure).filter((name) => !freed.includes(columnAspect(name)));
 }
 
 /** Leaves out what has no bearing on rows, such as comments and plain indexes. */

@@ -3,7 +3,7 @@ import { Catalog } from "../catalog.ts";
 import { DdlType } from "../events.ts";
 import { unquoted } from "../sql-tokens.ts";
 import { isAlike, type TableName } from "../table.ts";
-import { type Aspect, aspectsOf, newColumnsOf } from "./aspects.ts";
+import { type Aspect, aspectsOf, namesGivenBy, newColumnsOf } from "./aspects.ts";
 import { type Effect, follow, truncates } from "./follow.ts";
 import { parseScript } from "./parse.ts";
 import type { Attribute, Clause, Statement } from "./statement.ts";
@@ -23,6 +23,8 @@ interface Target {
 
 export interface Subject extends Target {
   readonly aspects: readonly Aspect[];
+  /** The names that it gives to columns, and those among them that were not in use. */
+  readonly givenNames: readonly string[];
   readonly newColumns: readonly string[];
   /** The table that it is created LIKE. */
   readonly model: TableName | undefined;
@@ -79,7 +81,8 @@ export async function reachOf({ sql, database, table }: Place & { readonly sql: 
     for (const effect of follow(Catalog.empty(), statement, hint)) {
       const subject = { type: effect.type, before: effect.renamedFrom ?? effect.subject, after: effect.subject };
       const model = statement.kind === "create-like" ? statement.like : undefined;
-      subjects.push({ ...subject, aspects: aspectsOf(effect), newColumns: newColumnsOf(effect), model });
+      const columns = { givenNames: namesGivenBy(effect.clauses ?? []), newColumns: newColumnsOf(effect) };
+      subjects.push({ ...subject, ...columns, aspects: aspectsOf(effect), model });
       moves.push(...movesOf(effect));
       parts.push({
         ...subject,
