@@ -40,6 +40,6 @@ export function keepHeapSmall(): void {
  * A forced collection would also drop the hidden class of every short-lived object, and with those the compiled code of
  * a row's whole way. So V8 is moved to one of its own, by a buffer whose pages are never touched.
  */
-function askForCollection(): void {
+export function askForCollection(): void {
   Buffer.allocUnsafeSlow(PRESSURE_BYTES);
 }

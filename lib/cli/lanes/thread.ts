@@ -3,6 +3,7 @@ import { parentPort, workerData } from "node:worker_threads";
 import { bufferOver } from "../../base/bytes.ts";
 import type { BatchEncoder } from "../../delivery/batch-encoder.ts";
 import type { LaneSite } from "../../delivery/lanes/lane.ts";
+import { askForCollection } from "../heap.ts";
 import type { Errand, Reply, ThreadSetup } from "./errands.ts";
 
 const encoders = new Map<string, BatchEncoder>();
@@ -14,6 +15,8 @@ parentPort?.on("message", async ({ id, errand }: { id: number; errand: Errand })
     (error) => ({ id, failure: error.message }),
   );
   parentPort?.postMessage(reply);
+  // A share leaves its buffers behind, and too little else for V8 to notice.
+  if (errand.kind === "share") askForCollection();
 });
 
 async function parse({ source, batch }: Errand & { kind: "parse" }) {
