@@ -26,6 +26,7 @@ export async function lanes({ size = 1 }) {
     "Seconds",
     "With two lanes",
     "Ratio",
+    "Least that two cores allow",
     "CPU seconds with two",
     "Peak MB with two",
   ]);
@@ -34,12 +35,14 @@ export async function lanes({ size = 1 }) {
     "DuckDB, one thread, to CSV": (folder) => [script("../duckdb.mjs"), input, folder],
   };
   for (const [name, command] of Object.entries(others))
-    row(name, (await measure(command)).seconds.toFixed(1), "", "", "", "");
+    row(name, (await measure(command)).seconds.toFixed(1), "", "", "", "", "");
   for (const [name, sink] of Object.entries(SINKS)) {
     const contenders = ["1", "2"].map((count) => () => measureRun(input, rows, sink, ["--lanes", count]));
     const [one, two] = await medians(contenders, "seconds");
     const times = [one.seconds.toFixed(1), two.seconds.toFixed(1), ratio(two.seconds / one.seconds)];
-    row(name, ...times, two.cpuSeconds.toFixed(1), whole(two.megabytes));
+    // If sharing cost nothing, and both cores were always busy with what one lane does.
+    const least = ratio(one.cpuSeconds / 2 / one.seconds);
+    row(name, ...times, least, two.cpuSeconds.toFixed(1), whole(two.megabytes));
   }
 }
 
