@@ -16,6 +16,13 @@ export interface Table {
   readonly io: FileIO;
 }
 
+/** Enough to read and write a table's data files, as plain data that another process can be sent. */
+export type BareTable = Omit<Table, "io">;
+
+export function bareTable({ io, metadata, ...rest }: Table): BareTable {
+  return { ...rest, metadata: { ...metadata, snapshots: [], "snapshot-log": [], "metadata-log": [] } };
+}
+
 /** The table as it would be. Stage more on it, then commit all the updates to the table that it came from. */
 export function draft(table: Table, updates: readonly Update[]): Table {
   return { ...table, metadata: applyUpdates(table.metadata, updates) };

@@ -2,9 +2,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { listQuarantine } from "../../lib/delivery/quarantine.ts";
+import { Overtaken } from "../../lib/delivery/state.ts";
 import { removeFlushedRounds } from "../../lib/ops/erase/rounds.ts";
 import { staleTablesOf } from "../../lib/ops/stale.ts";
-import { changefeedFromOptions } from "../../lib/setup/load.ts";
+import { changefeedFromOptions, DEFAULT_SOURCE } from "../../lib/setup/load.ts";
 import { memoryStorage, runHere } from "../support/job.ts";
 import { filesLake, icebergTables, isData, lanesHere, pathsIn } from "../support/lanes.ts";
 import { seeded, seeds } from "../support/random.ts";
@@ -40,7 +41,11 @@ const SETTINGS = [
 ];
 
 /** Gives all that a user can tell apart, and the lanes. */
-async function deliver(records, options, { count = 1, settings = {}, storage = memoryStorage(), ...laneOptions } = {}) {
+async function deliver(
+  records,
+  options,
+  { count = 1, settings = {}, storage = memoryStorage(), job, ...laneOptions } = {},
+) {
   const lake = scratch();
   const changefeed = changefeedFromOptions("feed", `file://${lake}?${options}`, settings);
   const warnings = [];
@@ -50,7 +55,7 @@ async function deliver(records, options, { count = 1, settings = {}, storage = m
     log: { info() {}, warn: (text) => warnings.push(text) },
   };
   const threads = count > 1 ? await lanesHere(count, storage, changefeed, laneOptions) : undefined;
-  const { outcome, state } = await runHere(records, changefeed, storage, { threads });
+  const { outcome, state } = await runHere(records, changefeed, storage, { threads, ...job });
   const quarantine = await Array.fromAsync(listQuarantine(storage, "feed"));
   const result = {
     outcome,
@@ -172,6 +177,41 @@ describe("Iceberg's shares of keys", () => {
       _unfit: null,
     });
     expect(pathsIn(many.lake).filter((path) => path.endsWith(".parquet"))).toHaveLength(1);
+  });
+});
+
+describe("compaction on a lane", () => {
+  const types = { id: "int", note: "text" };
+  const records = seeds(400).map((_, at) => {
+    const row = { id: at % 300, note: "x" };
+    const images = at < 300 ? { after: row } : { before: row, after: { ...row, note: "lost" } };
+    return canalRow({ ...images, types, ms: START_MS + at });
+  });
+  const settings = { "max-round-bytes": 5000, partitions: [{ matcher: ["*.*"], by: ["bucket(2, id)"] }] };
+  // Each round then releases rows, and makes files.
+  const job = { source: { ...DEFAULT_SOURCE, settleMs: 0 }, batchSize: 20 };
+  const forCompaction = (around) => (answer, task) => (task.job?.merged ? around(answer) : answer());
+  const deliverWith = (around) =>
+    deliver(records, "protocol=iceberg", { settings, job, count: 2, around: forCompaction(around) });
+
+  test.each([
+    ["answers", (answer) => answer(), 0],
+    ["does it twice", (answer) => answer().then(answer), 0],
+    ["dies after its work", (answer) => answer().then(() => Promise.reject(new Error("gone"))), 1],
+  ])("keeps the rows if the lane %s", async (_, around, warnings) => {
+    const many = await deliverWith(around);
+    expect(many.tasks.some(({ job }) => job?.merged)).toBe(true);
+    expect(many.result).toEqual((await deliver(records, "protocol=iceberg", { settings, job })).result);
+    expect(many.result.lake["shop.t"].filter((row) => row.includes("lost"))).toHaveLength(100);
+    expect(many.warnings).toHaveLength(warnings);
+  });
+
+  test("leaves no file behind if the lane wakes up after the round", async () => {
+    const late = [];
+    const { lake } = await deliverWith((answer) => late.push(answer) && answer());
+    const before = pathsIn(lake).sort();
+    await expect(late.at(-1)()).rejects.toThrow(Overtaken);
+    expect(pathsIn(lake).sort()).toEqual(before);
   });
 });
 

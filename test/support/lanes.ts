@@ -23,7 +23,10 @@ export async function lanesHere(count, storage, changefeed, { around = (answer) 
     return around(() => answerRequest(site, request), task);
   };
   // Chunks are read ahead, so each needs a copy. Parsing it is left to the asker.
-  const parse = (_source, batch) => ({ batch: { ...batch, bytes: Buffer.from(batch.bytes) }, release() {} });
+  const parse = (_source, batch) => ({
+    batch: { ...structuredClone(batch), bytes: Buffer.from(batch.bytes) },
+    release() {},
+  });
   return { count, minShareBytes: 1, tasks, ask, parse };
 }
 

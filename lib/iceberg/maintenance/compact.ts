@@ -1,7 +1,7 @@
 /** One bounded step of compaction: small files are merged, and files with many deleted rows are written again. */
 import pMap from "p-map";
 import type { Runtime } from "../../base/runtime.ts";
-import { type LiveFile, sumOf } from "../data-file.ts";
+import { type DataFile, type LiveFile, sumOf } from "../data-file.ts";
 import { readPositionDeletes, writePositionDeletes } from "../deletes.ts";
 import { currentSchema, currentSnapshot, type Properties, snapshotById, type TableMetadata } from "../metadata.ts";
 import { partitionKey } from "../partition.ts";
@@ -9,7 +9,7 @@ import { planScan, type Scan, type ScanTask } from "../scan.ts";
 import { REQUESTS_AT_ONCE, stageSnapshot } from "../snapshot.ts";
 import type { Table } from "../table.ts";
 import type { Update } from "../updates.ts";
-import { eraOf, inKeyOrder, rewriteFiles } from "./rewrite.ts";
+import { eraOf, filesGoingWith, inKeyOrder, writeLiveRows } from "./rewrite.ts";
 import { fullness } from "./sorted-writer.ts";
 
 export const UPKEEP_KEY = "tailrace.upkeep";
@@ -34,6 +34,12 @@ const STEP_POSITIONS = 2 << 20;
 export interface Compaction {
   readonly runtime: Runtime;
   readonly keepApart?: readonly number[];
+  /** Has another process do `writeLiveRows`, or gives `undefined`. */
+  writeElsewhere?(
+    table: Table,
+    tasks: readonly ScanTask[],
+    keepApart: readonly number[],
+  ): Promise<DataFile[] | undefined>;
 }
 
 /** The summary for a snapshot that Tailrace makes between a writer's own. It passes on what the writer noted. */
@@ -66,7 +72,9 @@ export async function stageCompaction(
   { scan, tasks }: CompactionPlan,
   how: Compaction,
 ): Promise<Update[]> {
-  const { added, removed } = await rewriteFiles(table, tasks, { ...how, scan });
+  const added =
+    (await how.writeElsewhere?.(table, tasks, how.keepApart ?? [])) ?? (await writeLiveRows(table, tasks, how));
+  const removed = await filesGoingWith(table, scan, tasks);
   const gone = new Set(removed.map((file) => file.path));
   const merged = chooseDeletes(
     scan.deleteFiles.filter((file) => !gone.has(file.path)),

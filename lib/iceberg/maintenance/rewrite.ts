@@ -29,12 +29,23 @@ export interface Rewriting {
 export interface Rewritten {
   /** Each has the highest sequence number of the files that it was made from. */
   readonly added: DataFile[];
-  /** The tasks' files, and the delete files that name no others. */
   readonly removed: LiveFile[];
 }
 
-/** Writes the tasks' live rows in the table's current schema and spec. Nothing is committed. */
+/** Nothing is committed. */
 export async function rewriteFiles(table: Table, tasks: readonly ScanTask[], how: Rewriting): Promise<Rewritten> {
+  const added = await writeLiveRows(table, tasks, how);
+  return { added, removed: await filesGoingWith(table, how.scan ?? (await planScan(table)), tasks) };
+}
+
+/** Their own files, and the delete files that name no others. */
+export async function filesGoingWith(table: Table, scan: Scan, tasks: readonly ScanTask[]): Promise<LiveFile[]> {
+  const files = tasks.map(({ file }) => file);
+  return [...files, ...(await deletesDyingWith(table, scan, files))];
+}
+
+/** In the table's current schema and spec. */
+export async function writeLiveRows(table: Table, tasks: readonly ScanTask[], how: Rewriting): Promise<DataFile[]> {
   const { runtime, read = currentSchema(table.metadata).fields, change = (columns) => columns, keepApart = [] } = how;
   const eras = new Map<number, ScanTask[]>();
   for (const task of inKeyOrder(table, tasks)) {
@@ -59,8 +70,7 @@ export async function rewriteFiles(table: Table, tasks: readonly ScanTask[], how
     const sequenceNumber = some.reduce((highest, { file }) => Math.max(highest, file.sequenceNumber), 0);
     for (const file of await writer.finish()) added.push({ ...file, sequenceNumber });
   }
-  const files = tasks.map(({ file }) => file);
-  return { added, removed: [...files, ...(await deletesDyingWith(table, how.scan ?? (await planScan(table)), files))] };
+  return added;
 }
 
 export function eraOf(file: LiveFile, keepApart: readonly number[]): number {

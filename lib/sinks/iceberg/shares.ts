@@ -1,4 +1,5 @@
-/** The Iceberg sink on a lane, which packs changes and later makes data files of them. It never meets the catalog. */
+/** The Iceberg sink on a lane, which packs changes and later makes and merges data files. It never meets the catalog. */
+import type { DataFile } from "../../iceberg/data-file.ts";
 import { type FileIO, fileIO } from "../../iceberg/file-io.ts";
 import type { TableVersion } from "../../schema/events.ts";
 import type { LaneWork } from "../shares.ts";
@@ -13,9 +14,10 @@ import {
 } from "./encode/change-parts.ts";
 import { changeOf } from "./encode/changes-of.ts";
 import type { IcebergSinkConfig } from "./options.ts";
+import { type CompactionJob, compactionShare } from "./publish/compaction-share.ts";
 import { type NetAnswer, type NetJob, netShare } from "./publish/net-share.ts";
 
-type IcebergLaneWork = LaneWork<undefined, TablePiece, NetJob, NetAnswer>;
+type IcebergLaneWork = LaneWork<undefined, TablePiece, NetJob | CompactionJob, NetAnswer | DataFile[]>;
 
 export function icebergLaneWork(config: IcebergSinkConfig, env: SinkEnvironment): IcebergLaneWork {
   let io: FileIO | undefined;
@@ -47,7 +49,7 @@ export function icebergLaneWork(config: IcebergSinkConfig, env: SinkEnvironment)
 
     publishShare(job, round) {
       io ??= fileIO(env.openStore, config.location);
-      return netShare(job, round, io, env.runtime);
+      return "merged" in job ? compactionShare(job, round, io, env.runtime) : netShare(job, round, io, env.runtime);
     },
   };
 }

@@ -3,6 +3,7 @@ import pMap from "p-map";
 import { evenRuns } from "../../../base/even-runs.ts";
 import { sumOf } from "../../../iceberg/data-file.ts";
 import type { ScanTask } from "../../../iceberg/scan.ts";
+import { bareTable } from "../../../iceberg/table.ts";
 import type { Row } from "../../../model/row.ts";
 import type { Part, Publishers } from "../../shares.ts";
 import type { StoredRound } from "../../sink.ts";
@@ -55,15 +56,12 @@ async function applyOnLanes(draft: Draft, parts: readonly Part[], read: RoundPar
   if (shares.length === 0) return 0;
 
   const { definition, compression } = draft;
-  const { io, ...table } = draft.table;
-  const metadata = { ...table.metadata, snapshots: [], "snapshot-log": [], "metadata-log": [] };
+  const table = bareTable(draft.table);
   const tasks = definition.key.length > 0 ? draft.tasks() : [];
-  const jobs = shares.map(
-    (share): NetJob => ({ ...share, table: { ...table, metadata }, definition, compression, tasks }),
-  );
+  const jobs = shares.map((share): NetJob => ({ ...share, table, definition, compression, tasks }));
   const answers = ((await lanes.run(jobs)) as NetAnswer[]).filter((answer) => answer !== "entangled");
   const files = answers.flatMap(({ files }) => files);
-  if (answers.length < jobs.length) return io.delete(files.map(({ path }) => path)).then(() => 0);
+  if (answers.length < jobs.length) return draft.table.io.delete(files.map(({ path }) => path)).then(() => 0);
 
   const places = new Map<ScanTask, number[]>();
   for (const [at, positions] of answers.flatMap(({ removed }) => [...removed])) {

@@ -4,7 +4,7 @@ import type { DataFile } from "../../../iceberg/data-file.ts";
 import type { FileIO } from "../../../iceberg/file-io.ts";
 import type { Compression } from "../../../iceberg/parquet/writer.ts";
 import type { ScanTask } from "../../../iceberg/scan.ts";
-import type { Table } from "../../../iceberg/table.ts";
+import type { BareTable } from "../../../iceberg/table.ts";
 import type { Row } from "../../../model/row.ts";
 import type { Part, SharedRound } from "../../shares.ts";
 import { type Change, readChanges } from "../changes.ts";
@@ -14,7 +14,7 @@ import { findRows } from "./lookup.ts";
 import { keyOf, netChange } from "./netting.ts";
 
 export interface NetJob {
-  readonly table: Omit<Table, "io">;
+  readonly table: BareTable;
   readonly definition: Definition;
   readonly compression: Compression;
   readonly tasks: readonly ScanTask[];

@@ -13,6 +13,7 @@ import type { IcebergSinkConfig } from "../options.ts";
 import { FORMAT, type IcebergPlan } from "../plan.ts";
 import { bytesOf, type Chain, chainsOf } from "./chains.ts";
 import { takeStep } from "./commit.ts";
+import { compactionOnLane } from "./compaction-share.ts";
 import { footingOf } from "./footing.ts";
 import { type IcebergMark, RoundProgress } from "./progress.ts";
 import { RoundTables } from "./tables.ts";
@@ -38,7 +39,8 @@ export async function publishRound(
     if ((await footingOf(table, notes)).parent) return;
     const keepApart = notes.loads?.map(({ sequenceNumber }) => sequenceNumber);
     const retentionMs = config.snapshotRetentionMs;
-    await maintain(catalog, table, { retentionMs, keepApart, runtime, hasTime: () => progress.advance() });
+    const onLane = round.lanes && { writeElsewhere: compactionOnLane(round.lanes) };
+    await maintain(catalog, table, { retentionMs, keepApart, runtime, hasTime: () => progress.advance(), ...onLane });
   }
 
   async function follow({ tables: places, steps }: Chain, at: number): Promise<void> {
