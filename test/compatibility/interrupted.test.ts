@@ -5,7 +5,7 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { startAws } from "../support/aws.ts";
 import { tailrace } from "../support/cli.ts";
 import { contentsOf, mysqlForTests } from "../support/databases.ts";
-import { csvRows, query } from "../support/run.ts";
+import { csvRows, exactJson, query, run } from "../support/run.ts";
 import { scratch } from "../support/scratch.ts";
 import { lines } from "../support/workload.ts";
 import { BUCKET, loadArchive, packPrefix, unpackFolder, unpackPrefix } from "./archive.ts";
@@ -32,11 +32,12 @@ async function restored(name) {
     const input = `${records.join("\n")}\n`;
     const { code, stdout, stderr } = await tailrace(["run", "-", "--sink-uri", sink, ...flags], { cwd, input });
     expect(stdout, stderr).not.toBe("");
-    const { stale = [], ...counts } = JSON.parse(stdout);
+    const countsAt = stdout.lastIndexOf("\n", stdout.length - 2) + 1;
+    const { stale = [], ...counts } = JSON.parse(stdout.slice(countsAt));
     expect(counts.rows).toBe(
       counts.delivered + counts.filtered + counts.duplicates + counts.quarantined - counts.unreadable,
     );
-    return { code, stderr, stale, ...counts };
+    return { code, stderr, stale, printed: stdout.slice(0, countsAt), ...counts };
   }
   async function finishCleanly() {
     const result = await finish();
@@ -44,6 +45,7 @@ async function restored(name) {
     const stale = name.endsWith("in-snapshot") ? [{ table: "shop.loaded" }] : [];
     const clean = { code: 0, stale, records: records.length, duplicates: 1, quarantined: 0 };
     expect(result, result.stderr).toMatchObject(clean);
+    return result;
   }
   return { ...archive, cwd, command, finish, finishCleanly };
 }
@@ -93,6 +95,19 @@ describe.each(["replica", "replica-in-snapshot"])("%s", (name) => {
     const redo = await tailrace(["redo", "apply", "--storage", `s3://${BUCKET}/${name}`, "--sink-uri", server.uri]);
     expect([redo.code, await contentsOf(server.sql, "shop")], redo.stderr).toEqual([0, source]);
   });
+});
+
+test("a queue gets the release's round byte for byte, and then the rest of the rows", async () => {
+  const { records, sink, config, sent, unsent, finishCleanly } = await restored("queue");
+  const { printed } = await finishCleanly();
+  expect(printed.slice(0, unsent.length)).toBe(unsent);
+
+  const rowsIn = (messages) =>
+    messages.flatMap(({ topic, partition, key, value: { payload } }) =>
+      payload.before || payload.after ? [[topic, partition, key.payload, payload.before, payload.after]] : [],
+    );
+  const { messages: uninterrupted } = await run(records, { sink, config });
+  expect(rowsIn(`${sent}${printed}`.trimEnd().split("\n").map(exactJson))).toEqual(rowsIn(uninterrupted));
 });
 
 test("a quarantine is listed, added to and redriven", async () => {

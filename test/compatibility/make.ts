@@ -5,7 +5,7 @@
 import "../support/offline.ts";
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { startAws } from "../support/aws.ts";
@@ -19,6 +19,8 @@ import { archivePath, BUCKET, packFolder, packPrefix, saveArchive } from "./arch
 
 const CSV = "protocol=csv&output-field-header=true&include-commit-ts=true&worker-count=1";
 const HIVE = "protocol=parquet&layout=hive&worker-count=1";
+const QUEUE = "stdout://?protocol=debezium&partition-num=3&enable-tidb-extension=true";
+const BY_KEY = '[[sink.dispatchers]]\nmatcher = ["*.*"]\ntopic = "{table}"\npartition = "index-value"\n';
 /** Small rounds, each of which holds its last eight records back. */
 const CONFIG = `max-round-bytes = 2000\n[source]\nsettle = "1ms"\ndebezium.decimal-handling = "string"\n`;
 
@@ -78,13 +80,28 @@ function run(folder, records, { sink, config, env = {} }) {
   return released(folder, ["run", "-", "--sink-uri", sink, ...flags], { input: `${records.join("\n")}\n`, env });
 }
 
+/** Gives what it had printed. */
+function killedRun(folder, records, settings, killer, round) {
+  const preload = JSON.stringify(join(import.meta.dirname, killer));
+  const env = { NODE_OPTIONS: `--require ${preload}`, KILL_IN_ROUND: String(round) };
+  const { signal, stdout, stderr } = run(folder, records, { ...settings, env });
+  assert.equal(signal, "SIGKILL", stderr);
+  return stdout;
+}
+
 async function killedLake(folder, name, input, options, round) {
   const settings = { sink: `s3://${BUCKET}/${name}?${options}`, config: CONFIG };
-  const preload = JSON.stringify(join(import.meta.dirname, "kill-while-publishing.cjs"));
-  const env = { NODE_OPTIONS: `--require ${preload}`, KILL_IN_ROUND: String(round) };
-  const { signal, stderr } = run(folder, input.records, { ...settings, env });
-  assert.equal(signal, "SIGKILL", stderr);
+  killedRun(folder, input.records, settings, "kill-while-publishing.cjs", round);
   return { ...input, ...settings, objects: await packPrefix(name) };
+}
+
+/** `unsent` is what the release itself, on a copy of the state, prints of the round that it was killed in. */
+function killedQueue(folder, input, round) {
+  const [settings, copy] = [{ sink: QUEUE, config: CONFIG + BY_KEY }, join(folder, "copy")];
+  const sent = killedRun(folder, input.records, settings, "kill-while-printing.cjs", round);
+  cpSync(join(folder, "state"), join(copy, "state"), { recursive: true });
+  const unsent = killedRun(copy, input.records, settings, "kill-while-printing.cjs", round + 1);
+  return { ...input, ...settings, objects: {}, sent, unsent };
 }
 
 /** The replica takes the first records, and is down for the next. */
@@ -107,6 +124,7 @@ const FIXTURES = {
   "hive-lake": (folder, name) => killedLake(folder, name, snapshotAndStream(), HIVE, 9),
   "hive-lake-in-snapshot": (folder, name) => killedLake(folder, name, snapshotAndStream(), HIVE, 2),
   quarantine: (folder, name) => killedLake(folder, name, refusals(), CSV, 2),
+  queue: (folder) => killedQueue(folder, stream("ticdc"), 3),
   replica(folder, name) {
     const input = snapshotAndStream();
     const endOfTransaction = (pos) => input.records.findIndex((record) => record.includes(`"pos":${pos},`));
