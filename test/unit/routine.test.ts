@@ -1,12 +1,13 @@
 /** Routine transactions pass admission by. It must have had nothing to say of them. */
-import { afterEach, expect, test, vi } from "vitest";
+import { afterEach, describe, expect, test, vi } from "vitest";
 import { Admission } from "../../lib/transform/admission.ts";
 import { Continuity } from "../../lib/transform/continuity.ts";
 import { Routine } from "../../lib/transform/routine.ts";
 import { changes, createTable, FORMS, tableName } from "../bench/inputs.ts";
 import { deliver, history } from "../support/either-way.ts";
+import { captured } from "../support/fixtures.ts";
 import { seeded, seeds } from "../support/random.ts";
-import { canalDdl } from "../support/records.ts";
+import { canalDdl, debeziumDdl, debeziumRow, START_MS } from "../support/records.ts";
 
 const OPTIONS = "protocol=csv&include-commit-ts=true&include-seq=true";
 const FORM_NAMES = ["canal-json", "debezium-schemaless", "maxwell", "dms"];
@@ -14,19 +15,19 @@ const SEEDS = 8 * Number(process.env.TAILRACE_SEEDS ?? 1);
 
 afterEach(() => vi.restoreAllMocks());
 
-async function watched(records, settings, job) {
+async function watched(records, options, settings, job) {
   const [admit, store] = [vi.spyOn(Admission.prototype, "transaction"), vi.spyOn(Continuity.prototype, "store")];
-  const result = await deliver(records, OPTIONS, settings, job);
+  const result = await deliver(records, options, settings, job);
   const seen = { admitted: admit.mock.calls.length, result: { ...result, stored: store.mock.results } };
   vi.restoreAllMocks();
   return seen;
 }
 
 /** Gives the result, and the share of its transactions that were routine. */
-async function eitherWay(records, settings = {}, job = {}) {
-  const quick = await watched(records, settings, job);
+async function eitherWay(records, settings = {}, job = {}, options = OPTIONS) {
+  const quick = await watched(records, options, settings, job);
   vi.spyOn(Routine.prototype, "take").mockImplementation((_, start) => start);
-  const ordinary = await watched(records, settings, job);
+  const ordinary = await watched(records, options, settings, job);
   expect(quick.result).toEqual(ordinary.result);
   return { ...quick.result, share: 1 - quick.admitted / ordinary.admitted };
 }
@@ -75,4 +76,84 @@ test.each([
   for (const seed of seeds(SEEDS))
     shares.push((await eitherWay(troubled(history(seed), seeded(seed)), settings)).share);
   expect(Math.max(...shares)).toBeGreaterThan(0.1);
+});
+
+test.each(["debezium-incremental", "debezium-online-changes", "debezium-schemaless", "maxwell"])(
+  "a troubled capture of %s gives the same",
+  async (name) => {
+    for (const seed of seeds(SEEDS / 8))
+      await eitherWay(troubled(captured(name), seeded(seed)), { "max-round-bytes": 200_000 });
+  },
+);
+
+describe("amid routine transactions", () => {
+  const TABLE = "CREATE TABLE t (id int PRIMARY KEY, v int)";
+  const inserts = (first) => Array.from({ length: 20 }, (_, at) => ({ after: { id: first + at, v: 0 } }));
+  const sentAt = (sentUs, record) => JSON.stringify({ ...JSON.parse(record), ts_us: sentUs });
+
+  /** Each change has a position of its own, unless it names one. */
+  function amid(unusual, statements = [TABLE]) {
+    const all = [...inserts(1), ...unusual, ...inserts(101)];
+    return eitherWay([
+      ...statements.map((sql, at) => debeziumDdl(sql, { table: sql.split(" ")[2], pos: 1 + at })),
+      ...all.map(({ sentUs = 1, ...change }, at) => sentAt(sentUs, debeziumRow({ pos: 100 + at, ...change }))),
+    ]);
+  }
+
+  test("a parent's delete marks its child", async () => {
+    const child = "CREATE TABLE child (id int PRIMARY KEY, t int, FOREIGN KEY (t) REFERENCES t (id) ON DELETE CASCADE)";
+    const changes = [{ table: "child", after: { id: 1, t: 1 } }, ...inserts(51), { before: { id: 1, v: 0 } }];
+    expect((await amid(changes, [TABLE, child])).stale).toEqual(["shop.child cascade"]);
+  });
+
+  test("a compressed transaction is put in the order in which it was sent", async () => {
+    const { files, stale, share } = await amid([
+      { pos: 120, sentUs: 20, before: { id: 50, v: 1 }, after: { id: 50, v: 2 } },
+      { pos: 120, sentUs: 10, after: { id: 50, v: 1 } },
+    ]);
+    const lines = Object.entries(files).flatMap(([path, text]) => (path.endsWith(".csv") ? text.split("\r\n") : []));
+    expect([lines.flatMap((line) => line.match(/,50,\d$/) ?? []), stale]).toEqual([[",50,1", ",50,2"], []]);
+    expect(share).toBeGreaterThan(0.9);
+  });
+
+  test("a transaction without its last row marks its table", async () => {
+    const row = (id, end) => {
+      const place = { position: `binlog.000001:${100 + id}`, xid: id, ts: START_MS / 1000 };
+      return JSON.stringify({ database: "shop", table: "t", type: "insert", ...place, ...end, data: { id } });
+    };
+    const records = Array.from({ length: 40 }, (_, id) => row(id, id === 20 ? { xoffset: 0 } : { commit: true }));
+    expect((await eitherWay(records)).stale).toEqual(["shop.t incomplete"]);
+  });
+
+  test("a table that was emptied and filled again is marked by a snapshot that brings no row of it", async () => {
+    const [row, read] = [
+      { id: 0, v: 0 },
+      { pos: 900, ms: START_MS + 200_000, snapshot: true },
+    ];
+    const { stale } = await eitherWay([
+      debeziumDdl(TABLE, { pos: 1 }),
+      debeziumRow({ after: row, pos: 2, gtid: "1:1" }),
+      debeziumRow({ before: row, pos: 3, gtid: "1:1" }),
+      ...inserts(1).map((change, at) => debeziumRow({ ...change, pos: 100 + at, gtid: `1:${2 + at}` })),
+      ...["DROP TABLE IF EXISTS shop.t", TABLE].map((sql) => debeziumDdl(sql, read)),
+      debeziumRow({ ...read, table: "other", after: row, snapshot: "last" }),
+    ]);
+    expect(stale).toEqual(["shop.t load"]);
+  });
+
+  test("a change from DMS ends its table's load, after one that is merely out of turn", async () => {
+    const record = (operation, id) => {
+      const timestamp = new Date(START_MS + id * 1000).toISOString();
+      const names = { "schema-name": "shop", "table-name": "t" };
+      const metadata = { timestamp, "commit-timestamp": timestamp, "record-type": "data", operation, ...names };
+      return JSON.stringify({ data: { id }, metadata });
+    };
+    const records = [
+      ...[1, 2].map((id) => record("insert", id)),
+      ...[100, 101].map((id) => record("load", id)),
+      ...[3, 102, 103].map((id) => record("insert", id)),
+    ];
+    const { counts } = await eitherWay(records, {}, {}, "protocol=parquet&layout=hive");
+    expect(counts.delivered).toBe(records.length);
+  });
 });
