@@ -25,7 +25,7 @@ import type { Node } from "../rules/expression/parse.ts";
 import { columnFinder, isSameName } from "../schema/table.ts";
 import type { Deployment } from "./deployment.ts";
 import { describeOutcome } from "./erasures.ts";
-import { say, sinkEnvironment } from "./runtime.ts";
+import { print, say, sinkEnvironment } from "./runtime.ts";
 import { knownTables, nameOf, type SourceTable, sourcesWithRows, tableNamed, tablesMeant } from "./table-names.ts";
 import { counted, textTable } from "./tables.ts";
 
@@ -140,12 +140,12 @@ const textOf = (value: Value) => (value === null ? "NULL" : (value ?? "?"));
 function show(previews: ReadonlyMap<string, Preview>, hasHeadings: boolean): void {
   for (const [heading, { outcome, columns, rows, doubtful }] of previews) {
     const shown = rows.slice(0, SHOWN_ROWS).map(({ values, isLive }) => [...values.map(textOf), isLive ? "no" : "yes"]);
-    if (hasHeadings) console.log(`${heading}:`);
-    if (rows.length > 0) console.log(textTable([...columns, "deleted at the source"], shown));
-    if (rows.length > SHOWN_ROWS) console.log(`and ${counted(rows.length - SHOWN_ROWS, "more row")}`);
-    for (const line of describeOutcome("Would erase", outcome)) console.log(line);
+    if (hasHeadings) print(`${heading}:`);
+    if (rows.length > 0) print(textTable([...columns, "deleted at the source"], shown));
+    if (rows.length > SHOWN_ROWS) print(`and ${counted(rows.length - SHOWN_ROWS, "more row")}`);
+    for (const line of describeOutcome("Would erase", outcome)) print(line);
     if (doubtful.length > 0)
-      console.log(
+      print(
         `These would stay:\n${textTable(
           columns,
           doubtful.map((row) => row.map(textOf)),

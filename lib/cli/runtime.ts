@@ -3,11 +3,18 @@ import { setTimeout } from "node:timers/promises";
 import type { Log, Runtime } from "../base/runtime.ts";
 import type { SinkEnvironment } from "../sinks/sink.ts";
 import { objectStoreOpener, secretReader } from "../stores/open.ts";
+import { outputIsFile, writeOutputFile } from "../stores/standard-output.ts";
 
 /** Standard output is kept for data, so everything said to the user goes to standard error. */
 export function say(line: string): void {
   if (process.stderr.isTTY) process.stderr.write("\r\u001b[2K");
   console.error(line);
+}
+
+/** Data. A pipe's reader may stop early, as `head` does, but a file must take it all. */
+export function print(line: string): void {
+  if (outputIsFile()) writeOutputFile(`${line}\n`);
+  else console.log(line);
 }
 
 export function cliRuntime(): Runtime {

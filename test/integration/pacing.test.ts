@@ -8,7 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { Pacer } from "../../lib/cli/run/pacer.ts";
 import { canalRow, START_MS } from "../support/records.ts";
-import { runArguments } from "../support/run.ts";
+import { run, runArguments } from "../support/run.ts";
 import { scratch } from "../support/scratch.ts";
 
 const entry = join(import.meta.dirname, "../../dist/lib/cli/main.js");
@@ -61,6 +61,14 @@ test("a file that takes only part of the last messages stops the run, and the ne
   expect([status, stderr]).toEqual([1, expect.stringContaining("cannot be written (EFBIG)")]);
   expect(idsIn(readFileSync(join(folder, "out"), "utf8")).length).toBeLessThan(10);
   expect(idsIn(String(execFileSync(command[0], command.slice(1), { stdio: "pipe" })))).toEqual([...records.keys()]);
+});
+
+test("a query whose rows do not all fit in its file fails", async () => {
+  const { lake } = await run([insert(1)], { options: "protocol=parquet&layout=hive" });
+  const command = [process.execPath, entry, "query", "SELECT * FROM range(1000)", "--lake", lake, "--json"];
+  const script = 'truncate -s 1023K out; ulimit -f 1024; exec "$@" >> out';
+  const { status, stderr } = spawnSync("bash", ["-c", script, "bash", ...command], { cwd: scratch(), encoding: "utf8" });
+  expect([status, stderr]).toEqual([1, expect.stringContaining("cannot be written (EFBIG)")]);
 });
 
 test("a backlog is delivered in full rounds, without being offered again", async () => {

@@ -8,7 +8,7 @@ import type { Finding } from "../../sources/mysql/fitness/server.ts";
 import { examineServer, type Fitness } from "../../sources/mysql/fitness.ts";
 import { connect, type Session } from "../../stores/mysql/session.ts";
 import { secretReader } from "../../stores/open.ts";
-import { say } from "../runtime.ts";
+import { print, say } from "../runtime.ts";
 import { counted } from "../tables.ts";
 
 const SHOWN_TABLES = 20;
@@ -33,8 +33,8 @@ export async function checkServers(sources: readonly SourceConfig[], rules: Rule
       return { ready: false, error: error.message };
     });
     const text = "error" in report ? `It cannot be checked. ${report.error}` : describe(report);
-    if (asJson) console.log(JSON.stringify(isOnly ? report : { source: name, ...report }));
-    else console.log(isOnly ? text : `Source ${name}: ${text}\n`);
+    if (asJson) print(JSON.stringify(isOnly ? report : { source: name, ...report }));
+    else print(isOnly ? text : `Source ${name}: ${text}\n`);
     if (!report.ready) process.exitCode = 1;
   }
 }

@@ -17,7 +17,7 @@ import {
   sourceNameOption,
   wholeNumber,
 } from "../options.ts";
-import { cliRuntime } from "../runtime.ts";
+import { cliRuntime, print } from "../runtime.ts";
 import { counted } from "../tables.ts";
 
 const SHOWN_REASONS = 10;
@@ -63,7 +63,7 @@ async function check(path: string | undefined, flags: Flags): Promise<void> {
   const own = rules.forSource(source.name, sourcesOf(changefeed).length > 1);
   const findings = await examine(await sample(path, flags), source, own, log);
   const report = reportOf(findings);
-  console.log(flags.json ? JSON.stringify(report) : describe(report));
+  print(flags.json ? JSON.stringify(report) : describe(report));
   if (findings.stops.size > 0 || findings.producers.size === 0) process.exitCode = 1;
 }
 

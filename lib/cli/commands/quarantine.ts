@@ -17,7 +17,7 @@ import type { Item } from "../../stores/stores.ts";
 import { type DeploymentFlags, withDeploymentOptions } from "../deployment.ts";
 import { configOption, fromOption, type SourceFlags, sourceNameOption } from "../options.ts";
 import { decodingsFor, findQuarantine, sourcesIn } from "../quarantine.ts";
-import { say } from "../runtime.ts";
+import { print, say } from "../runtime.ts";
 import { counted } from "../tables.ts";
 
 type Flags = DeploymentFlags & SourceFlags;
@@ -46,7 +46,7 @@ async function list(flags: Flags & { json?: boolean }): Promise<void> {
   let count = 0;
   for (const changefeed of changefeeds) {
     for await (const record of listQuarantine(storage, changefeed, flags.sourceName)) {
-      console.log((flags.json ? asJson : described)(changefeed, record));
+      print((flags.json ? asJson : described)(changefeed, record));
       count++;
     }
   }
@@ -106,11 +106,11 @@ async function discardAll(flags: Flags & { dryRun?: boolean; yes?: boolean }): P
 async function show(storage: Storage, changefeed: string, batch: Item<ListedBatch>): Promise<number> {
   try {
     const records = await recordsIn(storage, batch);
-    for (const record of records) console.log(described(changefeed, record));
+    for (const record of records) print(described(changefeed, record));
     return records.length;
   } catch (error) {
     if (!(error instanceof Stop && error.code === "log-missing")) throw error;
-    console.log(`${changefeed}: ${counted(batch.body.counted, "record")} in ${batch.body.key}, which is lost`);
+    print(`${changefeed}: ${counted(batch.body.counted, "record")} in ${batch.body.key}, which is lost`);
     return batch.body.counted;
   }
 }

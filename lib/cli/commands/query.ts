@@ -3,7 +3,7 @@ import { tsoAt, tsoMs } from "../../model/position.ts";
 import { withAwsOptions } from "../deployment.ts";
 import { openLake } from "../lake.ts";
 import { configOption, tso } from "../options.ts";
-import { say } from "../runtime.ts";
+import { print, say } from "../runtime.ts";
 import { scratchFolder } from "../scratch.ts";
 import { figure, textTable } from "../tables.ts";
 
@@ -60,7 +60,7 @@ async function query(sql: string, flags: Flags): Promise<void> {
   const shown: string[][] = [];
   for await (const rows of result.yieldRowsJson()) {
     for (const row of rows) {
-      if (flags.json) console.log(JSON.stringify(Object.fromEntries(names.map((name, at) => [name, row[at]]))));
+      if (flags.json) print(JSON.stringify(Object.fromEntries(names.map((name, at) => [name, row[at]]))));
       else
         shown.push(
           row.map((value) =>
@@ -70,7 +70,7 @@ async function query(sql: string, flags: Flags): Promise<void> {
     }
     if (shown.length > SHOWN_ROWS) break;
   }
-  if (!flags.json) console.log(textTable(names, shown.slice(0, SHOWN_ROWS)));
+  if (!flags.json) print(textTable(names, shown.slice(0, SHOWN_ROWS)));
   if (shown.length > SHOWN_ROWS) say(`Only the first ${figure(SHOWN_ROWS)} rows are shown. --json prints them all.`);
 }
 

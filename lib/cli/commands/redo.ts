@@ -4,7 +4,7 @@ import { objectStoreOpener } from "../../stores/open.ts";
 import { applyToReplica } from "../apply.ts";
 import { withAwsOptions } from "../deployment.ts";
 import { mysqlUri } from "../options.ts";
-import { say } from "../runtime.ts";
+import { print, say } from "../runtime.ts";
 import { counted } from "../tables.ts";
 
 interface Flags {
@@ -30,7 +30,7 @@ export function register(program: Command): void {
         "checkpoint-ts": afterTs,
         "resolved-ts": String(log.rounds.at(-1)?.checkpointTs),
       };
-      console.log(
+      print(
         flags.json
           ? JSON.stringify(meta)
           : Object.entries(meta)

@@ -22,7 +22,7 @@ import {
 import { progressBar } from "../progress.ts";
 import { type Job, runJob } from "../run/job.ts";
 import type { FeedJob, JobResult } from "../run/local-feed.ts";
-import { say } from "../runtime.ts";
+import { print, say } from "../runtime.ts";
 import { scratchFolder } from "../scratch.ts";
 import { describeDoubts, STALE_EXIT_CODE } from "../stale.ts";
 import { counted, figure, textTable } from "../tables.ts";
@@ -94,7 +94,7 @@ async function run(inputs: string[], flags: Flags): Promise<void> {
   if (state.counts.quarantined > 0) await showQuarantine(storage, changefeed.id, flags.state);
   const stale = await staleTablesOf(storage, state);
   for (const line of describeDoubts(state, stale)) say(line);
-  if (flags.json) console.log(JSON.stringify({ ...state.counts, stale, warning: state.warning }));
+  if (flags.json) print(JSON.stringify({ ...state.counts, stale, warning: state.warning }));
   if (outcome === "stopped") throw new Error(`Stopped (${state.stop?.code}): ${reason}`);
   if (outcome === "paused")
     throw new Error(`The changefeed is paused. Run \`tailrace resume --state ${flags.state}\` first.`);

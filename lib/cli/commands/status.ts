@@ -6,6 +6,7 @@ import { type ChangefeedStatus, statusOf } from "../../ops/status.ts";
 import { describeSource } from "../capture-status.ts";
 import { type DeploymentFlags, findDeployment, withDeploymentOptions } from "../deployment.ts";
 import { describeRequest } from "../erasures.ts";
+import { print } from "../runtime.ts";
 import { describeDoubts, STALE_EXIT_CODE } from "../stale.ts";
 import { figure, inSeconds, textTable } from "../tables.ts";
 
@@ -27,7 +28,7 @@ async function status(flags: DeploymentFlags & { json?: boolean; failOnStale?: b
   const read = deployed.filter((source) => source.changefeeds.some((id) => changefeeds.includes(id)));
   const sources = await Promise.all(read.map((source) => sourceStatus(storage, source)));
   if (flags.json) {
-    console.log(
+    print(
       JSON.stringify({
         changefeeds: all.map((one) => (one.state === "not-started" ? one : forPrograms(one))),
         source: sources.find(({ name, storedAt, stop }) => name === DEFAULT_SOURCE_NAME && (storedAt || stop)),
@@ -40,7 +41,7 @@ async function status(flags: DeploymentFlags & { json?: boolean; failOnStale?: b
       ...sources.filter(({ kind }) => kind).map((source) => describeSource(source, isNamed)),
       ...all.map((one) => (one.state === "not-started" ? `${one.id}: has not run yet` : describe(one))),
     ];
-    console.log(paragraphs.join("\n\n"));
+    print(paragraphs.join("\n\n"));
   }
   if (sources.some(({ stop }) => stop) || all.some(({ state }) => state === "stopped")) process.exitCode = 1;
   else if (flags.failOnStale && all.some((one) => "stale" in one && one.stale.length > 0))

@@ -1,4 +1,5 @@
 /** The part of synthesis that is asynchronous. The construct runs it, with its configuration on standard input. */
+
 import { text } from "node:stream/consumers";
 import type { Command } from "commander";
 import { Stop } from "../../base/errors.ts";
@@ -11,6 +12,7 @@ import { loadSchemaDump } from "../../schema/dump.ts";
 import type { Table } from "../../schema/table.ts";
 import { checkRoutes } from "../../transform/routing/check.ts";
 import { Targets } from "../../transform/routing/targets.ts";
+import { print } from "../runtime.ts";
 
 export function register(program: Command): void {
   program.command("validate", { hidden: true }).action(async () => {
@@ -42,6 +44,6 @@ export function register(program: Command): void {
         throw error;
       }
     }
-    console.log(JSON.stringify(warnings));
+    print(JSON.stringify(warnings));
   });
 }

@@ -11,7 +11,7 @@ import { secretReader } from "../../stores/open.ts";
 import { type Deployment, withDeploymentOptions } from "../deployment.ts";
 import { openLake } from "../lake.ts";
 import { configOption, configure, mysqlUri, sourceNameOption, wholeNumber } from "../options.ts";
-import { cliRuntime, say } from "../runtime.ts";
+import { cliRuntime, print, say } from "../runtime.ts";
 import { scratchFolder } from "../scratch.ts";
 import { counted, figure } from "../tables.ts";
 import { type SourceChoice, sourcesToCompare } from "../verify-sources.ts";
@@ -62,7 +62,7 @@ async function verify(flags: Flags): Promise<void> {
       isUndecided ||= comparison.undecided !== undefined;
       if (differs && isInSource) wrong.set(source.name, [...(wrong.get(source.name) ?? []), name]);
       const shown = ofSource(source.name, comparison);
-      console.log(flags.json ? JSON.stringify(shown) : describe(shown));
+      print(flags.json ? JSON.stringify(shown) : describe(shown));
     }
   }
   if (isUndecided) say("To decide the rest, see that the sink is running, and give a --wait above its flush interval.");

@@ -1,7 +1,6 @@
-import { fstatSync, writeFileSync } from "node:fs";
 import { ByteWriter } from "../../base/bytes.ts";
 import { Stop } from "../../base/errors.ts";
-import { codeOf } from "../../stores/error-codes.ts";
+import { outputIsFile, writeOutputFile } from "../../stores/standard-output.ts";
 import type { Broker } from "./broker.ts";
 import type { StdoutConfig } from "./config.ts";
 
@@ -10,7 +9,7 @@ export function stdoutBroker({ partitions }: StdoutConfig): Broker {
   // The failure is reported to the write that meets it.
   const ignore = () => {};
   process.stdout.on("error", ignore);
-  const write = fstatSync(process.stdout.fd).isFile() ? writeToFile : writeToStream;
+  const write = outputIsFile() ? writeOutputFile : writeToStream;
   return {
     partitionsOf: async () => partitions,
     async send(messages) {
@@ -29,19 +28,6 @@ export function stdoutBroker({ partitions }: StdoutConfig): Broker {
       process.stdout.off("error", ignore);
     },
   };
-}
-
-/** For a file, Node's stream takes a short write for a whole one, as when the disk fills up. */
-async function writeToFile(bytes: Buffer): Promise<void> {
-  try {
-    writeFileSync(process.stdout.fd, bytes);
-  } catch (error) {
-    throw new Stop(
-      "sink-refused",
-      `Standard output cannot be written (${codeOf(error)}).`,
-      "Make room for it, and run again.",
-    );
-  }
 }
 
 async function writeToStream(bytes: Buffer): Promise<void> {
