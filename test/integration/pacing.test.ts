@@ -51,6 +51,17 @@ test("a stop ends a run whose standard input stays open", async () => {
   expect([code, stderr]).toEqual([1, expect.stringContaining("message-too-large")]);
 });
 
+test("so does a round that cannot be published, if no input follows it", async () => {
+  const config = SMALL_ROUNDS.replace("10ms", "1ms");
+  const args = runArguments("-", { folder: scratch(), sink: STDOUT, config, args: ["--batch-size", "50"] });
+  const child = spawn(process.execPath, [entry, ...args]);
+  child.stdout.destroy();
+  child.stdin.on("error", () => {});
+  child.stdin.write(Array.from({ length: 300 }, (_, id) => `${insert(id)}\n`).join(""));
+  const [[code], stderr] = await Promise.all([once(child, "exit"), text(child.stderr)]);
+  expect([code, stderr]).toEqual([1, expect.stringContaining("closed before all was written")]);
+});
+
 test("a file that takes only part of the last messages stops the run, and the next sends them", () => {
   const [folder, records] = [scratch(), Array.from({ length: 10 }, (_, id) => insert(id))];
   const args = runArguments(records, { folder, sink: STDOUT, args: ["--state", join(folder, "state")] });
@@ -67,7 +78,10 @@ test("a query whose rows do not all fit in its file fails", async () => {
   const { lake } = await run([insert(1)], { options: "protocol=parquet&layout=hive" });
   const command = [process.execPath, entry, "query", "SELECT * FROM range(1000)", "--lake", lake, "--json"];
   const script = 'truncate -s 1023K out; ulimit -f 1024; exec "$@" >> out';
-  const { status, stderr } = spawnSync("bash", ["-c", script, "bash", ...command], { cwd: scratch(), encoding: "utf8" });
+  const { status, stderr } = spawnSync("bash", ["-c", script, "bash", ...command], {
+    cwd: scratch(),
+    encoding: "utf8",
+  });
   expect([status, stderr]).toEqual([1, expect.stringContaining("cannot be written (EFBIG)")]);
 });
 

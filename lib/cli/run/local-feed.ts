@@ -99,11 +99,12 @@ export async function openLocalFeed(job: FeedJob, sources: readonly SourceConfig
     readSecret: environment.readSecret,
     tallies,
     logged: (bytes: number) => pacer.logged(bytes),
-    /** Gives a delivery that ends the run. An input that can go quiet is not read far ahead, or it would hide that. */
+    /** Gives a delivery that ends the run. An input that can go quiet is not read ahead, or it would hide that. */
     deliverIfFull(mayGoQuiet = true): Promise<Delivery | undefined> {
-      if (sink.waitsOnServer) return pacer.offer(mayGoQuiet ? 0 : ROUNDS_AHEAD_OF_SERVER);
+      if (mayGoQuiet) return pacer.offer();
+      if (sink.waitsOnServer) return pacer.offer(ROUNDS_AHEAD_OF_SERVER);
       // Lanes would be idle while the input is read, and this thread while they encode.
-      return pacer.offer(job.threads && !mayGoQuiet ? 1 : undefined);
+      return pacer.offer(job.threads ? 1 : undefined);
     },
     deliverAll: () => pacer.deliverAll(),
     async followErasures(delivery: Delivery, occasion: Occasion): Promise<void> {
