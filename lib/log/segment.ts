@@ -29,8 +29,7 @@ const PREAMBLE_BYTES = 20;
 /** Every segment that holds a shape gives the same object for it, so per-table work is not done again. */
 const knownShapes = new LRUCache<string, Shape>({ maxSize: 32 << 20, sizeCalculation: (_, json) => json.length });
 
-/** A shape's line, and the object that reading it gives. */
-const spellings = new WeakMap<Shape, { readonly line: Buffer; readonly shape: Shape }>();
+const spellings = new WeakMap<Shape, { readonly line: Buffer; readonly json: string }>();
 /** Lines that this thread has packed need not be read. */
 const packedShapes = new WeakMap<Uint8Array, readonly Shape[]>();
 
@@ -38,7 +37,7 @@ function spellingOf(written: Shape) {
   let spelling = spellings.get(written);
   if (!spelling) {
     const json = JSON.stringify(written);
-    spelling = { line: Buffer.from(`${json}\n`), shape: shapeIn(json) };
+    spelling = { line: Buffer.from(`${json}\n`), json };
     spellings.set(written, spelling);
   }
   return spelling;
@@ -50,7 +49,7 @@ export function packSegment(index: Uint8Array, shapes: readonly Shape[], bodies:
   const shapeLines = Buffer.concat(spelt.map(({ line }) => line)).subarray(0, -1);
   packedShapes.set(
     shapeLines,
-    spelt.map(({ shape }) => shape),
+    spelt.map(({ json }) => shapeIn(json)),
   );
   preamble.write(MAGIC, "latin1");
   preamble.writeUInt32LE(FORMAT, 4);
@@ -134,7 +133,9 @@ function parseShapes(lines: Buffer): Shape[] {
 }
 
 function shapeIn(json: string): Shape {
-  const shape = knownShapes.get(json) ?? (JSON.parse(json) as Shape);
+  const known = knownShapes.get(json);
+  if (known) return known;
+  const shape = JSON.parse(json) as Shape;
   knownShapes.set(json, shape);
   return shape;
 }
