@@ -10,8 +10,11 @@ const dist = join(root, "dist");
 
 // A build empties dist/, so suites that run side by side must share one. Before each `npx tailrace` in this folder,
 // npm runs `prepare` again.
-if (process.env.TAILRACE_BUILT || (process.env.npm_command === "exec" && existsSync(join(dist, "functions/lane"))))
+if (process.env.npm_command === "exec" && existsSync(join(dist, "functions/lane"))) process.exit();
+if (process.env.TAILRACE_BUILT) {
+  if (process.env.npm_lifecycle_event === "build") console.error("TAILRACE_BUILT is set, so nothing is built.");
   process.exit();
+}
 
 for (const folder of ["lib", "infra", "functions"]) rmSync(join(dist, folder), { recursive: true, force: true });
 

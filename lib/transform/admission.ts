@@ -1,4 +1,7 @@
-/** All the bookkeeping that a transaction needs before its rows are written: resends, gaps, the catalog, loads, commit-ts. */
+/**
+ * All the bookkeeping that a transaction needs before its rows are written: resends, gaps, the catalog, loads, commit-ts.
+ * Most transactions pass it by: a rule that is added here, or in what this calls, must also stop routine.ts.
+ */
 import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
 import type { Verdicts } from "../ordering/late/judge.ts";
 import type { Verdict } from "../ordering/late/verdict.ts";

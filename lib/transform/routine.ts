@@ -32,7 +32,7 @@ export class Routine {
   private readonly verdicts: Verdicts | undefined;
   /** By the window's number for a shape. They hold for one call, since admission can change anything. */
   private readonly courses: Int32Array;
-  private readonly askedIn: Uint32Array;
+  private readonly learnedIn: Uint32Array;
   /** Set where the ledger has no need to see the shape's rows. */
   private readonly isAtRest: Uint8Array;
   private call = 0;
@@ -44,7 +44,7 @@ export class Routine {
     this.cascades = cascades;
     this.verdicts = verdicts;
     this.courses = new Int32Array(parts.changes.shapeCount);
-    this.askedIn = new Uint32Array(parts.changes.shapeCount);
+    this.learnedIn = new Uint32Array(parts.changes.shapeCount);
     this.isAtRest = new Uint8Array(parts.changes.shapeCount);
   }
 
@@ -105,7 +105,7 @@ export class Routine {
       if ((entries.flags(id) & MANNER) !== manner || Number.isNaN(entries.transaction(id)) !== isNumberless)
         return false;
       if (entries.step(id) > nextStep && entries.has(id, NumberingFlag.previous)) return false;
-      if (this.askedIn[shape] !== this.call) this.ask(shape, changes.shape(id));
+      if (this.learnedIn[shape] !== this.call) this.learn(shape, changes.shape(id));
       if (this.courses[shape] === NO_COURSE || verdicts?.has(id)) return false;
       if (!this.isAtRest[shape] && this.parts.loading.covers(changes.at(id))) return false;
       sharesPosition ||= at > start && entries.compare(id, list[at - 1] as ChangeId) === 0;
@@ -114,14 +114,14 @@ export class Routine {
     return !sharesPosition || verdicts !== undefined || arePlainlyDistinct(changes, list, start, end);
   }
 
-  private ask(number: number, shape: Shape): void {
+  private learn(number: number, shape: Shape): void {
     const { routes, loading, router, continuity } = this.parts;
     const route = routes.settled(shape);
     const isPlain = route && !this.cascades.concerns(shape) && !loading.mayEndLoad(shape);
     const isCounted = this.verdicts !== undefined || continuity.gaps.hasCounted(shape);
     this.courses[number] = (isPlain && isCounted ? this.deferral.courseOf(route, router) : undefined) ?? NO_COURSE;
     this.isAtRest[number] = Number(!this.verdicts && loading.isAtRest(shape));
-    this.askedIn[number] = this.call;
+    this.learnedIn[number] = this.call;
   }
 
   private defer(list: readonly ChangeId[], start: number, end: number): void {

@@ -28,7 +28,7 @@ export interface SplitPolicy {
   /** Its readers keep the latest row of each key. Halves that are split in place for them share one `seq`. */
   readonly mergesByKey?: boolean;
   movesPartition?(update: RowEvent): boolean;
-  /** That is so of none of this table's updates. */
+  /** Whether `movesPartition` is false for all of this table's updates. */
   keepsPartitions?(table: TableVersion): boolean;
 }
 
