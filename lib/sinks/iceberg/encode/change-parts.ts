@@ -66,7 +66,10 @@ export class ChangeParts {
 
   private reach(commitTs: bigint): void {
     this.lastTs = commitTs;
-    if (this.out.length >= PART_BYTES) this.spill();
+    if (this.out.length < PART_BYTES) return;
+    // A table that has filled one part is likely to fill the next, which then need not grow or be copied.
+    this.parts.push(this.round.addPart(this.out.view()));
+    this.out = new ByteWriter(PART_BYTES + PART_BYTES / 8);
   }
 }
 
