@@ -4,7 +4,15 @@ import { without } from "../support/row-versions.ts";
 import { lines } from "../support/workload.ts";
 import { isAdded, tablesIn } from "./replay.ts";
 
-const labelOf = ({ op, table, row }) => `${op} ${table} ${lines([row], ["secret"])}`;
+/** A new epoch starts with no memory, so it cannot know the resent rows of a load that came before it. */
+const mayRepeatLoads = ({ loads, failover, resends }) => loads && failover && resends;
+
+/** A row that is written again may by then be given a NULL for a column that has been added. */
+function labelling(habits) {
+  const padding = (row) => Object.keys(row).filter((column) => isAdded(column) && row[column] === null);
+  return ({ op, table, row }) =>
+    `${op} ${table} ${lines([row], ["secret", ...(mayRepeatLoads(habits) ? padding(row) : [])])}`;
+}
 
 export async function checkPromises(story, sink, ending) {
   assert(!sink.texts().some((text) => /hush|secret/.test(text)), "the hidden column reached the sink");
@@ -41,9 +49,8 @@ function checkMarks({ habits, timeline }, { stale, epoch }) {
   if (habits.wild && (habits.ddl || habits.loads)) return;
   // Maxwell's loads are told apart by their times alone.
   if (habits.loads && habits.producer === "maxwell" && (habits.hurried || habits.resends)) return;
-  // A new epoch starts with no memory, so it cannot know the resent rows of a load that came before it.
-  if (habits.loads && habits.failover && habits.resends) return;
-  // Nor can it tell that load by its position from one that follows within seconds and marks no beginning.
+  if (mayRepeatLoads(habits)) return;
+  // A new epoch cannot tell an earlier load by its position from one that follows within seconds and marks no beginning.
   const founded = !habits.failover ? [] : habits.loads && habits.hurried ? ["epoch", "load"] : ["epoch"];
   const unfounded = [...stale].filter(([, causes]) => causes.some((cause) => !founded.includes(cause)));
   assert.deepEqual(unfounded, [], "a healthy stream got a mark");
@@ -66,6 +73,7 @@ async function checkTables({ tables }, sink, { stale }) {
 }
 
 function checkChanges({ habits, changes, loaded }, events) {
+  const labelOf = labelling(habits);
   const rows = events.filter(({ op }) => op);
   const [delivered, streamed, loads] = [rows, changes.flat(), loaded].map((list) => list.map(labelOf));
   const others = without(delivered, loads);
