@@ -103,13 +103,15 @@ export class StaleMarks {
     this.keep(table, (mark) => !mark.precedesLoad || outlastsRows(mark));
   }
 
-  follow({ type, subject, renamedFrom }: DdlEvent, arrivalMs: number): void {
+  follow({ type, subject, renamedFrom, before }: DdlEvent, arrivalMs: number): void {
     const isLater = (mark: StoredMark) => hasOvertaken(mark, arrivalMs);
     if (renamedFrom) {
       const table = { database: subject.database, name: subject.name };
       const moved = this.of(renamedFrom).map((mark) => ({ ...mark, table, precedesLoad: undefined }));
       this.keep(renamedFrom, isLater);
-      if (moved.length > 0) this.put(table, moved);
+      // A table that the catalog does not have brings no definition, so the one under that name stays.
+      const staying = before || moved.some(outlastsRows) ? [] : this.of(table).filter(outlastsRows);
+      if (moved.length > 0) this.put(table, [...moved, ...staying]);
     } else if (type === DdlType.truncateTable) {
       this.keep(subject, (mark) => isLater(mark) || outlastsRows(mark));
     } else if (type === DdlType.dropTable) {

@@ -12,7 +12,7 @@ import { applyDdl } from "./ddl/apply.ts";
 import type { DdlContext, Staleness } from "./ddl/context.ts";
 import { dropOf } from "./ddl/events.ts";
 import { isHarmless } from "./ddl/harmless.ts";
-import { isOvertakenByLoad } from "./overtaken.ts";
+import { overtakenByLoads } from "./overtaken.ts";
 import type { PipelineParts } from "./pipeline-parts.ts";
 import type { Tables } from "./tables.ts";
 import { awaitRows } from "./unread-tables.ts";
@@ -44,8 +44,7 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
     if (effect.type === DdlType.truncateTable && loading.covers(change, effect.subject)) continue;
     const mayBePassed = isHarmless(effect);
     if (mayBePassed && change.position) tables.loads.noteHarmless(effect.subject, change.position);
-    const isOvertaken =
-      !mayBePassed && effect.type !== DdlType.createTable && (await isOvertakenByLoad(tables, change, effect));
+    const overtaken = mayBePassed ? [] : await overtakenByLoads(tables, change, effect);
     const isSwappedIn = takesOverUnseen(tables, effect);
     loading.beforeDdl(effect);
     // The sink was not told when an earlier table of that name went, since the filter leaves the name out.
@@ -56,7 +55,7 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
       await output.ddl(event);
     }
     if (isSwappedIn) tables.stale.mark(effect.subject, "ddl", SWAPPED_IN);
-    if (isOvertaken) markCrossed(tables, [{ table: effect.subject, isAtSource: effect.renamedFrom !== undefined }]);
+    markCrossed(tables, overtaken);
     if (definesAnew(effect)) {
       // A replica keeps the table that it has.
       const isCurrent = inOrder && !parts.sink.runsDdl && !isOutrun(change, parts.epoch);

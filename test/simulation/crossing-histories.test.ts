@@ -51,6 +51,30 @@ test("a row that comes after an ADD COLUMN, and lacks that column, marks nothing
   expect(await staleAfter(ddl(200, "ALTER TABLE t ADD c INT"), insert(100, { id: 1, v: 5 }))).toEqual([]);
 });
 
+test("a table's first row, if it comes after one of its columns was dropped, does not bring that column", async () => {
+  const world = writtenWorld();
+  await world.settle(ddl(200, "ALTER TABLE x DROP v", "x"));
+  const { stale } = await world.settle(insert(100, { id: 1, v: 5 }, "x"));
+  expect([await world.rowsOf("x"), stale.get("x")]).toEqual([[], ["quarantine"]]);
+});
+
+describe("a statement that takes a name from its table, after a snapshot of the next table of that name,", () => {
+  const snapshot = [loaded({ pos: 900 }, 1, "first"), loaded({ pos: 900 }, 2, "last")];
+  const created = ddl(300, "CREATE TABLE t (id INT PRIMARY KEY, v INT)");
+
+  test.each([
+    ["RENAME TABLE t TO u", ["t", "u"]],
+    ["DROP TABLE t", ["t"]],
+    ["DROP DATABASE shop", ["t"]],
+  ])("marks what it takes the rows from, and where it puts them: %s", async (sql, marked) => {
+    expect(await staleAfter(snapshot, [ddl(200, sql), created])).toEqual(marked);
+  });
+
+  test("marks nothing if it is newer than the snapshot", async () => {
+    expect(await staleAfter(snapshot, ddl(950, "RENAME TABLE t TO u"), ddl(960, "DROP TABLE u", "u"))).toEqual([]);
+  });
+});
+
 test("a snapshot waits for a statement below its position that comes within settle", async () => {
   const world = writtenWorld();
   await world.settle(insert(100, { id: 1, v: 0 }));

@@ -88,6 +88,12 @@ describe("a mark for columns or keys that may be wrong", () => {
     expect([causes, cure]).toEqual([["gap", "definition", "ddl"], cureFor({ cause: "definition" })]);
   });
 
+  test("stays when a table that the catalog has lost is renamed onto it", async () => {
+    const created = ddl(150, "CREATE TABLE w (id INT PRIMARY KEY, b INT)", "w");
+    const steps = [rename(300, "w", "t"), ddl(200, "RENAME TABLE w TO u, t TO w", "w"), rename(400, "t", "w")];
+    expect((await staleAfter(created, ...steps)).w).toContain("definition");
+  });
+
   test("goes with its table", async () => {
     expect(await staleAfter(...swapped, ddl(400, "DROP TABLE t"))).toEqual({});
   });

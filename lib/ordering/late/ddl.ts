@@ -39,11 +39,14 @@ export function judgeRowsByDdl(
   for (const [shape, rows] of rowsByShape) {
     if (!reach.touches(shape)) continue;
     const wasHarmless = ledger.ofShape(shape).harmlessAt?.some((position) => ddl.compareWith(position) === 0);
+    const isInRows = columnFinder(shape.columns);
+    const takesColumn = reach.subjects.some(({ freedNames }) => freedNames.some(isInRows));
     // A row from before the statement can have such a name only for another column.
-    const reusesName = reach.subjects.some(({ givenNames }) => givenNames.some(columnFinder(shape.columns)));
+    const reusesName = reach.subjects.some(({ givenNames }) => givenNames.some(isInRows));
     for (const verdict of rows) {
       if (!verdict.isOlderThan("after", ddl, "before")) continue;
       verdict.altered = true;
+      verdict.lostColumn ||= takesColumn;
       const rank = verdict.membership?.rank;
       const isMisnamed = reusesName && !(rank && mayHaveSeen(rank, ddl));
       verdict.rewritten ||= !wasHarmless && (reach.rewrites(shape) || isMisnamed);

@@ -27,6 +27,8 @@ export class Verdict {
   unordered = false;
   /** Its table was altered after it. */
   altered = false;
+  /** That dropped or renamed one of its columns. */
+  lostColumn = false;
   /** That may have changed or removed the row that it writes. */
   rewritten = false;
   /** Part of what came after it has been swept, so nothing can be ruled out. */
@@ -83,14 +85,16 @@ export function obstacleTo(verdict: Verdict, catalog: Catalog): Obstacle | undef
   const writes = after !== undefined && !verdict.superseded.after;
   const superseded = { reason: SUPERSEDED, isHarmless: !verdict.mayStillMatter };
   if (!deletes && !writes) return superseded;
-  if (verdict.altered && hasUnknownColumns(verdict.change, catalog)) return { reason: OUTGROWN };
+  if (verdict.altered && hasUnknownColumns(verdict, catalog)) return { reason: OUTGROWN };
   if (before && !deletes) return { ...superseded, image: "before" };
   if (after && !writes) return { ...superseded, image: "after" };
   return undefined;
 }
 
-function hasUnknownColumns({ shape }: LoggedChange, catalog: Catalog): boolean {
+function hasUnknownColumns({ change: { shape }, lostColumn }: Verdict, catalog: Catalog): boolean {
   const table = catalog.get(shape.database, shape.table);
-  const known = new Set(table?.columns.map(({ name }) => name.toLowerCase()));
-  return table !== undefined && shape.columns.some(({ name }) => !known.has(name.toLowerCase()));
+  // The row would be the first to tell of its table, and give it that column for good.
+  if (!table) return lostColumn;
+  const known = new Set(table.columns.map(({ name }) => name.toLowerCase()));
+  return shape.columns.some(({ name }) => !known.has(name.toLowerCase()));
 }

@@ -29,11 +29,16 @@ export function namesGivenBy(clauses: readonly Clause[]): string[] {
   return [...added, ...Object.values(renamedColumns(clauses))];
 }
 
-/** The columns that the table cannot have had just before. */
-export function newColumnsOf({ clauses = [] }: Effect): string[] {
-  const sure = clauses.filter(({ conditional }) => !conditional);
+/** The names that it takes from columns, by dropping or renaming them. */
+export function namesFreedBy(clauses: readonly Clause[]): string[] {
   const dropped = clauses.flatMap((clause) => (clause.kind === "drop-column" ? clause.name : []));
-  const freed = [...dropped, ...Object.keys(renamedColumns(clauses))].map(columnAspect);
+  return [...dropped, ...Object.keys(renamedColumns(clauses))];
+}
+
+/** The columns that the table cannot have had just before. */
+export function newColumnsOf(clauses: readonly Clause[]): string[] {
+  const sure = clauses.filter(({ conditional }) => !conditional);
+  const freed = namesFreedBy(clauses).map(columnAspect);
   return namesGivenBy(sure).filter((name) => !freed.includes(columnAspect(name)));
 }
 

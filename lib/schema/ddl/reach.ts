@@ -3,7 +3,7 @@ import { Catalog } from "../catalog.ts";
 import { DdlType } from "../events.ts";
 import { unquoted } from "../sql-tokens.ts";
 import { isAlike, type TableName } from "../table.ts";
-import { type Aspect, aspectsOf, namesGivenBy, newColumnsOf } from "./aspects.ts";
+import { type Aspect, aspectsOf, namesFreedBy, namesGivenBy, newColumnsOf } from "./aspects.ts";
 import { type Effect, follow, truncates } from "./follow.ts";
 import { parseScript } from "./parse.ts";
 import type { Attribute, Clause, Statement } from "./statement.ts";
@@ -23,7 +23,8 @@ interface Target {
 
 export interface Subject extends Target {
   readonly aspects: readonly Aspect[];
-  /** The names that it gives to columns, and those among them that were not in use. */
+  /** The names that it takes from columns, those that it gives, and those of the latter that were not in use. */
+  readonly freedNames: readonly string[];
   readonly givenNames: readonly string[];
   readonly newColumns: readonly string[];
   /** The table that it is created LIKE. */
@@ -81,8 +82,7 @@ export async function reachOf({ sql, database, table }: Place & { readonly sql: 
     for (const effect of follow(Catalog.empty(), statement, hint)) {
       const subject = { type: effect.type, before: effect.renamedFrom ?? effect.subject, after: effect.subject };
       const model = statement.kind === "create-like" ? statement.like : undefined;
-      const columns = { givenNames: namesGivenBy(effect.clauses ?? []), newColumns: newColumnsOf(effect) };
-      subjects.push({ ...subject, ...columns, aspects: aspectsOf(effect), model });
+      subjects.push({ ...subject, ...columnNamesIn(effect), aspects: aspectsOf(effect), model });
       moves.push(...movesOf(effect));
       parts.push({
         ...subject,
@@ -133,6 +133,10 @@ function mayRewrite(clause: Clause, _: number, clauses: readonly Clause[]): bool
     sets?.generated === "stored";
   const reusesName = clauses.some((other) => other.kind === "drop-column" && other.name === clause.name);
   return clause.replaces !== undefined || reusesName || clause.attributes.some(givesValue);
+}
+
+function columnNamesIn({ clauses = [] }: Effect) {
+  return { freedNames: namesFreedBy(clauses), givenNames: namesGivenBy(clauses), newColumns: newColumnsOf(clauses) };
 }
 
 function movesOf({ subject, renamedFrom, clauses = [] }: Effect): Move[] {
