@@ -1,9 +1,12 @@
 /** The kernel makes canal-json messages for whole transactions. Row by row, a queue or a file must get the very same. */
+import { setImmediate } from "node:timers/promises";
 import { afterEach, expect, test, vi } from "vitest";
 import { CanalRowEncoder } from "../../lib/codecs/canal-json/rows.ts";
+import { openDeferral } from "../../lib/delivery/lanes/hand-out.ts";
 import { changefeedFromOptions } from "../../lib/setup/load.ts";
 import { changes, createTable, FORMS, tableName } from "../bench/inputs.ts";
 import { deliver, history } from "../support/either-way.ts";
+import { captured } from "../support/fixtures.ts";
 import { memoryStorage, runHere } from "../support/job.ts";
 import { seeds } from "../support/random.ts";
 import { canalDdl, canalRow, START_MS } from "../support/records.ts";
@@ -13,10 +16,17 @@ const requests = vi.hoisted(() => []);
 vi.mock("../../lib/sinks/queue/open-broker.ts", () => ({
   openBroker: async () => ({
     partitionsOf: async () => 5,
-    send: async (messages) => requests.push(messages.map((message) => ({ ...message, value: String(message.value) }))),
+    async send(messages) {
+      const copies = messages.map((message) => ({ ...message, value: String(message.value) }));
+      // Meanwhile the next batch is unfolded.
+      await setImmediate();
+      expect(messages.every(({ value }, at) => String(value) === copies[at].value)).toBe(true);
+      requests.push(copies);
+    },
     close: async () => {},
   }),
 }));
+vi.mock("../../lib/delivery/lanes/hand-out.ts", { spy: true });
 
 const ALL = ["*.*"];
 const dispatched = (more) => ({ sink: { dispatchers: [{ matcher: ALL, ...more }] } });
@@ -47,13 +57,13 @@ async function write(...all) {
   return { ...result, files: Object.entries(files).filter(([path]) => !path.includes("stale")) };
 }
 
-/** Gives the result, and the share of its rows that never became events. */
+/** Compares with a run in which no row waits. Gives the result, and the share of its rows that never became events. */
 async function eitherWay(run, records, options = OPTIONS[0], settings = {}, job = {}) {
   const value = vi.spyOn(CanalRowEncoder.prototype, "value").mockClear();
-  const template = vi.spyOn(CanalRowEncoder.prototype, "template").mockReturnValue(undefined);
+  vi.mocked(openDeferral).mockReturnValue(undefined);
   const expected = await run(records, options, settings, job);
   const events = value.mock.calls.length;
-  template.mockRestore();
+  vi.mocked(openDeferral).mockReset();
   expect(await run(records, options, settings, job)).toEqual(expected);
   return { ...expected, share: 2 - value.mock.calls.length / events };
 }
@@ -81,6 +91,25 @@ test.each([{}, DISPATCHERS[0]])(
     });
   },
 );
+
+test("a real snapshot's rows stay between its boundaries", async () => {
+  const { requests, share } = await eitherWay(send, captured("debezium"), `${OPTIONS[1]}&load-boundaries=all`);
+  expect(requests.flat().some(({ value }) => value.includes('"load":'))).toBe(true);
+  expect(share).toBeGreaterThan(0.9);
+});
+
+test.each([
+  ["queue", send],
+  ["lake", write],
+])("a %s makes one template for a table, however many statements come between its rows", async (_, run) => {
+  const records = seeds(20).flatMap((_, id) => [
+    canalRow({ after: { id, v: "a" }, ms: START_MS + 2 * id }),
+    canalDdl(`CREATE TABLE o${id} (id int)`, { table: `o${id}`, ms: START_MS + 2 * id + 1 }),
+  ]);
+  const template = vi.spyOn(CanalRowEncoder.prototype, "template");
+  expect(await eitherWay(run, records)).toMatchObject({ counts: { delivered: 20 }, share: 1 });
+  expect(template).toHaveBeenCalledTimes(1);
+});
 
 test("each kind of value is written alike, in a new row and in an old one", async () => {
   const characters = Array.from({ length: 128 }, (_, code) => String.fromCharCode(code));

@@ -23,6 +23,7 @@ const MISSES_FOR_EACH_SKIP = 16;
 export interface LineWriter {
   /** It takes the lines of all tables together, in their order. They count as rows toward a drain, which lets it send. */
   readonly feedsQueue?: boolean;
+  /** Asked once for each version. */
   templateOf(table: TableVersion): LineTemplate | undefined;
   /** How many bytes it can take at once, with no need to know where transactions end. */
   roomFor(table: TableVersion): number;
@@ -48,6 +49,16 @@ export interface ExpressParts {
 /** Whose courses and batch the kernel holds. It keeps no share alive. */
 let tenant: symbol | undefined;
 
+/** Each statement ends a share, so one writer can meet a table in thousands of them. */
+const templates = new WeakMap<LineWriter, Map<TableVersion, LineTemplate | undefined>>();
+
+function templateOf(writer: LineWriter, table: TableVersion): LineTemplate | undefined {
+  const known = templates.get(writer) ?? new Map<TableVersion, LineTemplate | undefined>();
+  templates.set(writer, known);
+  if (!known.has(table)) known.set(table, writer.templateOf(table));
+  return known.get(table);
+}
+
 export class Express {
   private readonly id = Symbol();
   private readonly kernel = rowKernel();
@@ -70,7 +81,7 @@ export class Express {
       this.kernel,
       share.courses,
       splits,
-      (table) => writer.templateOf(table),
+      (table) => templateOf(writer, table),
       writer.feedsQueue === true,
     );
     this.batch = new KernelBatch(this.kernel, share, changes, this.courses.addresses);

@@ -48,13 +48,9 @@ export class KernelCourses {
   ) {
     this.kernel = kernel;
     this.mixesTables = mixesTables;
-    const templates = new Map<TableVersion, LineTemplate | undefined>();
     this.addresses = Int32Array.from(courses, (course) => {
-      if (!isForKernel(course)) return 0;
-      const { table } = course.way as Way;
-      const template = templates.get(table) ?? templateOf(table);
-      templates.set(table, template);
-      return template ? this.addIfRoom(course, template, splits) : 0;
+      const template = this.hasRoom && isForKernel(course) && templateOf(targetOf(course));
+      return template ? this.add(course, template, splits) : 0;
     });
   }
 
@@ -89,9 +85,12 @@ export class KernelCourses {
     });
   }
 
-  private addIfRoom(course: Course, template: LineTemplate, splits: SplitRule): number {
-    // No course takes as much as the other half.
-    if (this.image.length > this.kernel.at.MAX_COURSES_BYTES / 2) return 0;
+  /** No course takes as much as the other half. */
+  private get hasRoom(): boolean {
+    return this.image.length <= this.kernel.at.MAX_COURSES_BYTES / 2;
+  }
+
+  private add(course: Course, template: LineTemplate, splits: SplitRule): number {
     const { version, keyless, projection } = course.route;
     const { table, shard } = course.way as Way;
     const constants = shard === undefined ? [] : [shard, null];
