@@ -3,9 +3,12 @@ import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { listQuarantine } from "../../lib/delivery/quarantine.ts";
 import { Overtaken } from "../../lib/delivery/state.ts";
+import { fileIO, MissingFile } from "../../lib/iceberg/file-io.ts";
 import { removeFlushedRounds } from "../../lib/ops/erase/rounds.ts";
 import { staleTablesOf } from "../../lib/ops/stale.ts";
 import { changefeedFromOptions, DEFAULT_SOURCE } from "../../lib/setup/load.ts";
+import { compactionShare } from "../../lib/sinks/iceberg/publish/compaction-share.ts";
+import { objectStoreOpener } from "../../lib/stores/open.ts";
 import { memoryStorage, runHere } from "../support/job.ts";
 import { filesLake, icebergTables, isData, lanesHere, pathsIn } from "../support/lanes.ts";
 import { seeded, seeds } from "../support/random.ts";
@@ -212,6 +215,19 @@ describe("compaction on a lane", () => {
     const before = pathsIn(lake).sort();
     await expect(late.at(-1)()).rejects.toThrow(Overtaken);
     expect(pathsIn(lake).sort()).toEqual(before);
+  });
+
+  test("leaves no file behind if one that it has yet to read is erased", async () => {
+    const { lake, tasks, storage } = await deliverWith((answer) => answer());
+    const { job } = tasks.findLast(({ job }) => job?.merged);
+    const files = job.merged.map(({ file }) => file).sort((a, b) => a.sequenceNumber - b.sequenceNumber);
+    const keepApart = files.map(({ sequenceNumber }) => sequenceNumber);
+    const io = fileIO(objectStoreOpener(), `file://${lake}`);
+    const before = pathsIn(lake);
+    const write = (path, bytes) => io.write(path, bytes).then(() => io.delete(files.map(({ path }) => path)));
+    const share = compactionShare({ ...job, keepApart }, {}, { ...io, write }, storage.runtime);
+    await expect(share).rejects.toThrow(MissingFile);
+    expect(before).toEqual(expect.arrayContaining(pathsIn(lake)));
   });
 });
 

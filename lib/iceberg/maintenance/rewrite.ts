@@ -1,29 +1,22 @@
-/** Replaces data files by new ones: for compaction, for a change of type or of partitioning, and for erasure. */
+/** Replaces data files by new ones: for compaction, and for erasure. */
 import { setImmediate } from "node:timers/promises";
 import pMap from "p-map";
 import type { Runtime } from "../../base/runtime.ts";
 import { type DataFile, fileBounds, type LiveFile } from "../data-file.ts";
 import { readPositionDeletes } from "../deletes.ts";
 import { currentSchema, keyFields } from "../metadata.ts";
-import type { Compression } from "../parquet/writer.ts";
 import { liveGroups, planScan, type Scan, type ScanTask } from "../scan.ts";
 import { REQUESTS_AT_ONCE } from "../snapshot.ts";
 import type { Table } from "../table.ts";
-import { type Columns, compareValues, type Field } from "../types.ts";
+import { type Columns, compareValues } from "../types.ts";
 import { SortedWriter } from "./sorted-writer.ts";
 
 export interface Rewriting {
   readonly runtime: Runtime;
-  /** By default, the current schema's fields. */
-  readonly read?: readonly Field[];
-  /** From the fields that were read to the current schema's. It may leave rows out. */
+  /** It gets and gives the current schema's fields, and may leave rows out. */
   change?(columns: Columns): Columns;
   /** No new file mixes rows whose sequence numbers are up to one of these with rows whose numbers are above it. */
   readonly keepApart?: readonly number[];
-  /** By default, as the table's `write.parquet.compression-codec` says. */
-  readonly compression?: Compression;
-  /** The scan that the tasks are from, if it is not of the current snapshot. */
-  readonly scan?: Scan;
 }
 
 export interface Rewritten {
@@ -32,8 +25,12 @@ export interface Rewritten {
   readonly removed: LiveFile[];
 }
 
-/** Nothing is committed. */
-export async function rewriteFiles(table: Table, tasks: readonly ScanTask[], how: Rewriting): Promise<Rewritten> {
+/** Nothing is committed. `scan` is the one that the tasks are from, if it is not of the current snapshot. */
+export async function rewriteFiles(
+  table: Table,
+  tasks: readonly ScanTask[],
+  how: Rewriting & { readonly scan?: Scan },
+): Promise<Rewritten> {
   const added = await writeLiveRows(table, tasks, how);
   return { added, removed: await filesGoingWith(table, how.scan ?? (await planScan(table)), tasks) };
 }
@@ -46,24 +43,24 @@ export async function filesGoingWith(table: Table, scan: Scan, tasks: readonly S
 
 /** In the table's current schema and spec. */
 export async function writeLiveRows(table: Table, tasks: readonly ScanTask[], how: Rewriting): Promise<DataFile[]> {
-  const { runtime, read = currentSchema(table.metadata).fields, change = (columns) => columns, keepApart = [] } = how;
+  const { runtime, change = (columns) => columns, keepApart = [] } = how;
+  const { fields } = currentSchema(table.metadata);
   const eras = new Map<number, ScanTask[]>();
   for (const task of inKeyOrder(table, tasks)) {
     const era = eraOf(task.file, keepApart);
     eras.get(era)?.push(task) ?? eras.set(era, [task]);
   }
-  const [first] = keyFields(table.metadata);
-  const key = read.find(({ id, type }) => id === first?.id && type === first.type);
+  const [key] = keyFields(table.metadata);
   const added: DataFile[] = [];
   for (const some of eras.values()) {
-    const writer = new SortedWriter(table, runtime, how.compression);
+    const writer = new SortedWriter(table, runtime);
     // Taking row groups in the order of their lowest keys merges sorted files into sorted ones.
     const groups = (await pMap(some, (task) => liveGroups(table.io, task), { concurrency: REQUESTS_AT_ONCE }))
       .flat()
       .map((group) => ({ group, lower: (key && group.bounds(key)?.lower) ?? null }))
       .sort((a, b) => compareValues(a.lower, b.lower));
     for (const [at, { group }] of groups.entries()) {
-      await writer.add(change((await group.read(read)).columns), groups[at + 1]?.lower);
+      await writer.add(change((await group.read(fields)).columns), groups[at + 1]?.lower);
       // A local folder is read without a pause, and timers must have their turn.
       await setImmediate();
     }

@@ -40,12 +40,12 @@ export class SortedWriter {
   private readonly shares = new Map<string, Share>();
   private readonly written: DataFile[] = [];
 
-  constructor(table: Table, runtime: Runtime, compression?: Compression) {
+  constructor(table: Table, runtime: Runtime) {
     this.table = table;
     this.runtime = runtime;
     this.fields = currentSchema(table.metadata).fields;
     const codec = table.metadata.properties[COMPRESSION_PROPERTY];
-    this.compression = compression ?? (codec === "gzip" ? "gzip" : codec === "uncompressed" ? "none" : "snappy");
+    this.compression = codec === "gzip" ? "gzip" : codec === "uncompressed" ? "none" : "snappy";
   }
 
   /** `floor` promises that no later row has less in the key's first field. Rows at or above it are kept back if they fit. */

@@ -28,7 +28,20 @@ export async function compactionShare(
   io: FileIO,
   runtime: Runtime,
 ): Promise<DataFile[]> {
-  const files = await writeLiveRows({ ...table, io }, merged, { runtime, keepApart });
-  await round.requireOpen(() => io.delete(files.map(({ path }) => path)));
+  const written: string[] = [];
+  const takeBack = () => io.delete(written);
+  const write: FileIO["write"] = async (path, bytes) => {
+    await io.write(path, bytes);
+    written.push(path);
+  };
+  let files: DataFile[];
+  try {
+    files = await writeLiveRows({ ...table, io: { ...io, write } }, merged, { runtime, keepApart });
+  } catch (error) {
+    // It reads between its writes. A late lane fails on a file that an erasure has removed, and may have copied erased rows.
+    await takeBack().catch(() => {});
+    throw error;
+  }
+  await round.requireOpen(takeBack);
   return files;
 }
