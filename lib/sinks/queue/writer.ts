@@ -27,7 +27,8 @@ export interface QueueState {
 
 interface Table {
   readonly route: TableRoute;
-  readonly encoder: RowEncoder;
+  /** Left out while the kernel makes all of its messages. */
+  encoder?: RowEncoder;
   /** Its place in the plan. */
   readonly topic: number;
 }
@@ -67,12 +68,14 @@ export class QueueWriter implements RoundWriter<QueuePlan, QueueState> {
   row(event: RowEvent, seq: number): void {
     const { config, out } = this;
     const table = this.tables.get(event.table) ?? this.learn(event.table);
+    table.encoder ??= this.codec.forTable(event.table);
+    const { encoder } = table;
     const start = out.length;
     try {
-      let size = this.writeRow(table, event, seq, undefined);
+      let size = this.writeRow(table, encoder, event, seq, undefined);
       if (size > config.maxMessageBytes && config.claimCheckStorage) {
         out.windBack(start);
-        size = this.writeRow(table, event, seq, this.claim(config.claimCheckStorage, table.encoder, event, seq));
+        size = this.writeRow(table, encoder, event, seq, this.claim(config.claimCheckStorage, encoder, event, seq));
       }
       if (size > config.maxMessageBytes) throw tooLarge("A row", event.table.table, size, config);
     } catch (error) {
@@ -137,7 +140,7 @@ export class QueueWriter implements RoundWriter<QueuePlan, QueueState> {
 
   private learn(version: TableVersion): Table {
     const route = this.dispatch.routeOf(version);
-    const table = { route, encoder: this.codec.forTable(version), topic: this.placeOf(route.topic) };
+    const table = { route, topic: this.placeOf(route.topic) };
     this.tables.set(version, table);
     return table;
   }
@@ -148,7 +151,8 @@ export class QueueWriter implements RoundWriter<QueuePlan, QueueState> {
 
   /** Returns the size of key and value together. */
   private writeRow(
-    { route, encoder, topic }: Table,
+    { route, topic }: Table,
+    encoder: RowEncoder,
     event: RowEvent,
     seq: number,
     claimedAt: string | undefined,
