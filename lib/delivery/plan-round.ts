@@ -8,7 +8,7 @@ import { comparePositions, type Position } from "../model/position.ts";
 import { type Arrivals, sortArrivals } from "../ordering/arrivals.ts";
 import { type Epoch, followPositions, NEW_EPOCH } from "../ordering/epoch.ts";
 import { isSeamless } from "../ordering/failover.ts";
-import { snapshotsDueThroughMs } from "../ordering/loads/release.ts";
+import { earliestStamp, snapshotsDueThroughMs } from "../ordering/loads/release.ts";
 import { ripeBesideReads } from "../ordering/loads/seen-statements.ts";
 import { type Bounds, releaseCount } from "../ordering/release.ts";
 import { bindingWatermarks, raiseWatermark, type ShardWatermark } from "../ordering/watermarks.ts";
@@ -75,7 +75,10 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
   const cut = waitingBytes > changefeed.maxTransactionBytes;
   if (cut && changefeed.atomicTransactions) throw transactionTooLarge(changefeed);
   const [released, heldChanges] = cutAt(pending, cut ? pending.length : due);
-  const last = released.length > 0 ? window.at(released.at(-1) as ChangeId) : undefined;
+  const lastId = released.at(-1);
+  // Only a read is ranked by these times, so without one the held changes are not searched.
+  const above = arrivals.unordered.length > 0 ? heldChanges : [];
+  const last = lastId === undefined ? undefined : earliestStamp(window, window.at(lastId), above);
 
   const snapshotsThroughMs = Math.max(
     epoch.snapshotsThroughMs ?? lastSnapshotMs(window, reading.old),

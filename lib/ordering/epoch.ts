@@ -16,7 +16,7 @@ const PERIOD_MS = 60_000;
 export interface Epoch {
   /** Everything read at or below this has been dealt with; what is read above it is held. */
   readonly released?: Position | undefined;
-  /** The times of the change at `released`, by which a read without a position is ranked against it. */
+  /** The earliest times known of the change at `released`. A read without a position is ranked by them. */
   readonly releasedTimes?: Omit<Stamp, "position"> | undefined;
   /** The same as `released` for snapshots, by arrival. Left out by format 1, which held none. */
   readonly snapshotsThroughMs?: number | undefined;

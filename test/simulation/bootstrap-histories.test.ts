@@ -83,6 +83,20 @@ describe("a statement that arrives after a bootstrap that has seen it", () => {
     expect(stale.get(table)).toEqual(["gap"]);
   });
 
+  test("goes out first also if a change below a held transaction is released meanwhile", async () => {
+    const world = writtenWorld();
+    const position = "binlog.000001:150";
+    await world.arrive(record("insert", 1, { id: 2, v: 0 }, { position, xid: 150, xoffset: 0 }));
+    world.nowMs += 1000;
+    await world.arrive(...loadOf({ id: 1, v: 0, c: 7 }), insert(100, 1, 1));
+    world.nowMs += 3000;
+    await world.arrive(insert(150, 1, 3), ddl(200, 1, CASES[0][0]));
+    world.nowMs += 3000;
+    await world.deliver();
+    const { stale } = await world.settle();
+    expect([await world.rowsOf(), stale.size]).toEqual([["1 0 7"], 0]);
+  });
+
   test("is not supposed where the rows lack its column", async () => {
     const world = writtenWorld();
     const { stale } = await world.settle(...loadOf({ id: 1, v: 0 }), ddl(200, 2, CASES[0][0]));

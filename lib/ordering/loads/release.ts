@@ -5,7 +5,7 @@
 import type { ChangeId, LoggedChange } from "../../log/logged-change.ts";
 import type { Window } from "../../log/window.ts";
 import type { LoadPart } from "../../model/change.ts";
-import { precedes, rankOf } from "./rank.ts";
+import { precedes, rankOf, type Stamp } from "./rank.ts";
 
 /**
  * `unordered` holds them among the changes without a position, which wait for nothing.
@@ -15,7 +15,7 @@ export function snapshotsDueThroughMs(
   changes: Window,
   unordered: readonly ChangeId[],
   ripeBeforeMs: number,
-  lastReleased: LoggedChange | undefined,
+  lastReleased: Stamp | undefined,
 ): number {
   let throughMs = 0;
   // Once a load's end is ripe, all of its rows are here, and those that came after the end go with it.
@@ -33,6 +33,17 @@ export function snapshotsDueThroughMs(
     if (isRipe && load?.role === "end-of-all") ended.set(JSON.stringify(load.readAt), load.readMs);
   }
   return throughMs;
+}
+
+/** A change was made before all that lie above it, so a read that has seen one of those has seen it too. */
+export function earliestStamp(changes: Window, change: LoggedChange, above: readonly ChangeId[]): Stamp {
+  let { commitMs, firstArrivalMs } = change;
+  for (const id of above) {
+    const other = changes.at(id);
+    commitMs = Math.min(commitMs, other.commitMs);
+    firstArrivalMs = Math.min(firstArrivalMs, other.firstArrivalMs);
+  }
+  return { position: change.position, commitMs, firstArrivalMs };
 }
 
 /** The rows of the table's next load must still wait for the changes before it. Without a position, its time tells it. */
