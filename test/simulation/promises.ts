@@ -7,11 +7,14 @@ import { isAdded, tablesIn } from "./replay.ts";
 /** A new epoch starts with no memory, so it cannot know the resent rows of a load that came before it. */
 const mayRepeatLoads = ({ loads, failover, resends }) => loads && failover && resends;
 
-/** A row that is written again may by then be given a NULL for a column that has been added. */
+/**
+ * A loaded row may have a NULL for a column that it lacked: one that was added before the row was written again, or one
+ * whose DROP a bootstrap saw and went ahead of. Maxwell can leave NULLs out, so its rows do not show that they saw it.
+ */
 function labelling(habits) {
+  const mayPad = mayRepeatLoads(habits) || (habits.loads && habits.producer === "maxwell");
   const padding = (row) => Object.keys(row).filter((column) => isAdded(column) && row[column] === null);
-  return ({ op, table, row }) =>
-    `${op} ${table} ${lines([row], ["secret", ...(mayRepeatLoads(habits) ? padding(row) : [])])}`;
+  return ({ op, table, row }) => `${op} ${table} ${lines([row], ["secret", ...(mayPad ? padding(row) : [])])}`;
 }
 
 export async function checkPromises(story, sink, ending) {
