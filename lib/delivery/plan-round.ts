@@ -82,7 +82,7 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
 
   const snapshotsThroughMs = Math.max(
     epoch.snapshotsThroughMs ?? lastSnapshotMs(window, reading.old),
-    snapshotsDueThroughMs(window, arrivals.unordered, bounds.ripeBeforeMs, last),
+    snapshotsDueThroughMs(window, arrivals.unordered, bounds.ripeBeforeMs, start.source.settleMs, last),
   );
   const waits = (id: ChangeId) => window.at(id).isSnapshot && window.at(id).arrivalMs > snapshotsThroughMs;
   const heldSnapshots = window.runsWhere(arrivals.unordered, ({ isSnapshot }) => isSnapshot).filter(waits);

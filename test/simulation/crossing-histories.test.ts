@@ -89,6 +89,23 @@ test("a snapshot waits for a statement below its position that comes within sett
   expect([await world.rowsOf("u"), stale.size]).toEqual([["1 0", "2 0"], 0]);
 });
 
+test.each([
+  ["last", 3000],
+  ["first", 8000],
+])("a snapshot's %s row, resent after %i ms, does not take the next one ahead of a statement", async (role, ms) => {
+  const world = writtenWorld();
+  const rows = (at) => ({ first: loaded(at, 1, "first"), last: loaded(at, 2, "last") });
+  const [older, newer] = [rows({ pos: 100 }), rows({ pos: 900, table: "u" })];
+  await world.arrive(older.first, older.last, debeziumRow({ pos: 150, table: "other", after: { id: 1 } }));
+  world.nowMs += ms;
+  await world.arrive(ddl(200, "RENAME TABLE t TO u", "u"), newer.first, newer.last, older[role]);
+  // Only the older snapshot is ripe.
+  world.nowMs += 3000;
+  await world.deliver();
+  const { stale } = await world.settle();
+  expect([await world.rowsOf("u"), stale.size]).toEqual([["1 0", "2 0"], 0]);
+});
+
 describe("a late CREATE TABLE", () => {
   const CREATE = "CREATE TABLE t (id INT PRIMARY KEY, v INT)";
   const altered = [ddl(200, "ALTER TABLE t ADD c INT"), insert(300, { id: 1, v: 0, c: 5 })];

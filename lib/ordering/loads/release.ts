@@ -15,11 +15,12 @@ export function snapshotsDueThroughMs(
   changes: Window,
   unordered: readonly ChangeId[],
   ripeBeforeMs: number,
+  settleMs: number,
   lastReleased: Stamp | undefined,
 ): number {
   let throughMs = 0;
   // Once a load's end is ripe, all of its rows are here, and those that came after the end go with it.
-  const ended = new Map<string, number>();
+  const ended = new Map<string, LoggedChange>();
   for (let at = 0; at < unordered.length; at++) {
     if (!changes.at(unordered[at] as ChangeId).isSnapshot) at = changes.runEnd(unordered, at) - 1;
     const change = changes.at(unordered[at] as ChangeId);
@@ -27,10 +28,11 @@ export function snapshotsDueThroughMs(
     const { load, arrivalMs } = change;
     const isRipe = arrivalMs < ripeBeforeMs;
     const isFollowed = () => lastReleased !== undefined && !precedes(lastReleased, rankOf(change));
-    const hasEnded = () => change.isRow && isOfEnded(change, ended);
-    if (!load || isRipe || isFollowed() || (ended.size > 0 && hasEnded())) throughMs = arrivalMs;
-    if (isRipe && load?.role.startsWith("end")) ended.set(loadOf(change), load.readMs);
-    if (isRipe && load?.role === "end-of-all") ended.set(JSON.stringify(load.readAt), load.readMs);
+    const tail = load && !isRipe && change.isRow && ended.size > 0 ? tailOf(change, ended, settleMs) : undefined;
+    // A part takes along all that arrived before it, so a resend must not be hurried.
+    if (!load || isRipe || tail === "straggler" || (tail !== "resend" && isFollowed())) throughMs = arrivalMs;
+    if (isRipe && load?.role.startsWith("end")) ended.set(loadOf(change), change);
+    if (isRipe && load?.role === "end-of-all") ended.set(JSON.stringify(load.readAt), change);
   }
   return throughMs;
 }
@@ -46,11 +48,16 @@ export function earliestStamp(changes: Window, change: LoggedChange, above: read
   return { position: change.position, commitMs, firstArrivalMs };
 }
 
-/** The rows of the table's next load must still wait for the changes before it. Without a position, its time tells it. */
-function isOfEnded(row: LoggedChange, endsMs: ReadonlyMap<string, number>): boolean {
-  const { readAt, readMs } = row.load as LoadPart;
-  const endMs = endsMs.get(loadOf(row)) ?? endsMs.get(JSON.stringify(readAt));
-  return endMs !== undefined && (readAt !== undefined || readMs <= endMs);
+/** What a row is to a load that has ended. One of the table's next load is neither; without a position, its time tells it. */
+function tailOf(row: LoggedChange, ends: ReadonlyMap<string, LoggedChange>, settleMs: number) {
+  const { role, readAt, readMs } = row.load as LoadPart;
+  const ownEnd = ends.get(loadOf(row));
+  const end = ownEnd ?? ends.get(JSON.stringify(readAt));
+  if (!end) return undefined;
+  const wasReadByThen = readMs <= (end.load as LoadPart).readMs;
+  if (row.arrivalMs > end.arrivalMs + settleMs || (ownEnd && role.startsWith("end")))
+    return readAt && wasReadByThen ? "resend" : undefined;
+  return readAt || wasReadByThen ? "straggler" : undefined;
 }
 
 function loadOf({ shape, load }: LoggedChange): string {
