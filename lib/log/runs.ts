@@ -6,7 +6,6 @@ import { type Entries, Flag, NumberingFlag } from "./entries.ts";
 import type { ChangeId } from "./logged-change.ts";
 
 const MANNER = Flag.positioned | Flag.tso | Flag.snapshot | Flag.redriven | Flag.sequenced | NumberingFlag.gtid;
-const MAX_ARGUMENTS = 10_000;
 
 /**
  * The index after the run that starts at `start`, which ends at the latest with what arrived by `throughMs`.
@@ -83,8 +82,10 @@ export class Stretches {
   }
 
   list(): ChangeId[] {
-    const pieces = this.stretches.map(({ ids, start, end }) => ids.slice(start, end));
-    if (pieces.length === 1) return pieces[0] as ChangeId[];
-    return pieces.length > MAX_ARGUMENTS ? pieces.flat() : ([] as ChangeId[]).concat(...pieces);
+    const list = new Array<ChangeId>(this.stretches.reduce((count, { start, end }) => count + end - start, 0));
+    let to = 0;
+    for (const { ids, start, end } of this.stretches)
+      for (let at = start; at < end; at++) list[to++] = ids[at] as ChangeId;
+    return list;
   }
 }

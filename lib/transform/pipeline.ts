@@ -82,7 +82,7 @@ export class Pipeline {
       // A load clears the marks that it finds at its beginning, and deferred rows have yet to make theirs.
       if (deferral?.isSettled === false && admission.beginsLoad(list[end - 1] as ChangeId)) return undefined;
       place.at = end;
-      const admitted = admission.transaction(list.slice(start, end));
+      const admitted = admission.transaction(end - start === list.length ? list : list.slice(start, end));
       if (!admitted) continue;
       output.begin(admitted.reorders);
       if (!admitted.isDeferred && deferral?.isSettled === false) return admitted;
