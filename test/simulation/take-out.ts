@@ -32,7 +32,7 @@ export function takeOut(name) {
  * Runs seeds without the safeguard, and gives the first failure. It throws if there is none, or if the edit merely
  * broke the code, which would say nothing of the simulation.
  */
-export async function failureWithout(name, seeds = 3000) {
+export async function failureWithout(name, seeds = 10_000) {
   sourceWithout(name);
   const args = [join(import.meta.dirname, "main.ts"), "--without", name, "--seeds", String(seeds)];
   const [stdout, stderr] = await new Promise((resolve) =>
