@@ -1,6 +1,8 @@
 /** What the kernels do with bytes. Each may read, or overwrite, sixteen more than it is asked to. */
 import { PLAIN } from "../lib/model/cell-tags";
 
+export const LINE_FEED: u32 = 0x0a;
+export const RETURN: u32 = 0x0d;
 export const SPACE: u32 = 0x20;
 export const QUOTE: u32 = 0x22;
 export const MINUS: u32 = 0x2d;
@@ -8,10 +10,22 @@ export const POINT: u32 = 0x2e;
 export const ZERO: u32 = 0x30;
 export const COLON: u32 = 0x3a;
 export const OPEN_BRACKET: u32 = 0x5b;
+export const BACKSLASH: u32 = 0x5c;
 export const OPEN_BRACE: u32 = 0x7b;
+export const CLOSE_BRACE: u32 = 0x7d;
+/** "null", lowest byte first. */
+export const NULL_WORD: u32 = 0x6c6c756e;
+/** A commit-ts has its milliseconds above these. */
+export const LOGICAL_BITS: u64 = 18;
 
 export function byteAt(at: usize): u32 {
   return load<u8>(at);
+}
+
+/** A bit for each quote, backslash or control character. */
+export function specialsIn(bytes: v128): i32 {
+  const marks = v128.or(i8x16.eq(bytes, i8x16.splat(<i8>QUOTE)), i8x16.eq(bytes, i8x16.splat(<i8>BACKSLASH)));
+  return i8x16.bitmask(v128.or(marks, i8x16.lt_u(bytes, i8x16.splat(<i8>SPACE))));
 }
 
 export function isDigit(byte: u32): bool {

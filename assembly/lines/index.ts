@@ -1,9 +1,5 @@
 /** The line kernel: finds the records of a file that has one to a line. lib/cli/whole-lines.ts describes these. */
-import { byteAt, OPEN_BRACE } from "../bytes";
-
-const LF: u32 = 0x0a;
-const CR: u32 = 0x0d;
-const CLOSE_BRACE: u32 = 0x7d;
+import { byteAt, CLOSE_BRACE, LINE_FEED, OPEN_BRACE, RETURN } from "../bytes";
 
 export const MAX_TEXT_BYTES: usize = 1 << 19;
 export const TEXT: usize = 1024;
@@ -20,8 +16,8 @@ export function findLines(start: usize, offset: usize, length: usize): i32 {
   let count = 0;
   for (next = start; byteAt(base + next) === OPEN_BRACE; count++) {
     const feed = lineFeed(base + next, base + length);
-    if (feed + 1 >= base + length || byteAt(feed) !== LF || byteAt(feed + 1) !== OPEN_BRACE) break;
-    const end = byteAt(feed - 1) === CR ? feed - 1 : feed;
+    if (feed + 1 >= base + length || byteAt(feed) !== LINE_FEED || byteAt(feed + 1) !== OPEN_BRACE) break;
+    const end = byteAt(feed - 1) === RETURN ? feed - 1 : feed;
     if (byteAt(end - 1) !== CLOSE_BRACE) break;
     store<u32>(STARTS + count * sizeof<u32>(), next);
     store<u32>(ENDS + count * sizeof<u32>(), end - base);
@@ -36,7 +32,7 @@ function lineFeed(start: usize, end: usize): usize {
     const bytes = v128.load(at);
     const opens = i8x16.eq(v128.load(at, 1), i8x16.splat(<i8>OPEN_BRACE));
     const joints = v128.and(i8x16.eq(bytes, i8x16.splat(<i8>CLOSE_BRACE)), opens);
-    const found = i8x16.bitmask(v128.or(joints, i8x16.eq(bytes, i8x16.splat(<i8>LF))));
+    const found = i8x16.bitmask(v128.or(joints, i8x16.eq(bytes, i8x16.splat(<i8>LINE_FEED))));
     if (found !== 0) return at + ctz(found);
   }
   return end;

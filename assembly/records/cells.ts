@@ -1,18 +1,8 @@
 /** Copies JSON values into packed cells, as lib/model/row.ts lays them out. */
 import { LITERAL, NULL, PLAIN, TEXT } from "../../lib/model/cell-tags";
-import { byteAt, copy, OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE, writeHeader } from "../bytes";
+import { BACKSLASH, byteAt, copy, OPEN_BRACE, OPEN_BRACKET, QUOTE, SPACE, writeHeader } from "../bytes";
 import { halfSurrogate } from "./host";
-import {
-  BACKSLASH,
-  codeUnitAt,
-  isNull,
-  isSpace,
-  LETTER_U,
-  skipPlainText,
-  skipString,
-  skipValue,
-  unescaped,
-} from "./scan";
+import { codeUnitAt, isNull, isSpace, LETTER_U, skipPlainText, skipString, skipValue, unescaped } from "./scan";
 
 const MAX_HEADER_BYTES: usize = 5;
 /** The deepest that an envelope puts a column's value. */

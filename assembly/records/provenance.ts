@@ -3,6 +3,7 @@
  * `provenanceReader` in that producer's decode.ts, or else find the record unusual.
  */
 import { CANAL, DEBEZIUM, DMS, LAST_STEP, MAXWELL } from "../../lib/sources/decoding/recipe-words";
+import { LOGICAL_BITS } from "../bytes";
 import { Entry, GTID, NEXT, POSITIONED, PREVIOUS, SENT_US, TABLE_STEP, TSO } from "./entry";
 import {
   binlogPlaceIn,
@@ -19,7 +20,6 @@ import {
 import { Recipe } from "./recipe";
 
 const UNNUMBERED: f64 = -1;
-const LOGICAL_BITS: u64 = 18;
 const BINLOG_RANGE: f64 = 4294967296;
 
 /** What ends the body of an entry with `TABLE_STEP` or `SENT_US`. */

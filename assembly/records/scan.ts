@@ -3,28 +3,29 @@
  * nothing here checks bounds. Functions take an address and return the next one.
  */
 import {
+  BACKSLASH,
   byteAt,
+  CLOSE_BRACE,
   COLON,
   digitsEnd,
   MINUS,
+  NULL_WORD,
   numberIn,
   OPEN_BRACE,
   OPEN_BRACKET,
   POINT,
   QUOTE,
   SPACE,
+  specialsIn,
   ZERO,
 } from "../bytes";
 import { malformed, tooDeep } from "./host";
 
 export const COMMA: u32 = 0x2c;
-export const BACKSLASH: u32 = 0x5c;
 export const CLOSE_BRACKET: u32 = 0x5d;
-export const CLOSE_BRACE: u32 = 0x7d;
 export const LETTER_U: u32 = 0x75;
 const PLUS: u32 = 0x2b;
 const LOWER_CASE: u32 = 0x20;
-const NULL_WORD: u32 = 0x6c6c756e;
 const TRUE_WORD: u32 = 0x65757274;
 const FALS_WORD: u32 = 0x736c6166;
 const LETTER_A: u32 = 0x61;
@@ -61,9 +62,7 @@ export function skipColon(at: usize): usize {
 /** Stops at the first quote, backslash or control character. */
 export function skipPlainText(at: usize): usize {
   while (true) {
-    const bytes = v128.load(at);
-    const marks = v128.or(i8x16.eq(bytes, i8x16.splat(<i8>QUOTE)), i8x16.eq(bytes, i8x16.splat(<i8>BACKSLASH)));
-    const found = i8x16.bitmask(v128.or(marks, i8x16.lt_u(bytes, i8x16.splat(<i8>SPACE))));
+    const found = specialsIn(v128.load(at));
     if (found !== 0) return at + ctz(found);
     at += 16;
   }

@@ -9,22 +9,30 @@ import {
   SO_FAR_AT_MOST,
 } from "../../lib/codecs/field-styles";
 import { NULL, PLAIN } from "../../lib/model/cell-tags";
-import { agreement, byteAt, copy, QUOTE, SPACE, writeByte, writeNumber } from "../bytes";
+import {
+  agreement,
+  BACKSLASH,
+  byteAt,
+  copy,
+  LINE_FEED,
+  LOGICAL_BITS,
+  NULL_WORD,
+  QUOTE,
+  RETURN,
+  SPACE,
+  specialsIn,
+  writeByte,
+  writeNumber,
+} from "../bytes";
 import { Field, textEnd, textStart, writeText } from "./field";
 import { NEW_CELLS, OLD_CELLS } from "./memory";
 import { Cell, cellIn } from "./projection";
 import { DECLINED } from "./rewrites";
 
-const BACKSLASH: u32 = 0x5c;
 const TAB: u32 = 0x09;
-const LINE_FEED: u32 = 0x0a;
-const RETURN: u32 = 0x0d;
 const LETTER_N: u32 = 0x6e;
 const LETTER_R: u32 = 0x72;
 const LETTER_T: u32 = 0x74;
-/** "null", lowest byte first. */
-const JSON_NULL: u32 = 0x6c6c756e;
-const LOGICAL_BITS = 18;
 
 /** `line` is where the message starts. */
 export function writeJsonField(field: Field, hasOldRow: bool, commitTs: u64, line: usize, to: usize): usize {
@@ -50,7 +58,7 @@ export function writeJsonField(field: Field, hasOldRow: bool, commitTs: u64, lin
 }
 
 function writeNull(to: usize): usize {
-  store<u32>(to, JSON_NULL);
+  store<u32>(to, NULL_WORD);
   return to + sizeof<u32>();
 }
 
@@ -66,9 +74,7 @@ function writeEscaped(cell: Cell, start: usize): usize {
   let to = start;
   for (let at = cell.start; at < cell.end; ) {
     const bytes = v128.load(at);
-    const marks = v128.or(i8x16.eq(bytes, i8x16.splat(<i8>QUOTE)), i8x16.eq(bytes, i8x16.splat(<i8>BACKSLASH)));
-    const special = v128.or(marks, i8x16.lt_u(bytes, i8x16.splat(<i8>SPACE)));
-    const plain = min<usize>(ctz(i8x16.bitmask(special) | 0x10000), cell.end - at);
+    const plain = min<usize>(ctz(specialsIn(bytes) | 0x10000), cell.end - at);
     v128.store(to, bytes);
     to += plain;
     at += plain;

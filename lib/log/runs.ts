@@ -71,7 +71,7 @@ export function extentOf(entries: Entries, ids: readonly ChangeId[], start: numb
   return { count: end - start, bytes, records };
 }
 
-/** Stretches of other lists, laid end to end. Most lists are one or two of them, which need no copying one by one. */
+/** Stretches of other lists, laid end to end. The whole is made once, at its final size. */
 export class Stretches {
   private readonly stretches: { readonly ids: readonly ChangeId[]; readonly start: number; end: number }[] = [];
 
