@@ -8,7 +8,7 @@ import type { Position } from "../model/position.ts";
 import type { CommitClock } from "../ordering/commit-clock.ts";
 import { isDistinctive, keysOf } from "../ordering/keys.ts";
 import type { Membership } from "../ordering/loads/assign.ts";
-import { isAtRest, noteRow, restartBalance } from "../ordering/loads/contents.ts";
+import { isAtRest, noteRead, noteRow, restartBalance } from "../ordering/loads/contents.ts";
 import type { LedgerEntry } from "../ordering/loads/ledger.ts";
 import type { Load } from "../ordering/loads/load.ts";
 import { CLOCK_SKEW_MS, compareOffsets, precedes } from "../ordering/loads/rank.ts";
@@ -56,7 +56,7 @@ export class Loading {
   }
 
   /** For each row or marker of a snapshot, before it is written. */
-  part(change: LoggedChange, { load, obsolete, isRepeat }: Membership, isDuplicate: boolean): void {
+  part(change: LoggedChange, { rank, load, obsolete, isRepeat }: Membership, isDuplicate: boolean): void {
     const { loads, stale } = this.tables;
     const entry = loads.ofShape(change.shape);
     const role = change.load?.role;
@@ -74,6 +74,7 @@ export class Loading {
     if (!change.isRow) return;
     const isLoose = !load && !isDuplicate && !change.isRedriven;
     if (load && !isDuplicate && noteRow(entry, change, this.tables.catalog)) loads.revision++;
+    if (!load?.readAt && !isDuplicate && noteRead(entry, change, rank)) loads.revision++;
     if (isLoose) this.addPartly(entry, change);
     if (entry.loaded && !entry.awaitedAt && (entry.mayBeMidLoad || !isLoose)) return;
     entry.loaded = true;
@@ -160,6 +161,7 @@ export class Loading {
       const { firstChange, loaded, inherited, filled, partlyReadMs, balance, mayLackKeys, load } = entry;
       const moved = { firstChange, loaded, inherited, filled, partlyReadMs, balance, mayLackKeys, load: undefined };
       Object.assign(entry, { filled: false, partlyReadMs: undefined, balance: undefined });
+      if (entry.lastRead) entry.lastRead.isGone = true;
       if (type !== DdlType.truncateTable) entry.mayLackKeys = undefined;
       if (renamedFrom) Object.assign(loads.of(subject), moved);
       // The load is kept, so that its resends are known. But it will not end, and holds no change any more.

@@ -16,6 +16,7 @@ import { overtakenByLoads } from "./overtaken.ts";
 import type { PipelineParts } from "./pipeline-parts.ts";
 import type { Tables } from "./tables.ts";
 import { awaitRows } from "./unread-tables.ts";
+import { wipedReads } from "./wiped-reads.ts";
 
 const SWAPPED_IN = "Its place was taken by a table of which the stream has shown nothing.";
 /** More than a binlog adds to the text of a statement, and less than that together with the smallest transaction. */
@@ -45,6 +46,7 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
     const mayBePassed = isHarmless(effect);
     if (mayBePassed && change.position) tables.loads.noteHarmless(effect.subject, change.position);
     const overtaken = mayBePassed ? [] : await overtakenByLoads(tables, change, effect);
+    const wiped = wipedReads(tables.loads, change, effect);
     const isSwappedIn = takesOverUnseen(tables, effect);
     loading.beforeDdl(effect);
     // The sink was not told when an earlier table of that name went, since the filter leaves the name out.
@@ -55,7 +57,7 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
       await output.ddl(event);
     }
     if (isSwappedIn) tables.stale.mark(effect.subject, "ddl", SWAPPED_IN);
-    markCrossed(tables, overtaken);
+    markCrossed(tables, [...overtaken, ...wiped]);
     if (definesAnew(effect)) {
       // A replica keeps the table that it has.
       const isCurrent = inOrder && !parts.sink.runsDdl && !isOutrun(change, parts.epoch);

@@ -7,7 +7,7 @@ import type { Shape } from "../../model/change.ts";
 import { type DdlReach, reachOf } from "../../schema/ddl/reach.ts";
 import { columnFinder } from "../../schema/table.ts";
 import type { LoadLedger } from "../loads/ledger.ts";
-import { mayHaveSeen } from "../loads/rank.ts";
+import { mayHaveSeen, rankOf } from "../loads/rank.ts";
 import type { Verdict } from "./verdict.ts";
 
 export interface LateStatement {
@@ -50,7 +50,10 @@ export function judgeRowsByDdl(
       const rank = verdict.membership?.rank;
       const isMisnamed = reusesName && !(rank && mayHaveSeen(rank, ddl));
       verdict.rewritten ||= !wasHarmless && (reach.rewrites(shape) || isMisnamed);
-      if (reach.empties(shape)) Object.assign(verdict.superseded, { before: true, after: true });
+      if (!reach.empties(shape)) continue;
+      Object.assign(verdict.superseded, { before: true, after: true });
+      // The statement ranks above the whole read, but this row may have been read after it.
+      if (rank && !rank.readAt) verdict.mayStillMatter ||= mayHaveSeen(rankOf(verdict.change), ddl);
     }
   }
 }

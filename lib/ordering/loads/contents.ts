@@ -1,12 +1,13 @@
 /** What the ledger learns of a table from the rows that are delivered. */
 import { hashBytes, hashText } from "../../base/hash.ts";
 import type { LoggedChange } from "../../log/logged-change.ts";
-import type { Shape } from "../../model/change.ts";
+import type { LoadPart, Shape } from "../../model/change.ts";
 import { type Row, unpackRow } from "../../model/row.ts";
 import type { Catalog } from "../../schema/catalog.ts";
 import { semanticsOf } from "../../sources/producers.ts";
 import { keysOf } from "../keys.ts";
 import type { LedgerEntry } from "./ledger.ts";
+import type { Rank } from "./rank.ts";
 
 /** While a balance is kept, each round that changes the table stores the ledger. */
 const MAX_BALANCED_CHANGES = 1000;
@@ -29,6 +30,14 @@ export function noteRow(entry: LedgerEntry, change: LoggedChange, catalog: Catal
   // A late delete may be of a row that has since been inserted again.
   balance.keys = balance.keys && !isLate ? keysAfter(balance.keys, change, catalog) : undefined;
   if (++balance.changes > MAX_BALANCED_CHANGES) entry.balance = undefined;
+  return true;
+}
+
+/** For a row of a snapshot. Says whether the entry has changed. */
+export function noteRead(entry: LedgerEntry, row: LoggedChange, { readAt }: Rank): boolean {
+  const { readMs } = row.load as LoadPart;
+  if (readMs <= (entry.lastRead?.startMs ?? 0)) return false;
+  entry.lastRead = { readAt, startMs: readMs, arrivalMs: row.firstArrivalMs };
   return true;
 }
 

@@ -4,7 +4,7 @@ import type { Shape } from "../../model/change.ts";
 import type { Position } from "../../model/position.ts";
 import { type TableName, tableId } from "../../schema/table.ts";
 import type { Load } from "./load.ts";
-import type { Stamp } from "./rank.ts";
+import type { Rank, Stamp } from "./rank.ts";
 
 export interface LedgerEntry {
   readonly table: TableName;
@@ -22,6 +22,8 @@ export interface LedgerEntry {
   filled?: boolean | undefined;
   /** When the last row was read that was delivered since then, and belongs to no whole load. */
   partlyReadMs?: number | undefined;
+  /** The newest row that was read under this name, unless a load with a position speaks for it. It outlasts the table. */
+  lastRead?: LastRead | undefined;
   /** A snapshot at this position has named it, and none of that snapshot's rows has come yet. */
   awaitedAt?: Position | undefined;
   /** Kept while few changes have been delivered since it was empty. */
@@ -36,6 +38,11 @@ export interface LedgerEntry {
   harmlessAt?: Position[] | undefined;
   /** Those that have been reported as started, and may yet be loads. At most one has been told. */
   scans?: Scan[] | undefined;
+}
+
+export interface LastRead extends Rank {
+  /** A statement has since emptied the table, or taken its name. */
+  isGone?: boolean;
 }
 
 export interface Balance {
@@ -71,8 +78,8 @@ export class LoadLedger {
 
   toJSON(): LedgerEntry[] {
     return this.entries().filter(
-      ({ load, firstChange, loaded, inherited, scans, harmlessAt, awaitedAt }) =>
-        load || firstChange || loaded || inherited || scans || harmlessAt || awaitedAt,
+      ({ load, firstChange, loaded, inherited, scans, harmlessAt, awaitedAt, lastRead }) =>
+        load || firstChange || loaded || inherited || scans || harmlessAt || awaitedAt || lastRead,
     );
   }
 
@@ -105,6 +112,7 @@ export class LoadLedger {
   forgetPositions(): void {
     for (const entry of this.byTable.values()) {
       if (entry.load) Object.assign(entry.load, { readAt: undefined, seenThrough: undefined, followsReset: false });
+      if (entry.lastRead) entry.lastRead.readAt = undefined;
       entry.awaitedAt = entry.harmlessAt = undefined;
       if (entry.firstChange) entry.firstChange = { ...entry.firstChange, position: undefined };
     }
