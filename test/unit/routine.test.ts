@@ -1,13 +1,17 @@
 /** Routine transactions pass admission by. It must have had nothing to say of them. */
 import { afterEach, describe, expect, test, vi } from "vitest";
+import { resume } from "../../lib/ops/control.ts";
 import { Admission } from "../../lib/transform/admission.ts";
 import { Continuity } from "../../lib/transform/continuity.ts";
+import { Backlog } from "../../lib/transform/deferred/backlog.ts";
 import { Routine } from "../../lib/transform/routine.ts";
 import { changes, createTable, FORMS, tableName } from "../bench/inputs.ts";
+import { writtenWorld } from "../simulation/written.ts";
 import { deliver, history } from "../support/either-way.ts";
+import { erasureSite } from "../support/erasure.ts";
 import { captured } from "../support/fixtures.ts";
 import { seeded, seeds } from "../support/random.ts";
-import { canalDdl, debeziumDdl, debeziumRow, START_MS } from "../support/records.ts";
+import { canalDdl, canalRow, debeziumDdl, debeziumRow, START_MS } from "../support/records.ts";
 
 const OPTIONS = "protocol=csv&include-commit-ts=true&include-seq=true";
 const FORM_NAMES = ["canal-json", "debezium-schemaless", "maxwell", "dms"];
@@ -114,6 +118,62 @@ describe("amid routine transactions", () => {
     const lines = Object.entries(files).flatMap(([path, text]) => (path.endsWith(".csv") ? text.split("\r\n") : []));
     expect([lines.flatMap((line) => line.match(/,50,\d$/) ?? []), stale]).toEqual([[",50,1", ",50,2"], []]);
     expect(share).toBeGreaterThan(0.9);
+  });
+
+  test("the halves of a key change are known as such, so that a replica can make an update of them", async () => {
+    const add = vi.spyOn(Backlog.prototype, "add");
+    // Alone in its transaction, it could be a compressed one.
+    const halves = [{ before: { id: 1, v: 0 } }, { after: { id: 50, v: 0 } }].map((half) => ({ ...half, pos: 120 }));
+    const transaction = [...halves, { before: { id: 2, v: 0 } }].map((change) => ({ ...change, gtid: "1:120" }));
+    const records = [...inserts(1), ...transaction, ...inserts(101)].map((change, at) =>
+      debeziumRow({ pos: 100 + at, gtid: `1:${100 + at}`, ...change }),
+    );
+    const admit = vi.spyOn(Admission.prototype, "transaction");
+    await deliver([debeziumDdl(TABLE, { pos: 1 }), ...records], OPTIONS);
+    expect(add.mock.calls.flatMap(([, , isSplit], at) => (isSplit ? at : []))).toEqual([20, 21]);
+    expect(admit.mock.calls.every(([rows]) => rows.length === 1)).toBe(true);
+  });
+
+  test("the resend of an erased row stays out of a replay", async () => {
+    const site = erasureSite("protocol=parquet&layout=hive");
+    const records = inserts(1).map((change, at) => canalRow({ ...change, ms: START_MS + at }));
+    await site.run(records, { shards: 1 });
+    await site.erase("id = 10");
+    await site.run([records[9]], { shards: 1 });
+    await resume(site.storage, "default", { fromTs: 1n });
+    await site.run([], { lake: "again", shards: 1 });
+    expect(await site.rows("SELECT count(*), max(id = 10) FROM shop_t_latest", { lake: "again" })).toEqual([
+      "19 false",
+    ]);
+  });
+
+  test("a loaded row that directly follows changes without a position is still judged", async () => {
+    const common = { database: "shop", table: "t", ts: START_MS / 1000, primary_key_columns: ["id"] };
+    const record = (type, id, more) => JSON.stringify({ ...common, type, ...more, data: { id, v: 0 } });
+    const streamed = [1, 2, 3].map((id) => record("insert", id, { xid: id, commit: true }));
+    const loaded = Array(2).fill(record("bootstrap-insert", 4));
+    const { counts } = await eitherWay([canalDdl(TABLE), ...streamed, ...loaded]);
+    expect([counts.delivered, counts.duplicates]).toEqual([4, 1]);
+  });
+
+  test("a transaction that comes long after its END takes its mark back", async () => {
+    const transaction = (pos) => {
+      const id = `11111111-0000-0000-0000-111111111111:${pos}`;
+      const row = JSON.parse(debeziumRow({ pos, gtid: id, after: { id: pos, v: 0 } }));
+      const data_collections = [{ data_collection: "shop.t", event_count: 1 }];
+      return [
+        { ...row, transaction: { id, total_order: 1, data_collection_order: 1 } },
+        { status: "END", id, event_count: 1, data_collections, ts_ms: START_MS },
+      ].map((record) => JSON.stringify(record));
+    };
+    const world = writtenWorld({ sink: "iceberg" });
+    const [row, end] = transaction(130);
+    await world.settle(...transaction(100));
+    await world.settle(end);
+    world.nowMs += 60_000;
+    expect((await world.settle()).stale.get("t")).toEqual(["incomplete"]);
+    const { stale } = await world.settle(...transaction(110), ...transaction(120), row);
+    expect(stale.size).toBe(0);
   });
 
   test("a transaction without its last row marks its table", async () => {
