@@ -2,7 +2,7 @@
 // goes into one, and each `import()` into a chunk. esbuild would cut the common part into seventy.
 import { chmodSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { build } from "rolldown";
 import { viteDynamicImportVarsPlugin, viteImportGlobPlugin } from "rolldown/experimental";
 
@@ -19,6 +19,7 @@ const BUNDLED = [
   "hyparquet",
   "hyparquet-writer",
   "lru-cache",
+  "p-limit",
   "p-map",
   "p-retry",
   "protobufjs",
@@ -29,22 +30,25 @@ const BUNDLED = [
 const { dependencies, optionalDependencies } = createRequire(import.meta.url)("../package.json");
 const installed = Object.keys({ ...dependencies, ...optionalDependencies }).filter((name) => !BUNDLED.includes(name));
 
-function bundle(entry) {
-  const input = join(root, "lib/cli", entry);
+const KERNEL = /^#\w+-kernel$/;
+
+function bundle(folder, ...entries) {
+  const input = entries.map((entry) => join(root, "lib/cli", folder, entry));
   return build({
     input,
     platform: "node",
     transform: { target: "node20" },
-    external: (id) => id.startsWith("#") || installed.some((name) => id === name || id.startsWith(`${name}/`)),
+    external: (id) =>
+      (id.startsWith("#") && !KERNEL.test(id)) || installed.some((name) => id === name || id.startsWith(`${name}/`)),
     checks: { ineffectiveDynamicImport: false, pluginTimings: false },
     optimization: { inlineConst: { mode: "all" } },
     // These two follow the pattern in sinks/open.ts.
     plugins: [viteDynamicImportVarsPlugin(), viteImportGlobPlugin({ root })],
     output: {
-      dir: join(dir, dirname(entry)),
+      dir: join(dir, folder),
       chunkFileNames: "chunks/[name]-[hash].js",
       codeSplitting: {
-        groups: [{ name: "common", tags: ["$initial"], test: (id) => id !== input }],
+        groups: [{ name: "common", tags: ["$initial"], test: (id) => !input.includes(id) }],
       },
       comments: { legal: true, annotation: false, jsdoc: false },
     },
@@ -53,5 +57,5 @@ function bundle(entry) {
 
 rmSync(dir, { recursive: true, force: true });
 // A lane's thread has a bundle of its own, since it needs little of what the commands do.
-await Promise.all(["main.ts", "lanes/thread.ts"].map(bundle));
+await Promise.all([bundle(".", "main.ts", "program.ts"), bundle("lanes", "thread.ts")]);
 chmodSync(join(dir, "main.js"), 0o755);

@@ -7,7 +7,6 @@ import { staleTablesOf } from "../../ops/stale.ts";
 import { WHICH_SOURCE } from "../../setup/load.ts";
 import { memoryItems } from "../../stores/memory.ts";
 import { totalBytes } from "../input.ts";
-import { Threads } from "../lanes/threads.ts";
 import { localStorage } from "../local-state.ts";
 import {
   configOption,
@@ -82,7 +81,9 @@ async function run(inputs: string[], flags: Flags): Promise<void> {
   if (readsFiles && flags.follow) refuse("--follow needs a MySQL address.");
   const [folder, durable] = [flags.state || scratchFolder(), !!flags.state];
   const storage = { ...localStorage(folder, { durable }), ...(!durable && { items: memoryItems(), isScratch: true }) };
-  const threads = changefeed.lanes ? new Threads(changefeed.lanes, { folder, durable, changefeed }) : undefined;
+  const threads = changefeed.lanes
+    ? new (await import("../lanes/threads.ts")).Threads(changefeed.lanes, { folder, durable, changefeed })
+    : undefined;
   const job = { storage, source, sources, changefeed, thresholdTs: flags.thresholdTs, durable, threads };
   const running = readsFiles
     ? runFiles(job, inputs, flags)
