@@ -1,4 +1,4 @@
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
 
 /** Objects that live just long enough to grow old. Timers fire in order, so each pause has a check. */
@@ -38,4 +38,17 @@ test("a large process is collected often, and never by force, which would cost i
   const trace = String(execFileSync(process.execPath, ["--trace-gc", "--input-type=module", "-e", BUFFERS]));
   expect(trace.match(/Mark-Compact/g).length).toBeGreaterThan(2);
   expect(trace).not.toContain("testing");
+});
+
+const FEW_BUFFERS = `
+  import { keepHeapSmall } from ${JSON.stringify(new URL("../../lib/cli/heap.ts", import.meta.url))};
+  keepHeapSmall();
+  const kept = Array.from({ length: 16 }, () => Buffer.alloc(8 << 20, 1));
+  await new Promise((resolve) => setTimeout(resolve, 200, kept));
+`;
+
+test("a small process is not collected for its buffers, and V8 knows each flag that it is given", () => {
+  const { stdout, stderr } = spawnSync(process.execPath, ["--trace-gc", "--input-type=module", "-e", FEW_BUFFERS]);
+  expect(String(stderr)).toBe("");
+  if (process.version.startsWith("v24.")) expect(String(stdout)).not.toContain("Mark-Compact");
 });
