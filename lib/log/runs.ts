@@ -82,6 +82,8 @@ export class Stretches {
   }
 
   list(): ChangeId[] {
+    const [only, second] = this.stretches;
+    if (only && !second) return only.ids.slice(only.start, only.end);
     const list = new Array<ChangeId>(this.stretches.reduce((count, { start, end }) => count + end - start, 0));
     let to = 0;
     for (const { ids, start, end } of this.stretches)

@@ -66,7 +66,7 @@ export class Window implements ChangeBatch, EntryStore {
     this.count += to - from;
     this.sliceNumbers.fill(this.slices.length, first, this.count);
     const start = from > 0 ? (segment.offsets[from] as number) : 0;
-    const shapeNumbers = Uint32Array.from(segment.shapes, (shape) => this.numberOf(shape));
+    const shapeNumbers = new Uint32Array(segment.shapes.map((shape) => this.numberOf(shape)));
     const bodies = segment.bodies.subarray(start, start + this.survey(first, shapeNumbers));
 
     const fits = this.memory.take(bodies.length);

@@ -13,10 +13,10 @@ export function continuesTransaction(change: LoggedChange, next: LoggedChange): 
 /** The index after the transaction that starts at `start`. */
 export function transactionEnd(changes: ChangeBatch, list: readonly ChangeId[], start: number): number {
   let end = start + 1;
-  for (let last = changes.at(list[start] as ChangeId); end < list.length; end++) {
-    const next = changes.at(list[end] as ChangeId);
-    if (!continuesTransaction(last, next)) break;
-    last = next;
-  }
+  while (
+    end < list.length &&
+    continuesTransaction(changes.at(list[end - 1] as ChangeId), changes.at(list[end] as ChangeId))
+  )
+    end++;
   return end;
 }
