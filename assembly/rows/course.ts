@@ -48,3 +48,14 @@ export class Turn {
   /** Zero if its rows cannot be taken. */
   course: Course;
 }
+
+/** lib/transform/deferred/kernel-batch.ts writes these words. */
+@unmanaged
+export class Transaction {
+  commitTs: u64;
+  /** The number of the turn after its last. */
+  end: i32;
+  traits: u16;
+  /** Its deletes go first, then its updates. */
+  reorders: u16;
+}

@@ -8,16 +8,21 @@ import {
   FLOAT,
   MAX_LEADING_ZEROS,
   MAX_WHOLE_DIGITS,
+  OLD_PACKED,
+  OLD_ROW_LENGTH,
   PACKED,
   ROW_LENGTH,
   SEQ,
   SEQ_BYTES,
+  TRAITS,
   UNTYPED,
 } from "../../lib/codecs/field-styles";
 import { LITERAL, NULL, PLAIN } from "../../lib/model/cell-tags";
 import { byteAt, copy, digitsEnd, MINUS, QUOTE, writeByte, writeNumber, writeVarint, ZERO } from "../bytes";
+import { Transaction } from "./course";
 import { Field, writeText } from "./field";
 import { writeJsonField } from "./json";
+import { NEW_CELLS, OLD_CELLS } from "./memory";
 import { Cell, cellIn, isNested, packCell, packedBytes } from "./projection";
 import { DECLINED } from "./rewrites";
 
@@ -38,22 +43,18 @@ export function writeLine(
   template: Template,
   kind: i32,
   hasOldRow: bool,
-  cells: usize,
-  commitTs: u64,
+  transaction: Transaction,
   seq: i32,
   to: usize,
 ): usize {
+  const commitTs = transaction.commitTs;
   let at = writeText(textFor(kind, template.openings), to);
   for (let next = template.fields; next < template.fieldsEnd; next += offsetof<Field>()) {
     const field = changetype<Field>(next);
-    const cell = cellIn(cells, field.cell);
+    const cell = cellIn(NEW_CELLS, field.cell);
     at = writeText(template.delimiter, at);
     if (field.style >= FIXED_TEXT) at = writeJsonField(field, hasOldRow, commitTs, to, at);
-    else if (field.style === PACKED) at = packCell(cell, at);
-    else if (field.style === ROW_LENGTH)
-      at = writeVarint(rowBytes(next + offsetof<Field>(), template.fieldsEnd, cells) + 1, at);
-    else if (field.style === COMMIT_TS_BYTES) at = writeEightBytes(commitTs, at);
-    else if (field.style === SEQ_BYTES) at = writeEightBytes(seq, at);
+    else if (field.style >= COMMIT_TS_BYTES) at = writeBinaryField(template, field, hasOldRow, transaction, seq, at);
     else if (field.style === COMMIT_TS) at = writeNumber(commitTs, 1, at);
     else if (field.style === SEQ) at = writeNumber(seq, 1, at);
     else if (cell.tag === NULL) at = writeText(template.nullMarker, at);
@@ -63,14 +64,44 @@ export function writeLine(
   return writeText(textFor(kind, template.closings), at);
 }
 
+function writeBinaryField(
+  template: Template,
+  field: Field,
+  hasOldRow: bool,
+  transaction: Transaction,
+  seq: i32,
+  to: usize,
+): usize {
+  switch (field.style) {
+    case PACKED:
+      return packCell(cellIn(NEW_CELLS, field.cell), to);
+    case OLD_PACKED:
+      return hasOldRow ? packCell(cellIn(OLD_CELLS, field.cell), to) : to;
+    case ROW_LENGTH:
+      return writeVarint(rowBytes(template, field, PACKED, NEW_CELLS) + 1, to);
+    case OLD_ROW_LENGTH:
+      return writeVarint(hasOldRow ? rowBytes(template, field, OLD_PACKED, OLD_CELLS) + 1 : 0, to);
+    case TRAITS:
+      return (transaction.traits & field.argument) !== 0 ? DECLINED : writeByte(transaction.traits, to);
+    case SEQ_BYTES:
+      return writeEightBytes(seq, to);
+    default:
+      return writeEightBytes(transaction.commitTs, to);
+  }
+}
+
 function textFor(kind: i32, texts: usize): usize {
   return load<usize>(texts + kind * sizeof<usize>());
 }
 
-function rowBytes(fields: usize, fieldsEnd: usize, cells: usize): u32 {
+/** Of the fields in this style that follow `length`. */
+function rowBytes(template: Template, length: Field, style: i32, cells: usize): u32 {
   let bytes: u32 = 0;
-  for (let next = fields; next < fieldsEnd; next += offsetof<Field>())
-    bytes += packedBytes(cellIn(cells, changetype<Field>(next).cell));
+  for (let next = changetype<usize>(length) + offsetof<Field>(); next < template.fieldsEnd; next += offsetof<Field>()) {
+    const field = changetype<Field>(next);
+    if (field.style !== style) break;
+    bytes += packedBytes(cellIn(cells, field.cell));
+  }
   return bytes;
 }
 

@@ -3,7 +3,7 @@
  * a cell without a shortcut, or an update that may have to be split or hidden.
  */
 import { byteAt, readVarint, varintEnd } from "../bytes";
-import { Course, DELETE, INSERT, Turn, UPDATE } from "./course";
+import { Course, DELETE, INSERT, Transaction, Turn, UPDATE } from "./course";
 import { forgetLinesAfter, hasRoom, lineCount, linesEnd, noteLine } from "./lines";
 import { NEW_CELLS, OLD_CELLS, TRANSACTIONS, TURNS } from "./memory";
 import { areEqual, cellIn, project, split } from "./projection";
@@ -11,16 +11,6 @@ import { DECLINED } from "./rewrites";
 import { writeLine } from "./template";
 
 const ANY_KIND = -1;
-
-/** lib/transform/deferred/kernel-batch.ts writes these words. */
-@unmanaged
-class Transaction {
-  commitTs: u64;
-  /** The number of the turn after its last. */
-  end: i32;
-  /** Its deletes go first, then its updates. */
-  reorders: i32;
-}
 
 /** Returns the number of the first transaction that it has not taken. */
 export function takeTransactions(from: i32, to: i32, splitsUpdates: bool): i32 {
@@ -53,15 +43,7 @@ function takeRows(number: i32, kind: i32, firstLine: i32, splitsUpdates: bool): 
     const hasOldRow = turn.kind === UPDATE && byteAt(turn.body) !== 0;
     addConstants(course, NEW_CELLS);
     if (hasOldRow) addConstants(course, OLD_CELLS);
-    const end = writeLine(
-      course.template,
-      turn.kind,
-      hasOldRow,
-      NEW_CELLS,
-      transaction.commitTs,
-      lineCount - firstLine,
-      linesEnd(),
-    );
+    const end = writeLine(course.template, turn.kind, hasOldRow, transaction, lineCount - firstLine, linesEnd());
     if (end === DECLINED) return false;
     noteLine(turn, number, end);
   }

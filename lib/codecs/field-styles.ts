@@ -14,10 +14,15 @@ export const SEQ = 6;
 // Of a line that is not text. These two take eight bytes, lowest first.
 export const COMMIT_TS_BYTES = 7;
 export const SEQ_BYTES = 8;
-/** What `writeRow` puts before a row's cells. Those must be all the fields after it. */
+/** What `writeRow` puts before a row's cells, which are the next fields. */
 export const ROW_LENGTH = 9;
 /** A cell as a packed row has it. */
 export const PACKED = 10;
+/** The same two for an update's old row. Where there is none, that is what they write. */
+export const OLD_ROW_LENGTH = 11;
+export const OLD_PACKED = 12;
+/** A byte with the transaction's `Trait`s. The kernel declines one that has any of those in the field's number. */
+export const TRAITS = 13;
 
 // Of a JSON message, which has no delimiters. No other style has a number as high.
 /** The field's text. */

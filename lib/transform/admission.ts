@@ -83,7 +83,8 @@ export class Admission {
 
   /** Not where anything asks whether a row has reached the sink, or where its verdict has a say. */
   private mayDefer(rows: readonly ChangeId[]): boolean {
-    const { deferral, loading, changes, tables } = this.parts;
+    const { deferral, loading, changes, tables, sink } = this.parts;
+    if (sink.runsDdl && rows.some((id) => this.cascades.mayFollow(changes.at(id)))) deferral?.close();
     if (!deferral?.takes(rows.length) || !loading.scans.isIdle) return false;
     const { verdicts } = this;
     return !verdicts || rows.every((id) => isPlain(changes.at(id), verdicts.get(id), tables.catalog));

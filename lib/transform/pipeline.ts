@@ -114,7 +114,7 @@ export class Pipeline {
       const isWhole = deferral
         ? deferral.add(this.parts, change, transaction, reorders, isSplit)
         : this.rows.deliver(change, transaction, verdict, isSplit);
-      if (!isInsert && this.cascades.concerns(change.shape)) {
+      if (this.cascades.mayFollow(change)) {
         const isRepeated = isWhole && !transaction.late && sink.runsDdl === true;
         this.cascades.follow(change, isSplit ? changes.at(rows[at + 1] as ChangeId) : change, isRepeated);
       }

@@ -6,7 +6,8 @@ import type { MysqlSinkConfig } from "./options.ts";
 import type { Progress } from "./progress.ts";
 import { archiveRound, feedName } from "./redo.ts";
 import { Replica } from "./replica.ts";
-import { APPLIED, type MysqlPlan, type MysqlState, ROUND, stepsOf, transactionWriter } from "./stored.ts";
+import { APPLIED, type MysqlPlan, type MysqlState, ROUND, stepsOf } from "./stored.ts";
+import { TransactionWriter } from "./writer.ts";
 
 export function openSink(config: MysqlSinkConfig, env: SinkEnvironment): Sink<MysqlPlan, MysqlState> {
   const replica = new Replica(config, env);
@@ -21,7 +22,7 @@ export function openSink(config: MysqlSinkConfig, env: SinkEnvironment): Sink<My
     encodesAhead: true,
     waitsOnServer: true,
     keepsProgress: true,
-    beginRound: async (round) => transactionWriter(round),
+    beginRound: async (round) => new TransactionWriter(round),
     ...(redo && { archive: (round) => archiveRound(redo, round) }),
 
     async publish(round, thresholdTs, bookmark) {

@@ -6,9 +6,9 @@
  *     2, 3, 4 row     table's place in the plan | flags | old image | new image
  *     5 load          its place in the plan
  */
-import { ByteReader, ByteWriter } from "../../base/bytes.ts";
+import { ByteReader } from "../../base/bytes.ts";
 import { requireFormat } from "../../base/errors.ts";
-import { readRow, writeRow } from "../../model/row-bytes.ts";
+import { readRow } from "../../model/row-bytes.ts";
 import {
   type RowEvent,
   type TableDdl,
@@ -18,17 +18,16 @@ import {
 } from "../../schema/events.ts";
 import type { Table } from "../../schema/table.ts";
 import { readAhead } from "../read-ahead.ts";
-import type { NewRound, Part, RoundWriter, StoredRound } from "../sink.ts";
+import type { Part, StoredRound } from "../sink.ts";
 import type { LoadStep, Step } from "./feed.ts";
 
-const FORMAT = 1;
+export const FORMAT = 1;
 /** Of a round with a load, which a release that knows only the first would misread. */
-const FORMAT_WITH_LOADS = 2;
+export const FORMAT_WITH_LOADS = 2;
 /** The same for a round that loads or edits single shards of a merged table. */
-const FORMAT_WITH_SHARDS = 3;
-const BLOCK_BYTES = 1 << 20;
-const [TRANSACTION, DDL, FIRST_ROW, LOAD] = [0, 1, 2, 5];
-const KINDS = ["insert", "update", "delete"] as const;
+export const FORMAT_WITH_SHARDS = 3;
+export const [TRANSACTION, DDL, FIRST_ROW, LOAD] = [0, 1, 2, 5];
+export const KINDS = ["insert", "update", "delete"] as const;
 /** The marks of a changefeed's feed: the last commit-ts applied, and the round that held it. */
 export const APPLIED = "commit-ts";
 export const ROUND = "round";
@@ -51,90 +50,6 @@ export interface MysqlState {
   readonly checkpointTs: string;
   /** It is below the checkpoint where the last transactions were filtered out. */
   readonly lastTs?: string | undefined;
-}
-
-export function transactionWriter({ state, addPart }: NewRound<MysqlState>): RoundWriter<MysqlPlan, MysqlState> {
-  const tables = new Map<TableVersion, number>();
-  const ddls: MysqlPlan["ddls"][number][] = [];
-  const loads: NonNullable<MysqlPlan["loads"]>[number][] = [];
-  const blocks: Part[] = [];
-  let lastTs: bigint | string | undefined = state?.lastTs;
-  let out = new ByteWriter();
-  let open: Transaction | undefined;
-  /** The delete half of a key change that its producer split, until the insert half has come. */
-  let removal: RowEvent | undefined;
-
-  function write({ kind, table, transaction, before, after, partial, split }: RowEvent): void {
-    if (transaction !== open) {
-      open = transaction;
-      lastTs = transaction.commitTs;
-      out.byte(TRANSACTION);
-      out.reserve(8);
-      out.length = out.bytes.writeBigUInt64LE(transaction.commitTs, out.length);
-      out.byte(Number(transaction.net) | (Number(transaction.snapshot) << 1) | (Number(transaction.late) << 2));
-    }
-    out.byte(FIRST_ROW + KINDS.indexOf(kind));
-    out.varint(tables.get(table) ?? tables.set(table, tables.size).size - 1);
-    out.byte(Number(partial) | (Number(split) << 1));
-    writeRow(out, before);
-    writeRow(out, after);
-    if (out.length < BLOCK_BYTES) return;
-    blocks.push(addPart(out.view()));
-    out = new ByteWriter(BLOCK_BYTES + BLOCK_BYTES / 16);
-  }
-  function writeRemoval(): void {
-    if (removal) write(removal);
-    removal = undefined;
-  }
-
-  return {
-    row(event) {
-      // Made whole again, it is an update that the replica's foreign keys can follow.
-      if (
-        event.split &&
-        event.kind === "insert" &&
-        removal?.transaction === event.transaction &&
-        removal.table === event.table &&
-        !event.transaction.late
-      ) {
-        write({ ...event, kind: "update", before: removal.before, split: false });
-        removal = undefined;
-        return;
-      }
-      writeRemoval();
-      if (event.split && event.kind === "delete") removal = event;
-      else write(event);
-    },
-    ddl({ type, subject, sql, renamedFrom, shard, before, after, commitTs }) {
-      writeRemoval();
-      out.byte(DDL);
-      const change = shard ? { shard } : { before, after };
-      out.varint(ddls.push({ type, subject, sql, renamedFrom, ...change, commitTs: String(commitTs) }) - 1);
-      lastTs = commitTs;
-    },
-    load({ phase, table: { database, name }, commitTs, endless, shard }) {
-      writeRemoval();
-      out.byte(LOAD);
-      out.varint(loads.push({ phase, endless, shard, table: { database, name }, commitTs: String(commitTs) }) - 1);
-      lastTs = commitTs;
-    },
-    async finish(checkpointTs) {
-      writeRemoval();
-      if (out.length > 0) blocks.push(addPart(out.view()));
-      const hasShards = [...ddls, ...loads].some(({ shard }) => shard !== undefined);
-      const plan = {
-        format: hasShards ? FORMAT_WITH_SHARDS : loads.length > 0 ? FORMAT_WITH_LOADS : FORMAT,
-        afterTs: state?.checkpointTs ?? "0",
-        followsTs: state?.lastTs,
-        lastTs: lastTs?.toString(),
-        tables: [...tables.keys()].map(({ table }) => table),
-        ddls,
-        ...(loads.length > 0 && { loads }),
-        blocks,
-      };
-      return { plan, state: { format: FORMAT, checkpointTs: String(checkpointTs), lastTs: plan.lastTs } };
-    },
-  };
 }
 
 /** The round's steps above a commit-ts, a block at a time. */

@@ -36,7 +36,7 @@ interface Table {
 export class QueueWriter implements RoundWriter<QueuePlan, QueueState> {
   readonly withoutLoadEnds: string | undefined;
   readonly lineWriter: LineWriter = {
-    feedsQueue: true,
+    mixesTables: true,
     templateOf: (table) => this.templateOf(table),
     roomFor: () => Infinity,
     lines: (_, { bytes }) => this.lines(bytes),

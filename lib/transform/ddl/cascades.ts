@@ -58,6 +58,11 @@ export class Cascades {
     return this.linksTo(shape).length > 0;
   }
 
+  /** A change that a load repeats has been followed once already. */
+  mayFollow({ kind, shape }: LoggedChange): boolean {
+    return kind !== "insert" && !shape.audience && this.concerns(shape);
+  }
+
   /**
    * `outcome` is the change itself, or the insert that ends a key change sent in two parts.
    * `isRepeated` says that a replica runs the change with its foreign keys on.

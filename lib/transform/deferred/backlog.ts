@@ -28,7 +28,12 @@ export interface Listing {
   readonly traits: Uint8Array;
 }
 
-export const Trait = { net: 1, snapshot: 2, reorders: 4 } as const;
+/** `halves` says that its producer has split a key change. */
+export const Trait = { net: 1, snapshot: 2, reorders: 4, halves: 8 } as const;
+
+export function transactionWith(commitTs: bigint, traits: number): Transaction {
+  return { commitTs, net: (traits & Trait.net) > 0, snapshot: (traits & Trait.snapshot) > 0, late: false };
+}
 
 export interface Share extends Listing {
   readonly courses: readonly Course[];
@@ -81,6 +86,7 @@ export class Backlog {
     listing.ids[this.rows] = id;
     listing.turns[this.rows] = course * 2 + (isSplit ? 1 : 0);
     listing.ends[this.count - 1] = ++this.rows;
+    if (isSplit) (listing.traits[this.count - 1] as number) |= Trait.halves;
     (this.bytes[this.count - 1] as number) += bytes;
   }
 

@@ -38,6 +38,7 @@ export class Deferral {
   /** For each table of the sink, its latest course. */
   private readonly latest = new Map<string, number>();
   private transaction: Transaction | undefined;
+  private isClosed = false;
 
   /** `capacity` is how many changes the round has. */
   constructor(capacity: number, encode: Encode) {
@@ -70,7 +71,12 @@ export class Deferral {
   }
 
   takes(rowsOfTransaction: number): boolean {
-    return rowsOfTransaction <= MAX_SHARE_ROWS;
+    return rowsOfTransaction <= MAX_SHARE_ROWS && !this.isClosed;
+  }
+
+  /** For the rest of the round. Where many transactions cannot wait, settling before each would cost more than it saves. */
+  close(): void {
+    this.isClosed = true;
   }
 
   /** In place of `Rows.deliver`. It cannot say yet that the row has reached the sink. */

@@ -22,7 +22,7 @@ const MISSES_FOR_EACH_SKIP = 16;
 /** The part of a sink's writer that takes finished lines. */
 export interface LineWriter {
   /** It takes the lines of all tables together, in their order. They count as rows toward a drain, which lets it send. */
-  readonly feedsQueue?: boolean;
+  readonly mixesTables?: boolean;
   /** Asked once for each version. */
   templateOf(table: TableVersion): LineTemplate | undefined;
   /** How many bytes it can take at once, with no need to know where transactions end. */
@@ -82,7 +82,7 @@ export class Express {
       share.courses,
       splits,
       (table) => templateOf(writer, table),
-      writer.feedsQueue === true,
+      writer.mixesTables === true,
     );
     this.batch = new KernelBatch(this.kernel, share, changes, this.courses.addresses);
     this.splitsUpdates = splits.splitsAll({ commitTs: 0n, net: false, snapshot: true, late: false });
@@ -124,7 +124,7 @@ export class Express {
     for (const { course, tally, withoutOldRow, firstTransaction, lastTransaction, start, end } of taken) {
       output.addTally(course.route.version, tally);
       if (tally.update > 0) beforeImages.update(course.route.basis.shape, withoutOldRow === 0);
-      if (writer.feedsQueue) output.addUndrained(0, tally.insert + tally.update + tally.delete);
+      if (writer.mixesTables) output.addUndrained(0, tally.insert + tally.update + tally.delete);
       if (written.has(start)) continue;
       written.add(start);
       const firstTs = this.share.commitTs[this.batch.from + firstTransaction] as bigint;

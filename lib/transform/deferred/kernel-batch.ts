@@ -39,7 +39,8 @@ export class KernelBatch {
       const address = at.TRANSACTIONS + (to - from) * TRANSACTION_BYTES;
       view.setBigUint64(address, commitTs[to] as bigint, true);
       view.setInt32(address + 8, end - firstRow, true);
-      view.setInt32(address + 12, (traits[to] as number) & Trait.reorders, true);
+      view.setUint16(address + 12, traits[to] as number, true);
+      view.setUint16(address + 14, (traits[to] as number) & Trait.reorders, true);
       bytes += more;
       row = end;
     }

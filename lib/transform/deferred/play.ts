@@ -13,7 +13,7 @@ import { onWay } from "../routing/way.ts";
 import { type RowParts, Rows } from "../rows.ts";
 import type { SplitRule } from "../split.ts";
 import { Tables } from "../tables.ts";
-import { type Course, type Share, Trait } from "./backlog.ts";
+import { type Course, type Share, Trait, transactionWith } from "./backlog.ts";
 import { Express, type LineWriter } from "./express.ts";
 
 export interface Stage extends Pick<RowParts, "rules" | "sink"> {
@@ -148,13 +148,7 @@ class Player {
   }
 
   private begin(traits: number): Transaction {
-    const commitTs = this.share.commitTs[this.nextTransaction] as bigint;
-    this.transaction = {
-      commitTs,
-      net: (traits & Trait.net) > 0,
-      snapshot: (traits & Trait.snapshot) > 0,
-      late: false,
-    };
+    this.transaction = transactionWith(this.share.commitTs[this.nextTransaction] as bigint, traits);
     this.output.begin((traits & Trait.reorders) > 0);
     return this.transaction;
   }

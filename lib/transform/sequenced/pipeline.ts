@@ -1,5 +1,5 @@
 /** Takes a sequenced log to a sink. Its writer has settled the order and says where loads begin and end, so nothing is judged. */
-import type { ChangeId, LoggedChange } from "../../log/logged-change.ts";
+import type { ChangeId } from "../../log/logged-change.ts";
 import { transactionEnd } from "../../ordering/transactions.ts";
 import { Cascades } from "../ddl/cascades.ts";
 import type { Rows } from "../rows.ts";
@@ -60,6 +60,8 @@ export class SequencedPipeline {
       if (this.followed.takes(change.shape)) router.expect(change);
     }
     const transaction = { commitTs: clock.assign(last), net: false, snapshot: last.isSnapshot, late: false };
+    for (let at = start; sink.runsDdl && at < end; at++)
+      if (this.cascades.mayFollow(changes.at(list[at] as ChangeId))) this.parts.deferral?.close();
     const deferral = this.parts.deferral?.takes(end - start) ? this.parts.deferral : undefined;
     if (!deferral && this.parts.deferral) await this.parts.deferral.settle(this.parts, this.rows);
     output.begin(false);
@@ -72,14 +74,9 @@ export class SequencedPipeline {
         (deferral
           ? deferral.add(this.parts, change, transaction, false, false)
           : this.rows.deliver(change, transaction, undefined, false));
-      if (this.mayCascade(change))
+      if (this.cascades.mayFollow(change))
         this.cascades.follow(change, change, isDelivered && sink.runsDdl === true && this.followed.areWhole);
       if (output.needsDrain) await output.drain();
     }
-  }
-
-  /** A change that a load repeats has been followed once already. */
-  private mayCascade({ kind, shape }: LoggedChange): boolean {
-    return kind !== "insert" && !shape.audience && this.cascades.concerns(shape);
   }
 }
