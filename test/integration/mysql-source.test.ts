@@ -107,6 +107,20 @@ test.for([
   if (!sql.includes("TIMESTAMP")) await site.expectEqual("lake");
 });
 
+test.for([
+  ["after rows that wait for the kernel", "INSERT INTO child VALUES (1), (2); DELETE FROM parent WHERE id = 1"],
+  [
+    "in the transaction that gives the child its first rows",
+    "BEGIN; INSERT INTO child VALUES (1), (2); DELETE FROM parent WHERE id = 1; COMMIT",
+  ],
+])("loads nothing again for a cascade that a replica repeats, %s", async ([, sql]) => {
+  const site = await sourceSite(source, replica);
+  await site.run("replica");
+  await site.sql(`CREATE TABLE parent ${TABLE}; INSERT INTO parent VALUES (1, 'a'), (2, 'b');
+    CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE); ${sql}`);
+  expect((await site.expectEqual("replica")).rows).toBe(5);
+});
+
 test("after a purge, loads every table again, with the DDL that was missed", async () => {
   const site = await sourceSite(source, replica);
   for (const name of ["same", "altered", "dropped"])

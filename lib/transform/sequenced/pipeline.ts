@@ -60,8 +60,7 @@ export class SequencedPipeline {
       if (this.followed.takes(change.shape)) router.expect(change);
     }
     const transaction = { commitTs: clock.assign(last), net: false, snapshot: last.isSnapshot, late: false };
-    for (let at = start; sink.runsDdl && at < end; at++)
-      if (this.cascades.mayFollow(changes.at(list[at] as ChangeId))) this.parts.deferral?.close();
+    if (sink.runsDdl && this.mayCascade(list, start, end)) this.parts.deferral?.close();
     const deferral = this.parts.deferral?.takes(end - start) ? this.parts.deferral : undefined;
     if (!deferral && this.parts.deferral) await this.parts.deferral.settle(this.parts, this.rows);
     output.begin(false);
@@ -78,5 +77,14 @@ export class SequencedPipeline {
         this.cascades.follow(change, change, isDelivered && sink.runsDdl === true && this.followed.areWhole);
       if (output.needsDrain) await output.drain();
     }
+  }
+
+  /** Such a transaction cannot wait: a replica repeats a cascade only for a row that is known to have reached it. */
+  private mayCascade(list: readonly ChangeId[], start: number, end: number): boolean {
+    const { changes } = this.parts;
+    // No cascade leads into an empty table, and these may be a child's first rows.
+    for (let at = start; at < end; at++) this.followed.takes(changes.at(list[at] as ChangeId).shape);
+    for (let at = start; at < end; at++) if (this.cascades.mayFollow(changes.at(list[at] as ChangeId))) return true;
+    return false;
   }
 }
