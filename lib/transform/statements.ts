@@ -46,7 +46,7 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
     const mayBePassed = isHarmless(effect);
     if (mayBePassed && change.position) tables.loads.noteHarmless(effect.subject, change.position);
     const overtaken = mayBePassed ? [] : await overtakenByLoads(tables, change, effect);
-    const wiped = wipedReads(tables.loads, change, effect);
+    const wiped = await wipedReads(tables, change, effect);
     const isSwappedIn = takesOverUnseen(tables, effect);
     loading.beforeDdl(effect);
     // The sink was not told when an earlier table of that name went, since the filter leaves the name out.

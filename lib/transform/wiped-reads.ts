@@ -1,35 +1,52 @@
 /**
- * A statement that empties a table may come after rows that were read once it had run. It takes those with it, and the
+ * A statement that removes rows may come after some that were read once it had run. It takes those with it, and the
  * stream need not bring them again. Where only clocks tell the order, neither order is safe, so the table is in doubt.
  */
 import type { LoggedChange } from "../log/logged-change.ts";
 import type { Doubt } from "../ordering/late/doubts.ts";
-import type { LedgerEntry, LoadLedger } from "../ordering/loads/ledger.ts";
-import { CLOCK_SKEW_MS, mayHaveSeen } from "../ordering/loads/rank.ts";
+import type { LedgerEntry } from "../ordering/loads/ledger.ts";
+import { CLOCK_SKEW_MS, mayHaveSeen, type Rank } from "../ordering/loads/rank.ts";
+import { reachOf } from "../schema/ddl/reach.ts";
 import { DdlType, type TableDdl } from "../schema/events.ts";
+import type { TableName } from "../schema/table.ts";
+import type { Tables } from "./tables.ts";
 
 const REMOVING = new Set<DdlType>([DdlType.truncateTable, DdlType.truncatePartition, DdlType.dropPartition]);
 
 /** Ask before the ledger follows the effect. */
-export function wipedReads(ledger: LoadLedger, statement: LoggedChange, effect: TableDdl): Doubt[] {
-  const { type, subject, renamedFrom } = effect;
-  const { commitMs, isSnapshot } = statement;
-  if (isSnapshot || commitMs === 0) return [];
-  const mayBeReadSince = ({ lastRead }: LedgerEntry) =>
-    lastRead !== undefined && commitMs <= lastRead.startMs + CLOCK_SKEW_MS && mayHaveSeen(lastRead, statement);
+export async function wipedReads(tables: Tables, statement: LoggedChange, effect: TableDdl): Promise<Doubt[]> {
+  if (statement.isSnapshot || statement.commitMs === 0) return [];
+  const isExchange = effect.type === DdlType.exchangePartition;
+  const wiped = isExchange ? await exchangedBack(tables, statement) : emptied(tables, statement, effect);
+  return wiped.map((table) => ({ table, isAtSource: true }));
+}
 
+function emptied({ loads }: Tables, statement: LoggedChange, { type, subject, renamedFrom }: TableDdl): TableName[] {
+  const entry = loads.of(subject);
   if (type === DdlType.dropTable || type === DdlType.dropDatabase) {
     const inDatabase = ({ table }: LedgerEntry) => table.database === subject.database;
-    const dropped = type === DdlType.dropTable ? [ledger.of(subject)] : ledger.entries().filter(inDatabase);
+    const dropped = type === DdlType.dropTable ? [entry] : loads.entries().filter(inDatabase);
     // Within the read's own second, the table may rightly be gone. If it is not, the statement that brings it back tells.
-    const isClear = ({ lastRead }: LedgerEntry) =>
-      Math.floor(commitMs / 1000) * 1000 + 1000 <= (lastRead?.startMs ?? 0);
+    const nextSecondMs = Math.floor(statement.commitMs / 1000) * 1000 + 1000;
     return dropped
-      .filter((one) => mayBeReadSince(one) && isClear(one))
-      .map(({ table }) => ({ table, isAtSource: true }));
+      .filter(({ lastRead }) => mayComeAfter(lastRead, statement) && lastRead.startMs >= nextSecondMs)
+      .map(({ table }) => table);
   }
-  const entry = ledger.of(subject);
+  const wasRead = ({ lastRead }: LedgerEntry) => mayComeAfter(lastRead, statement);
+  if (renamedFrom) return wasRead(loads.of(renamedFrom)) || wasRead(entry) ? [subject] : [];
   const bringsBack = type === DdlType.createTable && entry.lastRead?.isGone === true;
-  const emptied = renamedFrom ? [ledger.of(renamedFrom), entry] : bringsBack || REMOVING.has(type) ? [entry] : [];
-  return emptied.some(mayBeReadSince) ? [{ table: subject, isAtSource: true }] : [];
+  return (bringsBack || REMOVING.has(type)) && wasRead(entry) ? [subject] : [];
+}
+
+/** A replica repeats an exchange, so a read of either table that has seen it leaves both with the other's rows. */
+async function exchangedBack({ loads }: Tables, statement: LoggedChange): Promise<TableName[]> {
+  const { moves } = await reachOf(statement.ddl());
+  const both = moves.map(({ to }) => loads.of(to));
+  const wasRead = ({ lastRead, load }: LedgerEntry) =>
+    mayComeAfter(lastRead, statement) || (load?.readAt && load.told && mayComeAfter(load, statement));
+  return both.some(wasRead) ? both.map(({ table }) => table) : [];
+}
+
+function mayComeAfter(read: Rank | undefined, statement: LoggedChange): read is Rank {
+  return read !== undefined && statement.commitMs <= read.startMs + CLOCK_SKEW_MS && mayHaveSeen(read, statement);
 }

@@ -94,3 +94,34 @@ describe("with partial loads", () => {
     expect((await world().play([read], [debeziumDdl("TRUNCATE t", { pos })])).stale).toEqual(marks);
   });
 });
+
+describe("in a replica, which repeats what is done to a partition", () => {
+  const PARTS = "PARTITION BY RANGE (id) (PARTITION a VALUES LESS THAN (5), PARTITION b VALUES LESS THAN MAXVALUE)";
+  const schemaSql = `USE shop; ${CREATE} ${PARTS}; ${CREATE.replace("t (", "u (")}`;
+  const EXCHANGE = "ALTER TABLE t EXCHANGE PARTITION a WITH TABLE u";
+  const BOTH = ["shop.t gap", "shop.u gap"];
+
+  async function marksAfter(partialLoads, ...parts) {
+    const world = modelWorld({ source: { schemaSql, partialLoads }, sink: { runsDdl: true } });
+    return (await world.play(...parts)).stale.toSorted();
+  }
+
+  describe.each([false, true])("with partial-loads = %s", (isPartial) => {
+    test.each([
+      ["ALTER TABLE t TRUNCATE PARTITION a", "t", ["shop.t gap"]],
+      ["ALTER TABLE t TRUNCATE PARTITION ALL", "t", ["shop.t gap"]],
+      ["ALTER TABLE t DROP PARTITION a", "t", ["shop.t gap"]],
+      [EXCHANGE, "t", BOTH],
+      [EXCHANGE, "u", BOTH],
+    ])("%s marks only if a read of %s may have seen it", async (sql, table, marks) => {
+      const rows = bootstrap(2, 2).map((text) => JSON.stringify({ ...JSON.parse(text), table }));
+      expect(await marksAfter(isPartial, rows, statements(1, sql))).toEqual(marks);
+      expect(await marksAfter(isPartial, rows, statements(3, sql))).toEqual([]);
+      expect(await marksAfter(isPartial, statements(1, sql), rows)).toEqual([]);
+
+      const read = [debeziumRow({ table, after: { id: 2, v: 0 }, pos: 300, snapshot: "last" })];
+      expect(await marksAfter(isPartial, read, [debeziumDdl(sql, { pos: 200 })])).toEqual(marks);
+      expect(await marksAfter(isPartial, read, [debeziumDdl(sql, { pos: 400 })])).toEqual([]);
+    });
+  });
+});
