@@ -18,7 +18,7 @@ export const SEQ_BYTES = 8;
 export const ROW_LENGTH = 9;
 /** A cell as a packed row has it. */
 export const PACKED = 10;
-/** The same two for an update's old row. Where there is none, that is what they write. */
+/** The same two for an update's old row. Without one, the length is 0 and the cells take no bytes. */
 export const OLD_ROW_LENGTH = 11;
 export const OLD_PACKED = 12;
 /** A byte with the transaction's `Trait`s. The kernel declines one that has any of those in the field's number. */

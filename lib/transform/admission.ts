@@ -57,7 +57,7 @@ export class Admission {
   /** `undefined` if none of its rows is left. */
   transaction(all: readonly ChangeId[]): Admitted | undefined {
     const { verdicts } = this;
-    const { changes, counts, clock, continuity, router } = this.parts;
+    const { changes, counts, clock, continuity, router, sink, deferral } = this.parts;
     const last = changes.at(all[all.length - 1] as ChangeId);
     const { isSnapshot: snapshot, isNet: net } = last;
     if (snapshot) this.followLoad(last);
@@ -78,13 +78,14 @@ export class Admission {
     const late = !snapshot && verdicts?.get(last.id) !== undefined;
     const transaction = { commitTs: clock.assign(last), net, snapshot, late };
     const reorders = transaction.net && !isInNetOrder(changes, rows);
+    // A replica repeats a cascade only for a row that is known to have reached it.
+    if (sink.runsDdl && rows.some((id) => this.cascades.mayFollow(changes.at(id)))) deferral?.close();
     return { transaction, rows, verdicts, reorders, isDeferred: this.mayDefer(rows), done: 0 };
   }
 
   /** Not where anything asks whether a row has reached the sink, or where its verdict has a say. */
   private mayDefer(rows: readonly ChangeId[]): boolean {
-    const { deferral, loading, changes, tables, sink } = this.parts;
-    if (sink.runsDdl && rows.some((id) => this.cascades.mayFollow(changes.at(id)))) deferral?.close();
+    const { deferral, loading, changes, tables } = this.parts;
     if (!deferral?.takes(rows.length) || !loading.scans.isIdle) return false;
     const { verdicts } = this;
     return !verdicts || rows.every((id) => isPlain(changes.at(id), verdicts.get(id), tables.catalog));

@@ -58,7 +58,7 @@ export class Cascades {
     return this.linksTo(shape).length > 0;
   }
 
-  /** A change that a load repeats has been followed once already. */
+  /** Whether a foreign key may act on it. One that a load repeats, which has an audience, has been followed already. */
   mayFollow({ kind, shape }: LoggedChange): boolean {
     return kind !== "insert" && !shape.audience && this.concerns(shape);
   }
