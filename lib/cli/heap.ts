@@ -7,8 +7,8 @@ import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from "n
 const CHECK_EVERY_MS = 20;
 /** It doubles once more from below this, to Node 20's size. Node 24 would go on to 128 MB, and be no faster. */
 const YOUNG_BYTES = 20 << 20;
-/** Below this size of the process, dead buffers may wait. */
-const ROOMY_BYTES = 280 << 20;
+/** Below this size of the process, dead buffers may wait. A small container has less room. */
+const ROOMY_BYTES = Math.min(280 << 20, (process.constrainedMemory() || Infinity) / 3);
 const GARBAGE_BYTES = 24 << 20;
 /** V8 starts to collect when buffers have grown by this much. */
 const PRESSURE_BYTES = 64 << 20;
@@ -24,7 +24,7 @@ export function keepHeapSmall(): void {
   function check(): void {
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space");
     setGrowth((young?.space_size ?? 0) < YOUNG_BYTES ? 2 : 1);
-    const isRoomy = process.memoryUsage.rss() < ROOMY_BYTES;
+    const isRoomy = residentBytes() < ROOMY_BYTES;
     if (CAN_IGNORE_PRESSURE) ignorePressure(isRoomy);
 
     const { used_heap_size, external_memory } = getHeapStatistics();
@@ -38,6 +38,15 @@ export function keepHeapSmall(): void {
   }
   check();
   setInterval(check, CHECK_EVERY_MS).unref();
+}
+
+/** Linux reads it from a file, for which there may be no descriptor to spare. */
+function residentBytes(): number {
+  try {
+    return process.memoryUsage.rss();
+  } catch {
+    return Infinity;
+  }
 }
 
 function flagSetter(name: string, initial: number | boolean) {

@@ -1,7 +1,10 @@
 #!/usr/bin/env node
+import { statSync } from "node:fs";
 import module from "node:module";
 import { join } from "node:path";
 
 // Compiled code is kept beside the source, since other users can write to the default folder. Node 20 keeps none.
-module.enableCompileCache?.(join(import.meta.dirname, "compiled"));
+// Nor does `sudo`, whose files the source's owner could not remove.
+const folder = import.meta.dirname;
+if (statSync(folder).uid === (process.getuid?.() ?? 0)) module.enableCompileCache?.(join(folder, "compiled"));
 await import("./program.ts");

@@ -52,3 +52,19 @@ test("a small process is not collected for its buffers, and V8 knows each flag t
   expect(String(stderr)).toBe("");
   if (process.version.startsWith("v24.")) expect(String(stdout)).not.toContain("Mark-Compact");
 });
+
+const NO_DESCRIPTORS = `
+  import { openSync } from "node:fs";
+  import { keepHeapSmall } from ${JSON.stringify(new URL("../../lib/cli/heap.ts", import.meta.url))};
+  keepHeapSmall();
+  try {
+    for (;;) openSync("/dev/null", "r");
+  } catch {}
+  await new Promise((resolve) => setTimeout(resolve, 100));
+`;
+
+test("a process that has run out of descriptors is not ended for it", () => {
+  const node = [process.execPath, "--input-type=module", "-e", NO_DESCRIPTORS];
+  const { status, stderr } = spawnSync("sh", ["-c", 'ulimit -n 64 && exec "$@"', "sh", ...node], { encoding: "utf8" });
+  expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
+});
