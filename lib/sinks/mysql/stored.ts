@@ -27,6 +27,8 @@ export const FORMAT_WITH_LOADS = 2;
 /** The same for a round that loads or edits single shards of a merged table. */
 export const FORMAT_WITH_SHARDS = 3;
 export const [TRANSACTION, DDL, FIRST_ROW, LOAD] = [0, 1, 2, 5];
+export const TransactionFlag = { net: 1, snapshot: 2, late: 4 } as const;
+export const RowFlag = { partial: 1, split: 2 } as const;
 export const KINDS = ["insert", "update", "delete"] as const;
 /** The marks of a changefeed's feed: the last commit-ts applied, and the round that held it. */
 export const APPLIED = "commit-ts";
@@ -84,7 +86,8 @@ export async function* stepsOf(
       if (tag === TRANSACTION) {
         const commitTs = reader.bytes.readBigUInt64LE(reader.skip(8));
         const flags = reader.byte();
-        transaction = { commitTs, net: (flags & 1) > 0, snapshot: (flags & 2) > 0, late: (flags & 4) > 0 };
+        const { net, snapshot, late } = TransactionFlag;
+        transaction = { commitTs, net: (flags & net) > 0, snapshot: (flags & snapshot) > 0, late: (flags & late) > 0 };
       } else if (tag === DDL) {
         const ddl = ddls[reader.varint()] as MysqlPlan["ddls"][number];
         const commitTs = BigInt(ddl.commitTs);
@@ -105,8 +108,8 @@ export async function* stepsOf(
           transaction: transaction as Transaction,
           before,
           after,
-          partial: (flags & 1) > 0,
-          split: (flags & 2) > 0,
+          partial: (flags & RowFlag.partial) > 0,
+          split: (flags & RowFlag.split) > 0,
         });
       }
     }

@@ -14,7 +14,9 @@ import {
   LOAD,
   type MysqlPlan,
   type MysqlState,
+  RowFlag,
   TRANSACTION,
+  TransactionFlag,
 } from "./stored.ts";
 
 const BLOCK_BYTES = 1 << 20;
@@ -103,7 +105,7 @@ export class TransactionWriter implements RoundWriter<MysqlPlan, MysqlState> {
     if (transaction !== this.open) this.begin(transaction);
     out.byte(FIRST_ROW + KINDS.indexOf(kind));
     out.varint(tables.get(table) ?? tables.set(table, tables.size).size - 1);
-    out.byte(Number(partial) | (Number(split) << 1));
+    out.byte((partial ? RowFlag.partial : 0) | (split ? RowFlag.split : 0));
     writeRow(out, before);
     writeRow(out, after);
     if (out.length < BLOCK_BYTES) return;
@@ -119,6 +121,7 @@ export class TransactionWriter implements RoundWriter<MysqlPlan, MysqlState> {
     out.reserve(8);
     out.words.setBigUint64(out.length, transaction.commitTs, true);
     out.length += 8;
-    out.byte(Number(transaction.net) | (Number(transaction.snapshot) << 1) | (Number(transaction.late) << 2));
+    const { net, snapshot, late } = TransactionFlag;
+    out.byte((transaction.net ? net : 0) | (transaction.snapshot ? snapshot : 0) | (transaction.late ? late : 0));
   }
 }

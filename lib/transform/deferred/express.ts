@@ -21,7 +21,7 @@ const MISSES_FOR_EACH_SKIP = 16;
 
 /** The part of a sink's writer that takes finished lines. */
 export interface LineWriter {
-  /** It takes the lines of all tables together, in their order. They count as rows toward a drain, which lets it send. */
+  /** It takes the lines of all tables together, in their order, as it would take their rows. */
   readonly mixesTables?: boolean;
   /** Asked once for each version. */
   templateOf(table: TableVersion): LineTemplate | undefined;
@@ -124,6 +124,7 @@ export class Express {
     for (const { course, tally, withoutOldRow, firstTransaction, lastTransaction, start, end } of taken) {
       output.addTally(course.route.version, tally);
       if (tally.update > 0) beforeImages.update(course.route.basis.shape, withoutOldRow === 0);
+      // Such a writer feeds a server, and a drain lets the round before be sent meanwhile.
       if (writer.mixesTables) output.addUndrained(0, tally.insert + tally.update + tally.delete);
       if (written.has(start)) continue;
       written.add(start);
