@@ -2,6 +2,7 @@
 
 import { pMapIterable } from "p-map";
 import { damaged } from "../base/errors.ts";
+import { countWhile } from "../base/search.ts";
 import { OVERLAP, type SegmentInfo } from "../log/log.ts";
 import type { ChangeId } from "../log/logged-change.ts";
 import type { Segment } from "../log/segment.ts";
@@ -146,13 +147,7 @@ function isDue(arrivalMs: number, { throughMs, completeMs }: Due): boolean {
 /** Arrivals never fall within a segment, and most are due to their end. */
 function dueEnd(segment: Segment, from: number, due: Due): number {
   if (isDue(segment.arrivalMs(segment.count - 1), due)) return segment.count;
-  let [low, high] = [from, segment.count];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (isDue(segment.arrivalMs(middle), due)) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return from + countWhile(segment.count - from, (at) => isDue(segment.arrivalMs(from + at), due));
 }
 
 type IdRange = readonly [from: ChangeId, to: ChangeId];

@@ -1,4 +1,5 @@
 /** Stores that last as long as the process: for the simulation, and for runs that keep no state. */
+import { countWhile } from "../base/search.ts";
 import { bodyText, checkedKey, compareKeys } from "./keys.ts";
 import type { Item, ItemKey, ItemRange, ItemStore, ObjectStore } from "./stores.ts";
 
@@ -48,7 +49,7 @@ export function memoryItems(): ItemStore {
   const partitions = new Map<string, Item<string>[]>();
   const locate = ({ partition, sort }: ItemKey) => {
     const items = partitions.get(partition) ?? [];
-    const index = countWhile(items, (item) => compareKeys(item.sort, sort) < 0);
+    const index = countWhile(items.length, (at) => compareKeys((items[at] as ItemKey).sort, sort) < 0);
     return { items, index, found: items[index]?.sort === sort ? items[index] : undefined };
   };
   const parsed = <Body>(item: Item<string>): Item<Body> => ({ ...item, body: JSON.parse(item.body) });
@@ -60,7 +61,10 @@ export function memoryItems(): ItemStore {
     },
     async query<Body>(partition: string, { from = "", to, descending, limit = Infinity }: ItemRange = {}) {
       const { items, index: start } = locate({ partition, sort: from });
-      const end = countWhile(items, (item) => to === undefined || compareKeys(item.sort, to) <= 0);
+      const end = countWhile(
+        items.length,
+        (at) => to === undefined || compareKeys((items[at] as ItemKey).sort, to) <= 0,
+      );
       const chosen = descending
         ? items.slice(Math.max(start, end - limit), end).reverse()
         : items.slice(start, Math.min(end, start + limit));
@@ -82,15 +86,4 @@ export function memoryItems(): ItemStore {
       }
     },
   };
-}
-
-/** Binary search: `holds` is true of a leading run of the list, and of nothing after it. */
-function countWhile<T>(list: readonly T[], holds: (element: T) => boolean): number {
-  let low = 0;
-  for (let high = list.length; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if (holds(list[middle] as T)) low = middle + 1;
-    else high = middle;
-  }
-  return low;
 }

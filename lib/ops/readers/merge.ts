@@ -1,4 +1,5 @@
 /** Merges a lake's lanes and events by commit-ts, into groups of steps. */
+import { countWhile } from "../../base/search.ts";
 import type { RowEvent, Transaction } from "../../schema/events.ts";
 import type { Step } from "../../sinks/mysql/feed.ts";
 import type { LakeRow } from "./lake-row.ts";
@@ -66,11 +67,5 @@ export async function* merged(
 }
 
 function placeAmong(sorted: readonly Lane[], lane: Lane, compare: (a: Lane, b: Lane) => number): number {
-  let low = 0;
-  for (let high = sorted.length; low < high; ) {
-    const middle = (low + high) >>> 1;
-    if (compare(sorted[middle] as Lane, lane) < 0) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return countWhile(sorted.length, (at) => compare(sorted[at] as Lane, lane) < 0);
 }

@@ -1,4 +1,5 @@
 /** Places what has no position among the changes that have one: a snapshot goes after all that its read has seen. */
+import { countWhile } from "../../base/search.ts";
 import type { ChangeBatch, ChangeId, LoggedChange } from "../../log/logged-change.ts";
 import { Stretches } from "../../log/runs.ts";
 import type { Window } from "../../log/window.ts";
@@ -61,12 +62,7 @@ class Places {
   }
 
   private find(rank: Rank): number {
-    let [low, high] = [0, this.sorted.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (precedes(rank.readAt ? this.at(middle) : this.earliestFrom(middle), rank)) low = middle + 1;
-      else high = middle;
-    }
+    let low = countWhile(this.sorted.length, (at) => precedes(rank.readAt ? this.at(at) : this.earliestFrom(at), rank));
     // A read sees whole transactions.
     while (low > 0 && low < this.sorted.length && goTogether(this.at(low - 1), this.at(low))) low++;
     const last = low > 0 && !rank.readAt ? this.at(low - 1) : undefined;
