@@ -8,10 +8,10 @@ import type { Position } from "../model/position.ts";
 import type { CommitClock } from "../ordering/commit-clock.ts";
 import { isDistinctive, keysOf } from "../ordering/keys.ts";
 import type { Membership } from "../ordering/loads/assign.ts";
-import { isAtRest, noteRead, noteRow, restartBalance } from "../ordering/loads/contents.ts";
+import { isAtRest, noteRead, noteRow, partialReadOf, restartBalance } from "../ordering/loads/contents.ts";
 import type { LedgerEntry } from "../ordering/loads/ledger.ts";
 import type { Load } from "../ordering/loads/load.ts";
-import { CLOCK_SKEW_MS, compareOffsets, precedes } from "../ordering/loads/rank.ts";
+import { CLOCK_SKEW_MS, compareOffsets, mayComeAfter, precedes } from "../ordering/loads/rank.ts";
 import { type DdlEvent, DdlType } from "../schema/events.ts";
 import type { TableName } from "../schema/table.ts";
 import { semanticsOf } from "../sources/producers.ts";
@@ -118,6 +118,8 @@ export class Loading {
       loads.revision++;
     }
     if (!change.hasPosition) this.newestMs.set(entry, Math.max(change.commitMs, this.newestMs.get(entry) ?? 0));
+    if (change.commitMs > 0 && mayComeAfter(partialReadOf(entry), change) && this.isKeyless(change))
+      stale.mark(entry.table, "gap", CHANGED_MEANWHILE);
 
     const { load } = entry;
     if (!load || load.readAt) return;

@@ -1,16 +1,19 @@
 /** The tables in doubt when a statement comes after rows that were read once it had run. */
+import { isDeepStrictEqual } from "node:util";
 import type { LoggedChange } from "../log/logged-change.ts";
 import type { Doubt } from "../ordering/late/doubts.ts";
+import { partialReadOf } from "../ordering/loads/contents.ts";
 import type { Load } from "../ordering/loads/load.ts";
-import { CLOCK_SKEW_MS, mayHaveSeen } from "../ordering/loads/rank.ts";
+import { CLOCK_SKEW_MS, mayComeAfter, mayHaveSeen } from "../ordering/loads/rank.ts";
 import { reachOf } from "../schema/ddl/reach.ts";
 import { DdlType, type TableDdl } from "../schema/events.ts";
 import { columnFinder, type TableName } from "../schema/table.ts";
+import { staysTheSame } from "./ddl/harmless.ts";
 import type { Tables } from "./tables.ts";
 
 /** Ask before the ledger and the sink follow the effect. */
 export async function overtakenByLoads(tables: Tables, statement: LoggedChange, effect: TableDdl): Promise<Doubt[]> {
-  const { type, subject, renamedFrom, renamedColumns, before } = effect;
+  const { type, subject, renamedFrom, before } = effect;
   if (!statement.hasPosition || type === DdlType.createTable) return [];
   const recentLoadOf = (table: TableName): Load | undefined => {
     const { load } = tables.loads.of(table);
@@ -36,11 +39,37 @@ export async function overtakenByLoads(tables: Tables, statement: LoggedChange, 
   }
 
   const load = recentLoadOf(subject);
-  if (!load) return [];
   const doubts = [{ table: subject, isAtSource: renamedFrom !== undefined }];
-  if (load.readAt) return wasReadSince(subject) ? doubts : [];
-  if (renamedFrom) return tables.isPublished(subject) || wasReadSince(subject) ? doubts : [];
-  if (renamedColumns && wasReadSince(subject)) return doubts;
+  if (load?.readAt && wasReadSince(subject)) return doubts;
+  const isUnplaced = load !== undefined && !load.readAt;
+  if (renamedFrom) return isUnplaced && (tables.isPublished(subject) || wasReadSince(subject)) ? doubts : [];
+
+  const entry = tables.loads.of(subject);
+  const partialRead = partialReadOf(entry);
+  const wasPartlyReadSince = mayComeAfter(partialRead, statement);
+  if (wasPartlyReadSince && partialRead.readAt) return doubts;
+  const mayBeSeen = wasPartlyReadSince || wasReadSince(subject);
+  if (!mayBeSeen && !isUnplaced) return [];
   const { subjects } = await reachOf(statement.ddl());
-  return subjects.some(({ newColumns }) => newColumns.some(columnFinder(before?.columns ?? []))) ? doubts : [];
+  if (subjects.some(({ newColumns }) => newColumns.some(columnFinder(before?.columns ?? [])))) return doubts;
+  if (!mayBeSeen) return [];
+  // An older statement may have taken the column from the catalog since the read brought it.
+  const wasRead = columnFinder((entry.lastRead?.columns ?? []).map((name) => ({ name })));
+  return changesValues(effect) || subjects.some(({ givenNames }) => givenNames.some(wasRead)) ? doubts : [];
+}
+
+/** A snapshot's CREATE gives the catalog the new columns, so the ALTER seems to change nothing. A replica has the old ones. */
+export async function mayBeForeseen(statement: LoggedChange, { subject, before, after }: TableDdl): Promise<boolean> {
+  if (!isDeepStrictEqual(before?.columns, after?.columns)) return false;
+  return (await reachOf(statement.ddl())).rewrites({ database: subject.database, table: subject.name });
+}
+
+/** Whether rows that were read after it end up wrong, if they are written before it runs. */
+function changesValues({ before, after, renamedColumns, replacedColumns }: TableDdl): boolean {
+  if (renamedColumns || replacedColumns) return true;
+  const find = columnFinder(before?.columns ?? []);
+  return (after?.columns ?? []).some((column) => {
+    const old = find(column.name);
+    return old !== undefined && !staysTheSame(old, column);
+  });
 }

@@ -12,7 +12,7 @@ import { applyDdl } from "./ddl/apply.ts";
 import type { DdlContext, Staleness } from "./ddl/context.ts";
 import { dropOf } from "./ddl/events.ts";
 import { isHarmless } from "./ddl/harmless.ts";
-import { overtakenByLoads } from "./overtaken.ts";
+import { mayBeForeseen, overtakenByLoads } from "./overtaken.ts";
 import type { PipelineParts } from "./pipeline-parts.ts";
 import type { Tables } from "./tables.ts";
 import { awaitRows } from "./unread-tables.ts";
@@ -45,7 +45,8 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
     if (effect.type === DdlType.truncateTable && loading.covers(change, effect.subject)) continue;
     const mayBePassed = isHarmless(effect);
     if (mayBePassed && change.position) tables.loads.noteHarmless(effect.subject, change.position);
-    const overtaken = mayBePassed ? [] : await overtakenByLoads(tables, change, effect);
+    const isInert = mayBePassed && !(parts.sink.runsDdl && (await mayBeForeseen(change, effect)));
+    const overtaken = isInert ? [] : await overtakenByLoads(tables, change, effect);
     const wiped = await wipedReads(tables, change, effect);
     const isSwappedIn = takesOverUnseen(tables, effect);
     loading.beforeDdl(effect);

@@ -5,7 +5,7 @@
 import type { LoggedChange } from "../log/logged-change.ts";
 import type { Doubt } from "../ordering/late/doubts.ts";
 import type { LedgerEntry } from "../ordering/loads/ledger.ts";
-import { CLOCK_SKEW_MS, mayHaveSeen, type Rank } from "../ordering/loads/rank.ts";
+import { mayComeAfter } from "../ordering/loads/rank.ts";
 import { reachOf } from "../schema/ddl/reach.ts";
 import { DdlType, type TableDdl } from "../schema/events.ts";
 import type { TableName } from "../schema/table.ts";
@@ -45,8 +45,4 @@ async function exchangedBack({ loads }: Tables, statement: LoggedChange): Promis
   const wasRead = ({ lastRead, load }: LedgerEntry) =>
     mayComeAfter(lastRead, statement) || (load?.readAt && load.told && mayComeAfter(load, statement));
   return both.some(wasRead) ? both.map(({ table }) => table) : [];
-}
-
-function mayComeAfter(read: Rank | undefined, statement: LoggedChange): read is Rank {
-  return read !== undefined && statement.commitMs <= read.startMs + CLOCK_SKEW_MS && mayHaveSeen(read, statement);
 }

@@ -7,7 +7,7 @@ import type { Catalog } from "../../schema/catalog.ts";
 import { semanticsOf } from "../../sources/producers.ts";
 import { keysOf } from "../keys.ts";
 import type { LedgerEntry } from "./ledger.ts";
-import type { Rank } from "./rank.ts";
+import { compareOffsets, type Rank } from "./rank.ts";
 
 /** While a balance is kept, each round that changes the table stores the ledger. */
 const MAX_BALANCED_CHANGES = 1000;
@@ -36,9 +36,17 @@ export function noteRow(entry: LedgerEntry, change: LoggedChange, catalog: Catal
 /** For a row of a snapshot. Says whether the entry has changed. */
 export function noteRead(entry: LedgerEntry, row: LoggedChange, { readAt }: Rank): boolean {
   const { readMs } = row.load as LoadPart;
-  if (readMs <= (entry.lastRead?.startMs ?? 0)) return false;
-  entry.lastRead = { readAt, startMs: readMs, arrivalMs: row.firstArrivalMs };
+  const { startMs: lastMs = 0, readAt: lastAt } = entry.lastRead ?? {};
+  const isHigher = readAt !== undefined && lastAt !== undefined && compareOffsets(readAt, lastAt) > 0;
+  if (readMs <= lastMs && !isHigher) return false;
+  const columns = readAt ? undefined : row.shape.columns.map(({ name }) => name);
+  entry.lastRead = { readAt, startMs: Math.max(readMs, lastMs), arrivalMs: row.firstArrivalMs, columns };
   return true;
+}
+
+/** The newest read, if the table holds rows that belong to no whole load. */
+export function partialReadOf({ partlyReadMs, lastRead }: LedgerEntry): Rank | undefined {
+  return partlyReadMs === undefined ? undefined : lastRead;
 }
 
 /** No row can change what `noteRow` keeps. */

@@ -45,6 +45,11 @@ export function mayHaveSeen(rank: Rank, change: Stamp): boolean {
   return rank.readAt ? precedes(change, rank) : mayBeOlder(change, rank.startMs);
 }
 
+/** The same for a read that is long past, whose position may be that of another server. */
+export function mayComeAfter(read: Rank | undefined, change: Stamp): read is Rank {
+  return read !== undefined && change.commitMs <= read.startMs + CLOCK_SKEW_MS && mayHaveSeen(read, change);
+}
+
 /** Whether a change is no later than a read, if the two clocks agree. Either may count whole seconds. */
 export function mayBeOlder({ commitMs }: Pick<Stamp, "commitMs">, readMs: number): boolean {
   return Math.floor(commitMs / 1000) * 1000 <= readMs;

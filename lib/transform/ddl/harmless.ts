@@ -31,7 +31,7 @@ export function isHarmless({ type, sql, before, after, renamedColumns, replacedC
 }
 
 /** A producer must also spell its values alike, since a row may be read under the other definition. */
-function staysTheSame(old: Column | undefined, column: Column): boolean {
+export function staysTheSame(old: Column | undefined, column: Column): boolean {
   if (!old || (old.nullable && !column.nullable) || (column.autoIncrement && !old.autoIncrement)) return false;
   if (old.generated || column.generated) return isDeepStrictEqual(old, column);
   if (isDeepStrictEqual([old.type, old.charset], [column.type, column.charset])) return true;
