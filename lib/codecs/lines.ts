@@ -37,14 +37,14 @@ export function forEachKind(text: Buffer): ForEachKind {
   return { insert: text, update: text, delete: text };
 }
 
-/** For lines that end in a row as `writeRow` writes it, after fields in the `leading` styles. */
+/** For lines that end in a row as `writeRow` writes it, after the `leading` fields. */
 export function packedTemplate(
   { columns }: TableVersion,
   frame: Pick<LineTemplate, "openings" | "closings">,
-  leading: readonly number[] = [],
+  leading: readonly TemplateField[] = [],
 ): LineTemplate {
   const cells = columns.map((_, cell) => ({ style: PACKED, cell }));
-  const fields = [...[...leading, ROW_LENGTH].map((style) => ({ style })), ...cells];
+  const fields = [...leading, { style: ROW_LENGTH }, ...cells];
   return { ...frame, fields, delimiter: NO_TEXT, nullMarker: NO_TEXT };
 }
 

@@ -4,13 +4,22 @@ import { ByteReader, ByteWriter } from "../../base/bytes.ts";
 import type { Row } from "../../model/row.ts";
 import { readRow, writeRow } from "../../model/row-bytes.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
-import { type Field, fieldOf, type LakeType, META_FIELDS, UNFIT_FIELD, withFields } from "../../schema/lake-types.ts";
+import {
+  type Field,
+  fieldOf,
+  type LakeType,
+  lakeTypeOf,
+  META_FIELDS,
+  UNFIT_FIELD,
+  withFields,
+} from "../../schema/lake-types.ts";
 import { COMMIT_TS_BYTES, SEQ_BYTES } from "../field-styles.ts";
 import { OPERATION_LETTERS } from "../hive.ts";
 import { forEachKind, type LineTemplate, NO_TEXT, packedTemplate } from "../lines.ts";
 import type { Compression } from "./chunk.ts";
 import { ColumnValues } from "./column-values.ts";
 import { parquetType } from "./columns.ts";
+import { NumberRanges } from "./ranges.ts";
 import { type CellColumn, RowColumns } from "./row-columns.ts";
 import { GROUP_CELLS, ParquetWriter } from "./writer.ts";
 
@@ -29,8 +38,15 @@ const LETTERS = {
   delete: Buffer.from(OPERATION_LETTERS.delete),
 };
 
+export const PARQUET_RANGES = new NumberRanges(lakeTypeOf);
+
 export function parquetTemplate(table: TableVersion): LineTemplate {
-  return packedTemplate(table, { openings: LETTERS, closings: forEachKind(NO_TEXT) }, [COMMIT_TS_BYTES, SEQ_BYTES]);
+  const frame = { openings: LETTERS, closings: forEachKind(NO_TEXT) };
+  return packedTemplate(table, frame, [
+    ...PARQUET_RANGES.guards(table),
+    { style: COMMIT_TS_BYTES },
+    { style: SEQ_BYTES },
+  ]);
 }
 
 export class ParquetFile {

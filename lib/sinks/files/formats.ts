@@ -3,7 +3,7 @@ import type { MessageCodec } from "../../codecs/codec.ts";
 import { csvEncoders } from "../../codecs/csv/encoder.ts";
 import { csvTemplates } from "../../codecs/csv/template.ts";
 import { messageCodec } from "../../codecs/open.ts";
-import type { TableVersion } from "../../schema/events.ts";
+import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import type { Field } from "../../schema/lake-types.ts";
 import type { LineWriter } from "../../transform/deferred/express.ts";
 import { canSplit, splitUpdate } from "../../transform/split.ts";
@@ -16,6 +16,8 @@ export interface FileFormat {
   /** `fields` is given by the hive layout, where files of many table versions must fit one table. */
   builders(table: TableVersion, fields?: readonly Field[]): () => FileBuilder;
   readonly codec?: MessageCodec;
+  /** Throws a `Refusal` for a row that the format cannot hold, before any of it is written. */
+  check?(event: RowEvent): void;
   /** Set where lines can follow a template. */
   readonly templateOf?: LineWriter["templateOf"] | undefined;
 }
@@ -50,7 +52,7 @@ function splitting(file: FileBuilder): FileBuilder {
 async function openProtocol(config: FileSinkConfig, { nowMs, addPart }: NewShare): Promise<FileFormat> {
   const { protocol, compression, terminator } = config;
   if (protocol === "parquet") {
-    const { ParquetFile, parquetTemplate } = await import("../../codecs/parquet/file.ts");
+    const { PARQUET_RANGES, ParquetFile, parquetTemplate } = await import("../../codecs/parquet/file.ts");
     const open = (table: TableVersion, fields: readonly Field[] | undefined): FileBuilder => {
       const file = new ParquetFile(table, fields, compression);
       return {
@@ -64,7 +66,11 @@ async function openProtocol(config: FileSinkConfig, { nowMs, addPart }: NewShare
         finish: () => [addPart(file.encode())],
       };
     };
-    return { templateOf: parquetTemplate, builders: (table, fields) => () => open(table, fields) };
+    return {
+      templateOf: parquetTemplate,
+      check: (event) => PARQUET_RANGES.check(event),
+      builders: (table, fields) => () => open(table, fields),
+    };
   }
   const codec = protocol === "csv" ? undefined : await messageCodec({ ...config, protocol }, nowMs);
   const hive = config.layout === "hive" ? await import("../../codecs/hive.ts") : undefined;

@@ -30,14 +30,16 @@ export class RowFiles {
   readonly lineWriter: LineWriter | undefined;
   private readonly layout: RowLayout;
   private readonly config: FileSinkConfig;
+  private readonly check: FileFormat["check"];
   private readonly byVersion = new QuickMap<TableVersion, Writing>();
   private readonly byName = new Map<string, Writing>();
   private readonly folders = new Map<string, PlannedFolder>();
   private bufferedBytes = 0;
 
-  constructor(layout: RowLayout, config: FileSinkConfig, { templateOf }: FileFormat) {
+  constructor(layout: RowLayout, config: FileSinkConfig, { templateOf, check }: FileFormat) {
     this.layout = layout;
     this.config = config;
+    this.check = check;
     this.lineWriter = templateOf && {
       templateOf: (table) => (fitsPath(table.table, config) ? templateOf(table) : undefined),
       roomFor: (table) => this.roomFor(table),
@@ -46,6 +48,7 @@ export class RowFiles {
   }
 
   row(event: RowEvent, seq: number): void {
+    this.check?.(event);
     const { transaction } = event;
     const writing = this.byVersion.get(event.table) ?? this.begin(event.table, transaction.commitTs);
     const size = writing.file?.size ?? 0;

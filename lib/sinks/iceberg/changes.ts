@@ -4,6 +4,7 @@ import { forEachKind, type LineTemplate, NO_TEXT, packedTemplate } from "../../c
 import { ABSENT, Cells, type Row, RowBuilder } from "../../model/row.ts";
 import { readRow, writeRow } from "../../model/row-bytes.ts";
 import type { TableVersion } from "../../schema/events.ts";
+import { ICEBERG_RANGES } from "./values.ts";
 
 export interface Change {
   /** The row to remove. In a table with a key, it is left out where `after` has the same key. */
@@ -27,7 +28,7 @@ const FRAME = {
 
 /** What `writeChange` writes for whole rows that keep their key. Without a key, an update needs both of its rows. */
 export function changeTemplate(table: TableVersion): LineTemplate | undefined {
-  return table.keyCells.length > 0 ? packedTemplate(table, FRAME) : undefined;
+  return table.keyCells.length > 0 ? packedTemplate(table, FRAME, ICEBERG_RANGES.guards(table)) : undefined;
 }
 
 /** Those that start within the first `limit` bytes. */

@@ -1,5 +1,6 @@
 /** The Iceberg type of each MySQL type, and its values to and from canonical text. */
 import { parquetType } from "../../codecs/parquet/columns.ts";
+import { NumberRanges } from "../../codecs/parquet/ranges.ts";
 import type { IcebergType, Value } from "../../iceberg/types.ts";
 import type { ColumnType } from "../../model/column-type.ts";
 import { type LakeType, lakeTypeOf } from "../../schema/lake-types.ts";
@@ -40,6 +41,8 @@ export function carrierOf(type: ColumnType): LakeType {
   const stored = icebergTypeOf(type);
   return CARRIERS[stored] ?? (stored as LakeType);
 }
+
+export const ICEBERG_RANGES = new NumberRanges(carrierOf);
 
 export interface ValueCodec {
   /** `undefined` for a value that the type cannot hold, such as a zero date. */

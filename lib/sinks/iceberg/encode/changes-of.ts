@@ -5,11 +5,13 @@ import { type Row, RowBuilder } from "../../../model/row.ts";
 import type { RowEvent } from "../../../schema/events.ts";
 import { qualifiedName } from "../../../schema/table.ts";
 import { type Change, completed, hasCells, sameCells } from "../changes.ts";
+import { ICEBERG_RANGES } from "../values.ts";
 
 const builder = new RowBuilder();
 
-/** Throws a `Refusal` for an event that does not say which row it means. */
+/** Throws a `Refusal` for an event that does not say which row it means, or whose numbers the table cannot hold. */
 export function changeOf(event: RowEvent): Change {
+  ICEBERG_RANGES.check(event);
   const { kind, table, partial } = event;
   const { keyCells } = table;
   let { before, after } = event;
