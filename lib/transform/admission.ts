@@ -7,7 +7,9 @@ import type { Verdicts } from "../ordering/late/judge.ts";
 import type { Verdict } from "../ordering/late/verdict.ts";
 import { Resends } from "../ordering/resends.ts";
 import type { Transaction } from "../schema/events.ts";
+import { isAlike } from "../schema/table.ts";
 import { semanticsOf } from "../sources/producers.ts";
+import { markCrossed } from "./crossed.ts";
 import type { Cascades } from "./ddl/cascades.ts";
 import { noteCreatable } from "./ddl/replica-paths.ts";
 import { isPlain } from "./deferred/deferral.ts";
@@ -70,7 +72,10 @@ export class Admission {
       counts.filtered += rows.length;
       return undefined;
     }
-    if (rows.length < all.length) this.followLoaded(all);
+    if (rows.length < all.length) {
+      this.followLoaded(all);
+      if (verdicts) this.markMoved(all, verdicts);
+    }
     if (rows.length === 0) return undefined;
 
     for (let at = 0; at < rows.length; at++) this.learn(changes.at(rows[at] as ChangeId));
@@ -124,6 +129,19 @@ export class Admission {
       const next = loaded[at + 1];
       if (change.kind !== "insert" && this.cascades.concerns(change.shape))
         this.cascades.follow(change, next && isKeyChange(change, next) ? next : change, false);
+    }
+  }
+
+  /** A load of a name stands in for that name's older rows, but not where their table has since been renamed. */
+  private markMoved(rows: readonly ChangeId[], verdicts: Verdicts): void {
+    const { loading, routes, tables } = this.parts;
+    for (const id of rows) {
+      const verdict = verdicts.get(id);
+      if (!verdict?.tablesInDoubt || verdict.hasCopy || !routes.includes(verdict.change.shape)) continue;
+      if (!verdict.membership?.obsolete && !loading.covers(verdict.change)) continue;
+      const { database, table: name } = verdict.change.shape;
+      const others = verdict.tablesInDoubt.filter(({ table }) => !isAlike(table, { database, name }));
+      markCrossed(tables, others);
     }
   }
 

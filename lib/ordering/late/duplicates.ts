@@ -48,6 +48,7 @@ export class Duplicates {
   private found(verdict: Verdict | undefined): void {
     if (!verdict) return;
     const { change, membership } = verdict;
+    verdict.hasCopy = true;
     const isSure = membership?.isRepeat === true || isDistinctive(this.catalog, change);
     verdict.duplicate ||= (change.hasPosition || change.isSnapshot) && isSure;
   }

@@ -17,6 +17,8 @@ export class Verdict {
   /** For a part of a snapshot. */
   readonly membership: Membership | undefined;
   duplicate: boolean;
+  /** An equal change was read before it. */
+  hasCopy = false;
   /** It equals a delivered change, but its table could have had both. */
   mayBeResend = false;
   /** A newer change, already delivered, has made it wrong to remove the old image, or to write the new one. */
