@@ -74,7 +74,7 @@ export class Loading {
     if (!change.isRow) return;
     const isLoose = !load && !isDuplicate && !change.isRedriven;
     if (load && !isDuplicate && noteRow(entry, change, this.tables.catalog)) loads.revision++;
-    if (!load?.readAt && !isDuplicate && noteRead(entry, change, rank)) loads.revision++;
+    if (!load?.readAt && !isDuplicate && noteRead(entry, change, rank, this.tables.catalog)) loads.revision++;
     if (isLoose) this.addPartly(entry, change);
     if (entry.loaded && !entry.awaitedAt && (entry.mayBeMidLoad || !isLoose)) return;
     entry.loaded = true;

@@ -32,6 +32,10 @@ export async function overtakenByLoads(tables: Tables, statement: LoggedChange, 
     const dropped = type === DdlType.dropTable ? [subject] : inDatabase().map(({ table }) => table);
     return dropped.filter((table) => recentLoadOf(table)?.readAt && wasReadSince(table)).map(stillThere);
   }
+  const lastRead = renamedFrom && tables.loads.of(renamedFrom).lastRead;
+  // The columns that the read has added may be those of the next table of that name.
+  if (lastRead?.hasWidened && !lastRead.isGone && mayComeAfter(lastRead, statement))
+    return [{ ...stillThere(subject), isMisdefined: true }];
   if (renamedFrom && wasReadSince(renamedFrom)) {
     if (!recentLoadOf(renamedFrom)?.readAt) return [stillThere(subject)];
     // What moves is the table that has since taken the old name, with its columns.

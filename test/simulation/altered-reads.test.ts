@@ -57,6 +57,12 @@ describe.each([
     expect(await marksAfter(create(), read({ ...ROW, c: 30 }), [added])).toEqual(MARKED);
   });
 
+  test("a renamed table keeps its mark for a column that the read of its successor has brought", async () => {
+    const moved = ["RENAME TABLE t TO old", "TRUNCATE old"].map((sql, number) => statement(sql, BEFORE, number));
+    expect(await marksAfter(create(), read({ ...ROW, c: 30 }), moved)).toEqual(["shop.old definition"]);
+    expect(await marksAfter(create(), read(ROW), moved)).toEqual([]);
+  });
+
   test.each(["ADD INDEX (a)", "MODIFY b BIGINT"])("%s leaves the rows as they are", async (clause) => {
     expect(await marksAfter(create(), read(ROW), [statement(`ALTER TABLE t ${clause}`, BEFORE, 0)])).toEqual([]);
   });

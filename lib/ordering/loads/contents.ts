@@ -4,6 +4,7 @@ import type { LoggedChange } from "../../log/logged-change.ts";
 import type { LoadPart, Shape } from "../../model/change.ts";
 import { type Row, unpackRow } from "../../model/row.ts";
 import type { Catalog } from "../../schema/catalog.ts";
+import { columnFinder } from "../../schema/table.ts";
 import { semanticsOf } from "../../sources/producers.ts";
 import { keysOf } from "../keys.ts";
 import type { LedgerEntry } from "./ledger.ts";
@@ -34,14 +35,21 @@ export function noteRow(entry: LedgerEntry, change: LoggedChange, catalog: Catal
 }
 
 /** For a row of a snapshot. Says whether the entry has changed. */
-export function noteRead(entry: LedgerEntry, row: LoggedChange, { readAt }: Rank): boolean {
+export function noteRead(entry: LedgerEntry, row: LoggedChange, { readAt }: Rank, catalog: Catalog): boolean {
   const { readMs } = row.load as LoadPart;
   const { startMs: lastMs = 0, readAt: lastAt } = entry.lastRead ?? {};
   const isHigher = readAt !== undefined && lastAt !== undefined && compareOffsets(readAt, lastAt) > 0;
   if (readMs <= lastMs && !isHigher) return false;
   const columns = readAt ? undefined : row.shape.columns.map(({ name }) => name);
-  entry.lastRead = { readAt, startMs: Math.max(readMs, lastMs), arrivalMs: row.firstArrivalMs, columns };
+  const hasWidened = (entry.lastRead?.hasWidened && !entry.lastRead.isGone) || widens(row.shape, catalog) || undefined;
+  entry.lastRead = { readAt, startMs: Math.max(readMs, lastMs), arrivalMs: row.firstArrivalMs, columns, hasWidened };
   return true;
+}
+
+function widens({ database, table, columns }: Shape, catalog: Catalog): boolean {
+  const known = catalog.get(database, table)?.columns;
+  const isKnown = known && columnFinder(known);
+  return isKnown !== undefined && !columns.every(({ name }) => isKnown(name));
 }
 
 /** The newest read, if the table holds rows that belong to no whole load. */

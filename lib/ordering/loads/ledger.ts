@@ -43,6 +43,8 @@ export interface LedgerEntry {
 export interface LastRead extends Rank {
   /** A statement has since emptied the table, or taken its name. */
   isGone?: boolean;
+  /** A read has shown a column that the table was not known to have. */
+  readonly hasWidened?: true | undefined;
   /** Kept where it has no position: they can show that a statement was seen. */
   readonly columns?: readonly string[] | undefined;
 }
