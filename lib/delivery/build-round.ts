@@ -13,6 +13,7 @@ import { Loading } from "../transform/loading.ts";
 import { Output, type Tally } from "../transform/output.ts";
 import { Pipeline } from "../transform/pipeline.ts";
 import { Rejections } from "../transform/rejections.ts";
+import { Replay } from "../transform/replay.ts";
 import { openRouter } from "../transform/routing/router.ts";
 import { SequencedPipeline } from "../transform/sequenced/pipeline.ts";
 import { splitRule } from "../transform/split.ts";
@@ -113,6 +114,7 @@ async function fillDraft(draft: RoundDraft, start: RoundStart, reading: Reading,
     deferral,
     rejections,
     loading,
+    replay: new Replay(tables, isReplay && sink.runsDdl ? thresholdTs : undefined),
     continuity,
     sink,
     counts,

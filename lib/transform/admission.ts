@@ -152,6 +152,8 @@ export class Admission {
     const known = isOutdated(verdict) ? undefined : routes.learn(shape);
     if (known && sink.createsTables) noteCreatable(tables, known);
     if (known && !verdict) markUnseenColumns(this.parts, known);
+    const isAdded = !change.isSnapshot || !verdict?.membership?.load;
+    if (isAdded && routes.includes(shape)) this.parts.replay.row(change);
     if (change.isSnapshot) return;
     if (!loading.scans.isIdle)
       loading.scans.seekRequest(change, { isLate: !!this.verdicts, toReplica: sink.runsDdl === true });

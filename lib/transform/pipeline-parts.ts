@@ -5,6 +5,7 @@ import type { Epoch } from "../ordering/epoch.ts";
 import type { Continuity } from "./continuity.ts";
 import type { Deferral } from "./deferred/deferral.ts";
 import type { Loading } from "./loading.ts";
+import type { Replay } from "./replay.ts";
 import type { Routes } from "./routes.ts";
 import type { Router } from "./routing/router.ts";
 import type { RowParts } from "./rows.ts";
@@ -21,6 +22,7 @@ export interface PipelineParts extends RowParts {
   /** Left out where there is one lane, and the sink takes its rows one by one. */
   readonly deferral: Deferral | undefined;
   readonly loading: Loading;
+  readonly replay: Replay;
   readonly continuity: Continuity;
   readonly log: Log;
 }

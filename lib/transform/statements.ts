@@ -66,6 +66,7 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
     }
   }
   markCrossed(tables, verdict?.tablesInDoubt ?? []);
+  await parts.replay.statement(change, effects);
 }
 
 /** Not IF NOT EXISTS, where the table does. */

@@ -46,6 +46,11 @@ export async function followDefinition(parts: SequencedParts, followed: Followed
   if (!ddl.snapshot) for (const outcome of outcomes) await statement(step, outcome);
   else if (named.name !== "") await description(step, named, before, outcomes);
   else if (isNewDatabase) for (const outcome of outcomes) if ("sql" in outcome) await step.emit(outcome);
+  if (isDue)
+    await parts.replay.statement(
+      change,
+      outcomes.filter((one) => "sql" in one && followed.isFollowed(one.subject)),
+    );
   // Capture names a table that it has found gone, and an event filter may have left its DROP out.
   if (named.name !== "" && !catalog.entry(named)) followed.remove(named);
 }

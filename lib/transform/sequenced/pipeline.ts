@@ -68,6 +68,7 @@ export class SequencedPipeline {
       const change = changes.at(list[at] as ChangeId);
       const isTaken = this.followed.takes(change.shape);
       if (!isTaken) counts.filtered++;
+      else if (!change.isSnapshot) this.parts.replay.row(change);
       const isDelivered =
         isTaken &&
         (deferral
