@@ -27,15 +27,13 @@ export function kernelRows(take: (event: RowEvent) => void): LineWriter {
       return head;
     };
     const openings = { insert: opening("insert"), update: opening("update"), delete: opening("delete") };
-    const template = packedTemplate(table, { openings, closings: forEachKind(NO_TEXT) });
-    const leading = [
+    return packedTemplate(table, { openings, closings: forEachKind(NO_TEXT) }, [
       // A line does not say which rows are halves, and a replica must have them joined.
       { style: TRAITS, number: Trait.halves },
       { style: COMMIT_TS_BYTES },
       { style: OLD_ROW_LENGTH },
       ...table.columns.map((_, cell) => ({ style: OLD_PACKED, cell })),
-    ];
-    return { ...template, fields: [...leading, ...template.fields] };
+    ]);
   }
 
   function read(lines: Buffer): void {

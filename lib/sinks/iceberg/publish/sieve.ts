@@ -1,5 +1,7 @@
 /** The values that are looked for in one column. */
+
 import { hashBytes } from "../../../base/hash.ts";
+import { countWhile } from "../../../base/search.ts";
 import type { Bounds } from "../../../iceberg/bounds.ts";
 import type { Vector } from "../../../iceberg/parquet/pages.ts";
 import { compareValues, type Field, type Value } from "../../../iceberg/types.ts";
@@ -72,11 +74,5 @@ function digestOf(value: Value): number {
 }
 
 function firstAtLeast(sorted: readonly Value[], value: Value): number {
-  let [low, high] = [0, sorted.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if (compareValues(sorted[middle] as Value, value) < 0) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return countWhile(sorted.length, (at) => compareValues(sorted[at] as Value, value) < 0);
 }

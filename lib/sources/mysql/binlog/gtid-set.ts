@@ -1,4 +1,5 @@
 import { ByteWriter } from "../../../base/bytes.ts";
+import { countWhile } from "../../../base/search.ts";
 
 const UUID = /^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/;
 const TAG = /^[a-z_]\w{0,31}$/;
@@ -136,11 +137,5 @@ export class GtidSet {
 
 /** The index of the first interval that ends at or after `number`. */
 function firstReaching(intervals: readonly Interval[], number: bigint): number {
-  let [low, high] = [0, intervals.length];
-  while (low < high) {
-    const middle = (low + high) >>> 1;
-    if ((intervals[middle] as Interval)[1] < number) low = middle + 1;
-    else high = middle;
-  }
-  return low;
+  return countWhile(intervals.length, (at) => (intervals[at] as Interval)[1] < number);
 }
