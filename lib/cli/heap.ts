@@ -7,36 +7,32 @@ import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from "n
 const CHECK_EVERY_MS = 20;
 /** It doubles once more from below this, to Node 20's size. Node 24 would go on to 128 MB, and be no faster. */
 const YOUNG_BYTES = 20 << 20;
-/** Below this size of the process, dead buffers may wait. A small container has less room. */
+/** Below this size of the process, V8 collects when it likes. A small container has less room. */
 const ROOMY_BYTES = Math.min(280 << 20, (process.constrainedMemory() || Infinity) / 3);
 const GARBAGE_BYTES = 24 << 20;
 /** V8 starts to collect when buffers have grown by this much. */
 const PRESSURE_BYTES = 64 << 20;
-/** Node 24 can be told not to. Another might not know the flag, and would say so on standard error. */
-const CAN_IGNORE_PRESSURE = process.versions.node.startsWith("24.");
 
 export function keepHeapSmall(): void {
-  const setGrowth = flagSetter("semi-space-growth-factor", 2);
-  const ignorePressure = flagSetter("external-memory-accounted-in-global-limit", false);
+  let mayGrow = true;
   /** The least that has been in use since the last collection here. */
   let leastBytes = 0;
 
   function check(): void {
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space");
-    setGrowth((young?.space_size ?? 0) < YOUNG_BYTES ? 2 : 1);
-    const isRoomy = residentBytes() < ROOMY_BYTES;
-    if (CAN_IGNORE_PRESSURE) ignorePressure(isRoomy);
+    const isSmall = (young?.space_size ?? 0) < YOUNG_BYTES;
+    if (isSmall !== mayGrow) setFlagsFromString(`--semi-space-growth-factor=${isSmall ? 2 : 1}`);
+    mayGrow = isSmall;
 
     const { used_heap_size, external_memory } = getHeapStatistics();
     const oldBytes = used_heap_size - (young?.space_used_size ?? 0);
     leastBytes = Math.min(leastBytes, oldBytes + external_memory);
     // A collection takes time by the size of the heap, so a large heap gets few.
     const hasGrown = oldBytes + external_memory - leastBytes > Math.max(GARBAGE_BYTES, oldBytes / 3);
-    if (isRoomy || !hasGrown) return;
+    if (!hasGrown || residentBytes() < ROOMY_BYTES) return;
     askForCollection();
     leastBytes = oldBytes + external_memory + PRESSURE_BYTES;
   }
-  check();
   setInterval(check, CHECK_EVERY_MS).unref();
 }
 
@@ -47,15 +43,6 @@ function residentBytes(): number {
   } catch {
     return Infinity;
   }
-}
-
-function flagSetter(name: string, initial: number | boolean) {
-  let current = initial;
-  return (value: number | boolean): void => {
-    if (value === current) return;
-    current = value;
-    setFlagsFromString(typeof value === "number" ? `--${name}=${value}` : `--${value ? "" : "no-"}${name}`);
-  };
 }
 
 /**

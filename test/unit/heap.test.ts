@@ -40,19 +40,6 @@ test("a large process is collected often, and never by force, which would cost i
   expect(trace).not.toContain("testing");
 });
 
-const FEW_BUFFERS = `
-  import { keepHeapSmall } from ${JSON.stringify(new URL("../../lib/cli/heap.ts", import.meta.url))};
-  keepHeapSmall();
-  const kept = Array.from({ length: 16 }, () => Buffer.alloc(8 << 20, 1));
-  await new Promise((resolve) => setTimeout(resolve, 200, kept));
-`;
-
-test("a small process is not collected for its buffers, and V8 knows each flag that it is given", () => {
-  const { stdout, stderr } = spawnSync(process.execPath, ["--trace-gc", "--input-type=module", "-e", FEW_BUFFERS]);
-  expect(String(stderr)).toBe("");
-  if (process.version.startsWith("v24.")) expect(String(stdout)).not.toContain("Mark-Compact");
-});
-
 const NO_DESCRIPTORS = `
   import { openSync } from "node:fs";
   import { keepHeapSmall } from ${JSON.stringify(new URL("../../lib/cli/heap.ts", import.meta.url))};
@@ -60,7 +47,11 @@ const NO_DESCRIPTORS = `
   try {
     for (;;) openSync("/dev/null", "r");
   } catch {}
-  await new Promise((resolve) => setTimeout(resolve, 100));
+  const kept = [];
+  for (let turn = 0; turn < 5; turn++) {
+    kept.push(Buffer.alloc(32 << 20));
+    await new Promise((resolve) => setTimeout(resolve, 30));
+  }
 `;
 
 test("a process that has run out of descriptors is not ended for it", () => {
