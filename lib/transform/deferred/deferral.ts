@@ -32,7 +32,8 @@ type RoundParts = RowParts & { readonly router: Router | undefined };
 
 export class Deferral {
   private readonly encode: Encode;
-  readonly backlog: Backlog;
+  private readonly capacity: number;
+  private openBacklog: Backlog | undefined;
   private halts: Halt[] = [];
   private readonly courses = new Map<Route, number>();
   /** For each table of the sink, its latest course. */
@@ -42,8 +43,14 @@ export class Deferral {
 
   /** `capacity` is how many changes the round has. */
   constructor(capacity: number, encode: Encode) {
-    this.backlog = new Backlog(capacity);
+    this.capacity = capacity;
     this.encode = encode;
+  }
+
+  /** Made when it is first needed: a round of one huge transaction defers nothing, and has no memory to spare. */
+  get backlog(): Backlog {
+    this.openBacklog ??= new Backlog(this.capacity);
+    return this.openBacklog;
   }
 
   /** Nothing is waiting, so a row can go straight to the writer. */
