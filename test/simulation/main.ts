@@ -1,14 +1,24 @@
-/**
- * npm run simulate -- [--seeds 100000] [--first 1]      a failure prints its seed; --first <seed> --seeds 1 replays it
- * npm run simulate -- --safeguards [<name>...]          takes each safeguard out in turn, and expects a failure
- */
 import { parseArgs } from "node:util";
 import { SAFEGUARDS } from "./safeguards.ts";
 import { failureWithout, takeOut } from "./take-out.ts";
 
+const USAGE = `Usage: npm run simulate -- [options]
+
+  --seeds <n>               How many seeds to run (100000)
+  --first <seed>            The first of them (1). A failure prints its seed; --first <seed> --seeds 1 replays it.
+  --safeguards [<name>...]  Takes each safeguard out in turn, and expects a failure
+  --without <name>          Runs the seeds without that safeguard, up to the first failure
+  -h, --help                Prints this`;
+
 const text = (fallback) => ({ type: "string", default: fallback });
 const { values, positionals } = parseArgs({
-  options: { seeds: text("100000"), first: text("1"), without: text(""), safeguards: { type: "boolean" } },
+  options: {
+    seeds: text("100000"),
+    first: text("1"),
+    without: text(""),
+    safeguards: { type: "boolean" },
+    help: { type: "boolean", short: "h" },
+  },
   allowPositionals: true,
 });
 const MAX_FAILURES = values.without ? 1 : 10;
@@ -39,6 +49,6 @@ async function checkSafeguards(names) {
   }
 }
 
-await (values.safeguards
-  ? checkSafeguards(positionals.length > 0 ? positionals : Object.keys(SAFEGUARDS))
-  : runSeeds());
+if (values.help) console.log(USAGE);
+else if (values.safeguards) await checkSafeguards(positionals.length > 0 ? positionals : Object.keys(SAFEGUARDS));
+else await runSeeds();
