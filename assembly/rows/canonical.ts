@@ -56,9 +56,9 @@ export function isCanonical(form: i32, digits: i32, start: usize, end: usize): b
     case FLOAT:
       return isFloat(digits, start, end);
     case DATE:
-      return fits(DATES, 0, start, end);
+      return fits(DATES, 0, start, end) && hasStorableDate(start);
     case DATETIME:
-      return fits(DATETIMES, digits, start, end);
+      return fits(DATETIMES, digits, start, end) && hasStorableDatetime(start);
     case TIME:
       return fits(TIMES, digits, start, end);
     default:
@@ -74,6 +74,19 @@ export function fits(pattern: Pattern, scale: i32, start: usize, end: usize): bo
   const early = outside(v128.load(start), pattern.floors, pattern.limits);
   const later = outside(v128.load(start, 16), pattern.laterFloors, pattern.laterLimits);
   return ctz(early | (later << 16)) >= length;
+}
+
+/** A pattern bounds each digit by itself, and so lets month 19, day 39 and hour 29 through. */
+function hasStorableDate(start: usize): bool {
+  return pairAt(start + 5) <= 12 && pairAt(start + 8) <= 31;
+}
+
+export function hasStorableDatetime(start: usize): bool {
+  return hasStorableDate(start) && pairAt(start + 11) <= 23;
+}
+
+function pairAt(at: usize): u32 {
+  return (byteAt(at) - ZERO) * 10 + byteAt(at + 1) - ZERO;
 }
 
 function outside(bytes: v128, floors: v128, limits: v128): i32 {

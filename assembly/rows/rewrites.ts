@@ -24,7 +24,7 @@ import {
   writeNumber,
   ZERO,
 } from "../bytes";
-import { fits, Pattern, patternOf } from "./canonical";
+import { fits, hasStorableDatetime, Pattern, patternOf } from "./canonical";
 import { Step } from "./step";
 
 export const DECLINED: usize = 0;
@@ -63,6 +63,7 @@ export function rewrite(step: Step, tag: i32, start: usize, end: usize, to: usiz
 
 function fromZulu(scale: i32, start: usize, end: usize, to: usize): usize {
   if (byteAt(end - 1) !== ZULU || !fits(ISO_DATETIMES, scale, start, end - 1)) return DECLINED;
+  if (!hasStorableDatetime(start)) return DECLINED;
   const written = copy(start, end - 1, to);
   writeByte(SPACE, to + DATE_LENGTH);
   return written;

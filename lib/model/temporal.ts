@@ -23,9 +23,12 @@ export function daysAt(bytes: Buffer, at: number): number | undefined {
 
 /** As `datetimeToSeconds`, for a cell's bytes. */
 export function secondsAt(bytes: Buffer, at: number): number | undefined {
-  const days = daysAt(bytes, at);
-  if (days === undefined) return undefined;
-  return days * SECONDS_PER_DAY + pairAt(bytes, at + 11) * 3600 + pairAt(bytes, at + 14) * 60 + pairAt(bytes, at + 17);
+  return secondsSince1970(daysAt(bytes, at), pairAt(bytes, at + 11), pairAt(bytes, at + 14), pairAt(bytes, at + 17));
+}
+
+function secondsSince1970(days: number | undefined, hour: number, minute: number, second: number): number | undefined {
+  if (days === undefined || !(hour < 24 && minute < 60 && second < 60)) return undefined;
+  return days * SECONDS_PER_DAY + hour * 3600 + minute * 60 + second;
 }
 
 function daysSince1970(year: number, month: number, day: number): number | undefined {
@@ -53,11 +56,9 @@ function civilDate(days: number): { year: number; month: number; day: number } {
   return { year: era * 400 + yearOfEra + (month > 2 ? 0 : 1), month, day };
 }
 
-/** Whole seconds since 1970, reading a datetime as UTC; `undefined` for a zero or impossible date. */
+/** Whole seconds since 1970, reading a datetime as UTC; `undefined` for a zero date, or an impossible date or time. */
 export function datetimeToSeconds(text: string): number | undefined {
-  const days = dateToDays(text);
-  if (days === undefined) return undefined;
-  return days * SECONDS_PER_DAY + digitsAt(text, 11, 2) * 3600 + digitsAt(text, 14, 2) * 60 + digitsAt(text, 17, 2);
+  return secondsSince1970(dateToDays(text), digitsAt(text, 11, 2), digitsAt(text, 14, 2), digitsAt(text, 17, 2));
 }
 
 export function datetimeToMicros(text: string): bigint | undefined {
@@ -73,7 +74,8 @@ export function secondsToDatetime(seconds: number): string {
 
 /** Of a time in ISO 8601; 0 for anything else, and for one before 1970. */
 export function unixMsOf(text: string): number {
-  return Math.max(Date.parse(text) || 0, 0);
+  // Date.parse takes February 30 for a day in March.
+  return datetimeToSeconds(text) === undefined ? 0 : Math.max(Date.parse(text) || 0, 0);
 }
 
 /** Signed microseconds of a TIME. */

@@ -87,7 +87,7 @@ function provenanceReader(metadata: Envelope, role?: LoadPart["role"]): Provenan
         : new Position(Math.floor(transaction / BINLOG_RANGE), transaction % BINLOG_RANGE, step);
     const stamp = time?.hash() ?? 0;
     if (stamp !== last.time) last = { time: stamp, ms: unixMsOf(time?.text() ?? "") };
-    const load = role && { role, readAt: undefined, readMs: Date.parse(sent?.text() ?? "") || 0 };
+    const load = role && { role, readAt: undefined, readMs: unixMsOf(sent?.text() ?? "") };
     const numbering = position && {
       hasGtid: false,
       hasPrevious: followsPrevious(transaction, position.step),
