@@ -11,7 +11,9 @@ import { untypedKeyReader } from "./values/untyped-key.ts";
 
 export type { ValueReader };
 
-const CHECK_SCHEMA = "Check that the schema that Tailrace was given is the table's current one.";
+const CHECK_SCHEMA =
+  "Check the schema that Tailrace was given. Correcting it does not change a table that the changefeed has defined already: " +
+  "start again into an empty sink, with a new --state or with `tailrace resume --from`.";
 
 /** `sent` is what the record says of the column, and `column` what the catalog knows. */
 export function valueReader(shape: Shape, sent: ShapeColumn, column: Column, source: SourceConfig): ValueReader {
