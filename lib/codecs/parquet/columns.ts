@@ -8,6 +8,8 @@ import type { LakeType } from "../../schema/lake-types.ts";
 
 export interface ParquetType {
   readonly element: Omit<SchemaElement, "name">;
+  /** The text of the greatest value, for an integer or a decimal. */
+  readonly highest?: string;
   /** `undefined` for a value that the type cannot hold, such as a zero date. */
   encode(text: string): number | bigint | Uint8Array | string | undefined;
   /** Takes the physical value. `scale` is the column's number of fraction digits. */
@@ -68,6 +70,7 @@ function integer(bitWidth: number, isSigned: boolean): ParquetType {
   return {
     // The older annotation alone: the library writes the newer one with a width that readers reject.
     element: { type: bitWidth === 64 ? "INT64" : "INT32", converted_type },
+    highest: String(BigInt(beyond) - 1n),
     encode: (text) => (INTEGER.test(text) ? within(bitWidth === 64 ? BigInt(text) : Number(text)) : undefined),
     decode: String,
   };
@@ -85,6 +88,7 @@ function decimal(precision: number, scale: number): ParquetType {
       scale,
       logical_type: { type: "DECIMAL", precision, scale },
     } as SchemaElement,
+    highest: scaledText(beyond - 1n, scale),
     encode(text) {
       if (scaleOf(text) !== scale) return undefined;
       const units = BigInt(unitsText(text));

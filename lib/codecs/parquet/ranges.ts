@@ -4,7 +4,6 @@
  */
 import { Refusal } from "../../base/errors.ts";
 import type { ColumnType } from "../../model/column-type.ts";
-import { scaledText } from "../../model/decimal.ts";
 import { Cells } from "../../model/row.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import type { LakeType } from "../../schema/lake-types.ts";
@@ -56,18 +55,11 @@ export class NumberRanges {
     if (known) return known;
     const ranges = table.columns.flatMap((column, cell) => {
       const type = this.storedAs(column.type);
-      const highest = highestOf(type);
+      const { highest, encode } = parquetType(type);
       if (highest === undefined) return [];
-      return { cell, name: column.name, type, highest: Buffer.from(highest), encode: parquetType(type).encode };
+      return { cell, name: column.name, type, highest: Buffer.from(highest), encode };
     });
     this.known.set(table, ranges);
     return ranges;
   }
-}
-
-function highestOf(type: LakeType): string | undefined {
-  const [size = 0, scale = 0] = type.match(/\d+/g)?.map(Number) ?? [];
-  if (size === 0) return undefined;
-  if (type.startsWith("decimal")) return scaledText(10n ** BigInt(size) - 1n, scale);
-  return String(2n ** BigInt(type.startsWith("uint") ? size : size - 1) - 1n);
 }
