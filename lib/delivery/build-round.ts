@@ -86,6 +86,7 @@ async function fillDraft(draft: RoundDraft, start: RoundStart, reading: Reading,
   const splitting = { ...changefeed, thresholdTs };
   const deferral = openDeferral(start, { round: { ...name, key: draft.key }, nowMs, window, writer, splitting, drain });
   const named = deferral?.guard(writer) ?? writer;
+  const replay = new Replay(tables, isReplay && sink.runsDdl ? thresholdTs : undefined);
   const router = openRouter({
     writer: named,
     tables,
@@ -94,7 +95,7 @@ async function fillDraft(draft: RoundDraft, start: RoundStart, reading: Reading,
     clock,
     log,
     isReplay,
-    thresholdTs,
+    replay,
     runsDdl: sink.runsDdl === true,
   });
   const routed = router ?? named;
@@ -114,7 +115,7 @@ async function fillDraft(draft: RoundDraft, start: RoundStart, reading: Reading,
     deferral,
     rejections,
     loading,
-    replay: new Replay(tables, isReplay && sink.runsDdl ? thresholdTs : undefined),
+    replay,
     continuity,
     sink,
     counts,

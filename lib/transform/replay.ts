@@ -16,12 +16,14 @@ const MOVED_AGAIN = "A replay has moved its rows or their values, which the repl
 
 export class Replay {
   private readonly tables: Tables;
+  private readonly thresholdTs: bigint;
   private readonly untilMs: number;
 
   /** `thresholdTs` is left out unless a replica is being replayed into. */
-  constructor(tables: Tables, thresholdTs: bigint | undefined) {
+  constructor(tables: Tables, thresholdTs = 0n) {
     this.tables = tables;
-    this.untilMs = thresholdTs === undefined ? 0 : tsoMs(thresholdTs);
+    this.thresholdTs = thresholdTs;
+    this.untilMs = tsoMs(thresholdTs);
   }
 
   private mayRepeat(change: LoggedChange): boolean {
@@ -44,8 +46,13 @@ export class Replay {
     const moved: TableName[] = [];
     for (const { type, subject, renamedFrom, renamedColumns } of outcomes.filter((outcome) => "sql" in outcome)) {
       if (renamedFrom || renamedColumns) moved.push(subject);
-      if (type === DdlType.exchangePartition) moved.push(...(await reachOf(change.ddl())).moves.map(({ to }) => to));
+      if (type === DdlType.exchangePartition) moved.push(...(await reachOf(change.ddl())).movedTo);
     }
     for (const table of moved) if (catalog.entry(table)) stale.mark(table, "ddl", MOVED_AGAIN);
+  }
+
+  /** For an edit of a merged table that does harm the second time. */
+  shardMoved(shard: TableName, commitTs: bigint): void {
+    if (commitTs < this.thresholdTs) this.tables.stale.mark(shard, "ddl", MOVED_AGAIN);
   }
 }

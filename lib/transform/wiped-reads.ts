@@ -40,8 +40,7 @@ function emptied({ loads }: Tables, statement: LoggedChange, { type, subject, re
 
 /** A replica repeats an exchange, so a read of either table that has seen it leaves both with the other's rows. */
 async function exchangedBack({ loads }: Tables, statement: LoggedChange): Promise<TableName[]> {
-  const { moves } = await reachOf(statement.ddl());
-  const both = moves.map(({ to }) => loads.of(to));
+  const both = (await reachOf(statement.ddl())).movedTo.map((table) => loads.of(table));
   const wasRead = ({ lastRead, load }: LedgerEntry) =>
     mayComeAfter(lastRead, statement) || (load?.readAt && load.told && mayComeAfter(load, statement));
   return both.some(wasRead) ? both.map(({ table }) => table) : [];

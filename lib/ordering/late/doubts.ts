@@ -80,6 +80,6 @@ function touches(reach: DdlReach, { database, name }: TableName): boolean {
   return reach.touches({ database, table: name });
 }
 
-function namesIn({ subjects, moves }: DdlReach): TableName[] {
-  return [...subjects.flatMap(({ before, after }) => [before, after]), ...moves.map(({ to }) => to)];
+function namesIn({ subjects, movedTo }: DdlReach): TableName[] {
+  return [...subjects.flatMap(({ before, after }) => [before, after]), ...movedTo];
 }

@@ -43,6 +43,8 @@ export interface DdlReach {
   readonly types: DdlType[];
   readonly subjects: readonly Subject[];
   readonly moves: readonly Move[];
+  /** The tables that get another's rows: of an exchange, both. */
+  readonly movedTo: readonly TableName[];
   touches(place: Place): boolean;
   /** Earlier rows are gone from under the table's name. */
   empties(place: Place): boolean;
@@ -99,6 +101,7 @@ export async function reachOf({ sql, database, table }: Place & { readonly sql: 
     types: [...new Set(parts.map(({ type }) => type))],
     subjects,
     moves,
+    movedTo: moves.map(({ to }) => to),
     touches: anyOf(parts),
     empties: anyOf(wiping),
     rewrites: anyOf(parts.filter(({ rewrites }) => rewrites)),

@@ -11,7 +11,7 @@ import { claim } from "./check.ts";
 import { alterSql, shardSql } from "./merged-sql.ts";
 import type { MergedTable } from "./merged-table.ts";
 import { type RouterParts, type Stamp, send } from "./parts.ts";
-import { markAssigned, markIfForgotten, markIfRepeated, markIfRespelt, noteRespelt } from "./shard-marks.ts";
+import { markAssigned, markIfForgotten, markIfRespelt, noteRespelt } from "./shard-marks.ts";
 import { type Layout, layoutOf, withKey } from "./union.ts";
 
 /** A shard's visible definition from here on, and what a statement has said of the change. */
@@ -68,7 +68,7 @@ export class Merging {
     this.edit(into, { name, action: "rename", to: renamed }, stamp);
     if (layout) into.put(renamed, layout, catalog.emptyTables.get(to) !== undefined);
     markIfRespelt(this.parts, into, name, to);
-    markIfRepeated(this.parts, to);
+    this.parts.replay.shardMoved(to, this.parts.clock.last);
     targets.release(from);
   }
 

@@ -5,6 +5,7 @@ import type { Rules } from "../../rules/rules.ts";
 import type { DdlEvent, RowEvent, TableDdl, TableVersion } from "../../schema/events.ts";
 import type { Table, TableName } from "../../schema/table.ts";
 import type { LoadWriter } from "../load-writer.ts";
+import type { Replay } from "../replay.ts";
 import type { Tables } from "../tables.ts";
 
 /** The part of a sink's writer that takes names. */
@@ -27,8 +28,7 @@ export interface RouterParts {
   readonly runsDdl: boolean;
   /** The sink may hold rows from before this changefeed's memory. */
   readonly isReplay: boolean;
-  /** Below this commit-ts, a replica may have had the changes. */
-  readonly thresholdTs: bigint;
+  readonly replay: Replay;
 }
 
 /** Gives each of the events that stand for one a commit-ts of its own. */

@@ -12,7 +12,6 @@ const UNMOVED = "Its columns were renamed in a way that its older rows in the me
 const RESPELT = "A column of the merged table changed its type, and this shard's older rows keep their former digits.";
 const FORGOTTEN =
   "The changefeed started afresh and met other shards first, so the merged table may have lost columns or digits that this one has.";
-const REPEATED = "A replay has moved its rows or their values, which the replica may have done already.";
 
 interface Change {
   readonly name: string;
@@ -23,12 +22,7 @@ interface Change {
 /** `assignments` is left out where none would do. */
 export function markAssigned(parts: RouterParts, source: TableName, assignments: readonly Assignment[] | undefined) {
   if (!assignments) parts.tables.stale.mark(source, "ddl", UNMOVED);
-  else if (assignments.some((assignment) => "from" in assignment)) markIfRepeated(parts, source);
-}
-
-/** For an edit that does harm the second time. Only a replica takes a replay of what it has had. */
-export function markIfRepeated({ tables, clock, isReplay, runsDdl, thresholdTs }: RouterParts, source: TableName) {
-  if (isReplay && runsDdl && clock.last < thresholdTs) tables.stale.mark(source, "ddl", REPEATED);
+  else if (assignments.some((assignment) => "from" in assignment)) parts.replay.shardMoved(source, parts.clock.last);
 }
 
 /** For a shard that is met for the first time, and that the sink may have rows of all the same. */
