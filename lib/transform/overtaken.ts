@@ -10,11 +10,13 @@ import { DdlType, type TableDdl } from "../schema/events.ts";
 import { columnFinder, type TableName } from "../schema/table.ts";
 import { staysTheSame } from "./ddl/harmless.ts";
 import type { Tables } from "./tables.ts";
+import { droppedBy } from "./wiped-reads.ts";
 
 /** Ask before the ledger and the sink follow the effect. */
 export async function overtakenByLoads(tables: Tables, statement: LoggedChange, effect: TableDdl): Promise<Doubt[]> {
   const { type, subject, renamedFrom, before } = effect;
   if (!statement.hasPosition || type === DdlType.createTable) return [];
+  // Wider than `mayComeAfter`, which counts from when the read began.
   const recentLoadOf = (table: TableName): Load | undefined => {
     const { load } = tables.loads.of(table);
     return load?.told && statement.commitMs <= load.lastMs + CLOCK_SKEW_MS ? load : undefined;
@@ -27,11 +29,8 @@ export async function overtakenByLoads(tables: Tables, statement: LoggedChange, 
   // The read shows that the source has a table of that name again.
   const stillThere = (table: TableName): Doubt => ({ table, isAtSource: true });
 
-  if (type === DdlType.dropDatabase || type === DdlType.dropTable) {
-    const inDatabase = () => tables.loads.entries().filter(({ table }) => table.database === subject.database);
-    const dropped = type === DdlType.dropTable ? [subject] : inDatabase().map(({ table }) => table);
-    return dropped.filter((table) => recentLoadOf(table)?.readAt && wasReadSince(table)).map(stillThere);
-  }
+  const dropped = droppedBy(tables.loads, effect)?.map(({ table }) => table);
+  if (dropped) return dropped.filter((table) => recentLoadOf(table)?.readAt && wasReadSince(table)).map(stillThere);
   const lastRead = renamedFrom && tables.loads.of(renamedFrom).lastRead;
   // The columns that the read has added may be those of the next table of that name.
   if (lastRead?.hasWidened && !lastRead.isGone && mayComeAfter(lastRead, statement))

@@ -4,7 +4,7 @@
  */
 import type { LoggedChange } from "../log/logged-change.ts";
 import type { Doubt } from "../ordering/late/doubts.ts";
-import type { LedgerEntry } from "../ordering/loads/ledger.ts";
+import type { LedgerEntry, LoadLedger } from "../ordering/loads/ledger.ts";
 import { mayComeAfter } from "../ordering/loads/rank.ts";
 import { reachOf } from "../schema/ddl/reach.ts";
 import { DdlType, type TableDdl } from "../schema/events.ts";
@@ -21,11 +21,18 @@ export async function wipedReads(tables: Tables, statement: LoggedChange, effect
   return wiped.map((table) => ({ table, isAtSource: true }));
 }
 
-function emptied({ loads }: Tables, statement: LoggedChange, { type, subject, renamedFrom }: TableDdl): TableName[] {
+/** `undefined` for any statement but a DROP of a table or a database. */
+export function droppedBy(loads: LoadLedger, { type, subject }: TableDdl): LedgerEntry[] | undefined {
+  if (type === DdlType.dropTable) return [loads.of(subject)];
+  if (type !== DdlType.dropDatabase) return undefined;
+  return loads.entries().filter(({ table }) => table.database === subject.database);
+}
+
+function emptied({ loads }: Tables, statement: LoggedChange, effect: TableDdl): TableName[] {
+  const { type, subject, renamedFrom } = effect;
   const entry = loads.of(subject);
-  if (type === DdlType.dropTable || type === DdlType.dropDatabase) {
-    const inDatabase = ({ table }: LedgerEntry) => table.database === subject.database;
-    const dropped = type === DdlType.dropTable ? [entry] : loads.entries().filter(inDatabase);
+  const dropped = droppedBy(loads, effect);
+  if (dropped) {
     // Within the read's own second, the table may rightly be gone. If it is not, the statement that brings it back tells.
     const nextSecondMs = Math.floor(statement.commitMs / 1000) * 1000 + 1000;
     return dropped
