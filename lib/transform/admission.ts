@@ -59,7 +59,7 @@ export class Admission {
   /** `undefined` if none of its rows is left. */
   transaction(all: readonly ChangeId[]): Admitted | undefined {
     const { verdicts } = this;
-    const { changes, counts, clock, continuity, router, sink, deferral } = this.parts;
+    const { changes, counts, clock, continuity, router, deferral } = this.parts;
     const last = changes.at(all[all.length - 1] as ChangeId);
     const { isSnapshot: snapshot, isNet: net } = last;
     if (snapshot) this.followLoad(last);
@@ -83,8 +83,7 @@ export class Admission {
     const late = !snapshot && verdicts?.get(last.id) !== undefined;
     const transaction = { commitTs: clock.assign(last), net, snapshot, late };
     const reorders = transaction.net && !isInNetOrder(changes, rows);
-    // A replica repeats a cascade only for a row that is known to have reached it.
-    if (sink.runsDdl && rows.some((id) => this.cascades.mayFollow(changes.at(id)))) deferral?.close();
+    deferral?.closeForCascade(this.parts, this.cascades, rows);
     return { transaction, rows, verdicts, reorders, isDeferred: this.mayDefer(rows), done: 0 };
   }
 

@@ -3,11 +3,12 @@
  * change in order, and makes every decision that has a memory. All else for the sink's writer waits behind those rows.
  */
 import { Refusal } from "../../base/errors.ts";
-import type { ChangeId, LoggedChange } from "../../log/logged-change.ts";
+import type { ChangeBatch, ChangeId, LoggedChange } from "../../log/logged-change.ts";
 import { obstacleTo, type Verdict } from "../../ordering/late/verdict.ts";
 import type { Catalog } from "../../schema/catalog.ts";
 import type { TableVersion, Transaction } from "../../schema/events.ts";
 import { tableId } from "../../schema/table.ts";
+import type { Cascades } from "../ddl/cascades.ts";
 import type { Route } from "../routes.ts";
 import type { NamedWriter } from "../routing/parts.ts";
 import type { Router } from "../routing/router.ts";
@@ -29,6 +30,7 @@ interface Halt {
 }
 
 type RoundParts = RowParts & { readonly router: Router | undefined };
+type CascadeParts = Pick<RowParts, "sink"> & { readonly changes: ChangeBatch };
 
 export class Deferral {
   private readonly encode: Encode;
@@ -81,9 +83,14 @@ export class Deferral {
     return rowsOfTransaction <= MAX_SHARE_ROWS && !this.isClosed;
   }
 
-  /** For the rest of the round. Where many transactions cannot wait, settling before each would cost more than it saves. */
-  close(): void {
-    this.isClosed = true;
+  /**
+   * A replica repeats a cascade only for a row that is known to have reached it, so such a transaction cannot wait.
+   * Nor does the rest of the round: settling before each of many would cost more than it saves.
+   */
+  closeForCascade(parts: CascadeParts, cascades: Cascades, list: readonly ChangeId[], start = 0, end = list.length) {
+    if (!parts.sink.runsDdl) return;
+    for (let at = start; at < end && !this.isClosed; at++)
+      this.isClosed = cascades.mayFollow(parts.changes.at(list[at] as ChangeId));
   }
 
   /** In place of `Rows.deliver`. It cannot say yet that the row has reached the sink. */

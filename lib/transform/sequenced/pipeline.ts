@@ -55,12 +55,13 @@ export class SequencedPipeline {
       counts.filtered += end - start;
       return;
     }
-    for (let at = start; router && at < end; at++) {
+    // Asking notes a table's first rows. A replica needs that ahead, since no cascade leads into an empty table.
+    for (let at = start; (router || sink.runsDdl) && at < end; at++) {
       const change = changes.at(list[at] as ChangeId);
-      if (this.followed.takes(change.shape)) router.expect(change);
+      if (this.followed.takes(change.shape)) router?.expect(change);
     }
     const transaction = { commitTs: clock.assign(last), net: false, snapshot: last.isSnapshot, late: false };
-    if (sink.runsDdl && this.mayCascade(list, start, end)) this.parts.deferral?.close();
+    this.parts.deferral?.closeForCascade(this.parts, this.cascades, list, start, end);
     const deferral = this.parts.deferral?.takes(end - start) ? this.parts.deferral : undefined;
     if (!deferral && this.parts.deferral) await this.parts.deferral.settle(this.parts, this.rows);
     output.begin(false);
@@ -78,14 +79,5 @@ export class SequencedPipeline {
         this.cascades.follow(change, change, isDelivered && sink.runsDdl === true && this.followed.areWhole);
       if (output.needsDrain) await output.drain();
     }
-  }
-
-  /** Such a transaction cannot wait: a replica repeats a cascade only for a row that is known to have reached it. */
-  private mayCascade(list: readonly ChangeId[], start: number, end: number): boolean {
-    const { changes } = this.parts;
-    // No cascade leads into an empty table, and these may be a child's first rows.
-    for (let at = start; at < end; at++) this.followed.takes(changes.at(list[at] as ChangeId).shape);
-    for (let at = start; at < end; at++) if (this.cascades.mayFollow(changes.at(list[at] as ChangeId))) return true;
-    return false;
   }
 }
