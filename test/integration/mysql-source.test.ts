@@ -326,6 +326,35 @@ test("an Iceberg lake under a new prefix stops at once, and a replay fills it", 
   await site.expectEqual("lake");
 });
 
+test("a replay into a replica that has had it marks what it would add or move twice, and loads mend that", async () => {
+  const site = await sourceSite(source, replica);
+  const keyed = ["t", "left", "right"].map((name) => `CREATE TABLE ${name}_ ${TABLE}`).join("; ");
+  await site.sql(`${keyed}; CREATE TABLE bag (v INT); INSERT INTO left_ VALUES (1, 'l')`);
+  await site.expectEqual("replica");
+  // A replay begins with the whole of its first second.
+  await setTimeout(1100);
+  const from = new Date().toISOString();
+  await site.sql(`INSERT INTO t_ VALUES (1, 'a'); INSERT INTO bag VALUES (1);
+    RENAME TABLE left_ TO aside, right_ TO left_, aside TO right_`);
+  await site.expectEqual("replica");
+
+  site.configure({ source: "auto-reload = false" });
+  await tailrace(["resume", "--from", from, "--state", site.state("replica")]);
+  const { code, stdout, stderr } = await site.start("replica").done;
+  expect(code, stderr).toBe(0);
+  const marks = JSON.parse(stdout.trim().split("\n").at(-1)).stale.map(({ table, causes }) => `${table} ${causes}`);
+  expect(marks.sort()).toEqual(["bag gap", "left_ ddl", "right_ ddl"].map((mark) => `${site.database}.${mark}`));
+  const [held, wanted] = await Promise.all([replica, source].map(({ sql }) => contentsOf(sql, site.database)));
+  expect(Object.keys(wanted).filter((table) => String(held[table]) !== String(wanted[table]))).toEqual([
+    "bag",
+    "left_",
+    "right_",
+  ]);
+
+  site.configure();
+  await site.expectEqual("replica");
+});
+
 test("refuses a binlog that has been reset, also once it has grown as long again", async () => {
   const site = await sourceSite(source, replica);
   const reset = () => site.sql("RESET MASTER").catch(() => site.sql("RESET BINARY LOGS AND GTIDS"));
