@@ -357,6 +357,17 @@ describe("merging", () => {
     });
   });
 
+  test.each(KINDS)("in a %s, a load spares the shard that takes its name in the same round", async (kind) => {
+    const steps = [
+      ...filled("s1", "s2"),
+      ["s1.t", { id: 2, v: "b", n: 6 }, null, "first"],
+      ["s1.t", { id: 3, v: "c", n: 7 }, null, "last"],
+      ["s1", "DROP TABLE t"],
+      ["s1", "RENAME TABLE s2.t TO t"],
+    ];
+    expect(await merged(kind, steps)).toEqual(["_shard=s1.t id=1 v=a n=5"]);
+  });
+
   /** Two shards' types, a value of each, and where they are spelt otherwise there, the values in the merged table. */
   const JOINS = [
     ["INT UNSIGNED", "INT", 4294967295, -2147483648],

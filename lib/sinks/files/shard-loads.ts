@@ -30,7 +30,9 @@ export class ShardLoads {
     const { open, ended } = this.changesTo(table);
     const beginTs = ended.get(edit.name);
     open.set(edit.name, false);
-    if (edit.action === "rename" && beginTs && ended.delete(edit.name)) ended.set(edit.to, beginTs);
+    // Another shard may take the name within this round, and the load says nothing of its rows.
+    ended.delete(edit.name);
+    if (edit.action === "rename" && beginTs) ended.set(edit.to, beginTs);
   }
 
   /** How the table is described before the round's rows are out. */
