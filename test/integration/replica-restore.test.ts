@@ -70,6 +70,19 @@ describe("a replica that is restored from an older backup", () => {
     expect([(await runTo(40)).code, await ids()]).toEqual([0, upTo(40)]);
   });
 
+  test("is warned that the redo log is not applied from before a fresh start", async () => {
+    const { folder, runTo } = changefeed();
+    await runTo(10);
+    const restore = await backUp();
+    await runTo(20);
+    await tailrace(["resume", "--from", new Date(START_MS + 42).toISOString(), "--state", join(folder, "state")]);
+    await runTo(30);
+    const apply = () => tailrace(["redo", "apply", "--storage", `file://${folder}/redo`, "--sink-uri", server.uri]);
+    expect((await apply()).stderr).not.toContain("started afresh");
+    await restore();
+    expect(await apply()).toMatchObject({ code: 0, stderr: expect.stringContaining("started afresh") });
+  });
+
   test("is refused if the backup has no progress", async () => {
     const { runTo } = changefeed();
     await runTo(10);

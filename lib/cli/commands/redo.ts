@@ -4,7 +4,7 @@ import { objectStoreOpener } from "../../stores/open.ts";
 import { applyToReplica } from "../apply.ts";
 import { withAwsOptions } from "../deployment.ts";
 import { mysqlUri } from "../options.ts";
-import { print, say } from "../runtime.ts";
+import { cliRuntime, print, say } from "../runtime.ts";
 import { counted } from "../tables.ts";
 
 interface Flags {
@@ -44,7 +44,7 @@ export function register(program: Command): void {
     .action(async (flags: Flags & { sinkUri: string }) => {
       const replica = mysqlUri("--sink-uri", flags.sinkUri);
       const { store, log } = await open(flags);
-      const rows = await applyToReplica(replica, redoFeed(store, log));
+      const rows = await applyToReplica(replica, redoFeed(store, log, cliRuntime().log));
       say(`Applied ${counted(rows, "row")}. The replica is at commit-ts ${log.rounds.at(-1)?.checkpointTs}.`);
     });
 }

@@ -4,6 +4,7 @@
  */
 import pMap from "p-map";
 import { Stop, UsageError } from "../../base/errors.ts";
+import type { Log } from "../../base/runtime.ts";
 import { loadEnvelope, seal } from "../../log/envelope.ts";
 import { sortKey } from "../../log/log.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
@@ -12,11 +13,16 @@ import type { Feed } from "./feed.ts";
 import { APPLIED, type MysqlPlan, stepsOf } from "./stored.ts";
 
 const ROUND_KEY = /^([\w-]+)\/([\w-]+)\/(\d+)-(\d+)\.redo$/;
+const STARTED_AFRESH =
+  "The changefeed has been started afresh, and only its log since then is applied. " +
+  "If the replica lacks changes from before that start, load its tables again.";
 
 export interface RedoLog {
   readonly changefeed: string;
   readonly incarnation: string;
   readonly modifiedMs: number;
+  /** The storage also holds a log from before the changefeed was started afresh. */
+  readonly hasEarlier?: boolean;
   readonly rounds: readonly { readonly key: string; readonly number: number; readonly checkpointTs: bigint }[];
 }
 
@@ -52,7 +58,7 @@ export async function findRedoLog(store: ObjectStore, wanted: string | undefined
     );
   const latest = [...logs.values()].sort((a, b) => b.modifiedMs - a.modifiedMs)[0];
   if (!latest) throw new Error("The storage holds no redo log. Give the one that `storage` under [consistent] names.");
-  return latest;
+  return { ...latest, hasEarlier: logs.size > 1 };
 }
 
 export async function loadPlan(store: ObjectStore, key: string): Promise<MysqlPlan> {
@@ -60,13 +66,14 @@ export async function loadPlan(store: ObjectStore, key: string): Promise<MysqlPl
 }
 
 /** It shares its progress with the changefeed's own sink, so either goes on where the other stopped. */
-export function redoFeed(store: ObjectStore, log: RedoLog): Feed {
+export function redoFeed(store: ObjectStore, log: RedoLog, { warn }: Pick<Log, "warn">): Feed {
   return {
     name: feedName(log),
     cascades: true,
     mannerOf: () => "split",
     async *steps(marks) {
       const appliedTs = BigInt(marks.get(APPLIED) ?? 0);
+      if (appliedTs === 0n && log.hasEarlier) warn(STARTED_AFRESH);
       const start = log.rounds.findIndex(({ checkpointTs }) => checkpointTs > appliedTs);
       for (const [index, { key, number }] of log.rounds.entries()) {
         if (start < 0 || index < start) continue;
