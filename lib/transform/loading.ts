@@ -25,6 +25,7 @@ export const UNDER_WAY = "A load of it has begun and not finished, so rows that 
 const NOT_WHOLE = "A load of it could not be told to be whole, so rows that the source has deleted may remain.";
 const UNTOLD = "It has been loaded again, and the sink's readers are not told which rows are gone.";
 const REPEATED = "Part of a load of it came twice, and could not be told from another load.";
+const MISPLACED = "The beginning of a load of it and a loaded row arrived out of order.";
 const READ_AGAIN =
   "It has no known key, and a load that removes nothing was added to its rows, so some may be there twice.";
 const CHANGED_MEANWHILE = "It has no key and changed during its load, so a row may be there twice.";
@@ -60,6 +61,7 @@ export class Loading {
     const { loads, stale } = this.tables;
     const entry = loads.ofShape(change.shape);
     const role = change.load?.role;
+    if (obsolete || (load && load !== entry.load)) this.markMisplaced(entry, change, obsolete === true);
     if (obsolete) return;
     if (load) {
       if (entry.load !== load) this.replace(entry, load);
@@ -171,6 +173,15 @@ export class Loading {
       if (load) load.doubtful = true;
     }
     loads.revision++;
+  }
+
+  /** Where a beginning may have no load after it, nothing need mend what went wrong as it and a row passed each other. */
+  private markMisplaced({ table, load }: LedgerEntry, change: LoggedChange, isObsolete: boolean): void {
+    if (!load || !semanticsOf(change.shape).changesEndLoads) return;
+    const { role, readMs } = change.load as LoadPart;
+    const isDropped = isObsolete && change.isRow && !load.told;
+    const followsOwnRows = !isObsolete && role === "begin" && load.told && readMs > 0 && readMs < load.lastMs;
+    if (isDropped || followsOwnRows) this.tables.stale.mark(table, "gap", MISPLACED);
   }
 
   /** Only a key lets such a row take the place of an older copy. A pause is taken to part two reads. */

@@ -69,6 +69,14 @@ describe.each(Object.entries({ debezium, maxwell }))("a load from %s", (_, { ddl
     expect([world.rows(), world.stale, world.counts.quarantined]).toEqual([["1 new", "3 d"], [], 0]);
   });
 
+  test("that comes after another table has taken its name leaves that one's rows", async () => {
+    const other = debeziumRow({ table: "u", pos: 120, ms: msAt(120), after: image("7 x") });
+    const statements = ["DROP TABLE t", "RENAME TABLE u TO t"].map((sql, at) => debezium.ddl(2000 + at * 100, sql));
+    const first = [debezium.ddl(10, KEYED), debezium.ddl(20, "CREATE TABLE u LIKE t"), other];
+    const world = await modelWorld().play(first, statements, load(900, ["1 a", "2 b"]));
+    expect(world.rows()).toEqual(["7 x"]);
+  });
+
   test("is no duplicate of an earlier load", async () => {
     const world = await modelWorld().play([ddl(10, KEYED)], load(100, ["1 a"]), load(200, ["1 b"]), load(300, ["1 a"]));
     expect([world.rows(), world.counts.duplicates]).toEqual([["1 a"], 0]);
@@ -268,5 +276,19 @@ describe("DMS", () => {
   test("a task that starts without a load removes nothing", async () => {
     const world = await start().play(load(100, ["1 a"]), [change(200, "2 b")], load(300, []), [change(400, "3 c")]);
     expect([world.rows(), world.stale]).toEqual([["1 a", "2 b", "3 c"], []]);
+  });
+
+  test("a row that comes after the task has started again marks its table", async () => {
+    const loaded = load(100, ["1 a", "2 b"]);
+    const world = await start().play(loaded.slice(0, -1), load(300, []), loaded.slice(-1), [change(400, "3 c")]);
+    expect(world.stale).toEqual(["shop.t gap"]);
+  });
+
+  test("a quiet table is marked if the rows of its next load overtake their create-table", async () => {
+    const again = [dmsRecord(9001, "load", { data: image("1 b") }), ...load(9000, [])];
+    const world = await start().play(load(100, ["1 a", "2 gone"]), again, [change(9100, "4 d")]);
+    expect(world.stale).toEqual(["shop.t gap"]);
+    await world.play(load(20_000, ["1 b", "4 d"]), [change(20_100, "5 e")]);
+    expect([world.rows(), world.stale]).toEqual([["1 b", "4 d", "5 e"], []]);
   });
 });

@@ -95,6 +95,7 @@ export class LateJudge {
       } else {
         const reach = await reachOf(earlier.ddl());
         judgeRowsByDdl(this.rowsByShape, earlier, reach, this.ledger);
+        this.outrunning.considerDdl(earlier, reach);
         this.crossings.considerDdl(earlier, reach);
       }
     }

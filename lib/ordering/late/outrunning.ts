@@ -1,9 +1,11 @@
 /**
  * A load's end removes the rows that nothing has written since its beginning. If a change that follows the load went
- * out before that beginning, its row would be among them. Such a load is not let remove anything.
+ * out before that beginning, its row would be among them. So would the rows of a table that has since taken its name.
+ * Such a load is not let remove anything.
  */
 import type { LoggedChange } from "../../log/logged-change.ts";
 import type { Shape } from "../../model/change.ts";
+import type { DdlReach } from "../../schema/ddl/reach.ts";
 import { tableId } from "../../schema/table.ts";
 import type { Load } from "../loads/load.ts";
 import { precedes } from "../loads/rank.ts";
@@ -28,7 +30,14 @@ export class Outrunning {
 
   consider(delivered: LoggedChange): void {
     if (this.loads.size === 0 || delivered.isSnapshot) return;
-    const loads = this.loads.get(tableId(delivered.shape.database, delivered.shape.table));
-    for (const load of loads ?? []) load.doubtful ||= !precedes(delivered, load);
+    this.doubt(tableId(delivered.shape.database, delivered.shape.table), delivered);
+  }
+
+  considerDdl(delivered: LoggedChange, { moves }: DdlReach): void {
+    for (const { to } of moves) this.doubt(tableId(to.database, to.name), delivered);
+  }
+
+  private doubt(table: string, delivered: LoggedChange): void {
+    for (const load of this.loads.get(table) ?? []) load.doubtful ||= !precedes(delivered, load);
   }
 }
