@@ -28,7 +28,9 @@ export function markUnseenColumns({ tables, rules, sink }: PipelineParts, before
   if (sink.runsDdl && !rules.isMerged(after)) return;
   const known = columnFinder(before.columns);
   // Where only rows have described a table, the producer may merely have left a NULL out until now.
-  const wasComplete = before.origin === "ddl" || tables.loads.of(before).showedAllColumns === true;
+  // Inferred types come from a producer's description of the table, which lists every column.
+  const wasDescribed = before.origin === "ddl" || before.columns.some(({ inferred }) => inferred);
+  const wasComplete = wasDescribed || tables.loads.of(before).showedAllColumns === true;
   const isAdded = ({ name, nullable }: Column) =>
     !known(name) && (wasComplete || !nullable) && rules.exposure(before, name) !== "hidden";
   const added = after.columns.find(isAdded);

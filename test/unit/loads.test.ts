@@ -291,4 +291,23 @@ describe("DMS", () => {
     await world.play(load(20_000, ["1 b", "4 d"]), [change(20_100, "5 e")]);
     expect([world.rows(), world.stale]).toEqual([["1 b", "4 d", "5 e"], []]);
   });
+
+  test("a renamed table is marked, since its rows stay behind", async () => {
+    const world = await start().play(load(100, ["1 a"]), [dmsRecord(200, "rename-table", {})]);
+    expect(world.stale).toEqual(["shop.t quarantine"]);
+  });
+
+  test.each([
+    ["add-column", ["id", "v", "w"], ["shop.t ddl"]],
+    ["rename-column", ["id", "w"], ["shop.t ddl"]],
+    ["drop-column", ["id"], []],
+  ])("without a dump, %s to %j leaves the marks %j", async (operation, names, stale) => {
+    const defining = (pos, kind, columns) => {
+      const definition = { columns: Object.fromEntries(columns.map((name) => [name, { type: "STRING" }])) };
+      return dmsRecord(pos, kind, { control: { "table-def": { ...definition, "primary-key": ["id"] } } });
+    };
+    const loaded = [defining(100, "create-table", ["id", "v"]), dmsRecord(101, "load", { data: image("1 a") })];
+    const world = await modelWorld().play(loaded, [defining(200, operation, names)]);
+    expect(world.stale).toEqual(stale);
+  });
 });

@@ -19,7 +19,6 @@ const OPERATIONS: Record<string, Operation> = { insert: "insert", update: "updat
 /** Whether the record can describe a table. DMS "drops" every table when a task starts, so no drop is believed. */
 const CONTROL_OPERATIONS: Record<string, boolean> = {
   "create-table": true,
-  "rename-table": true,
   "change-columns": true,
   "add-column": true,
   "drop-column": true,
@@ -27,6 +26,8 @@ const CONTROL_OPERATIONS: Record<string, boolean> = {
   "column-type-change": true,
   "drop-table": false,
 };
+const RENAMED =
+  "DMS has renamed a table, and its rows cannot follow it. Load it under its new name, and discard this record.";
 const HOUSEKEEPING_PREFIX = "awsdms_";
 /** A MySQL source's transaction id is the binlog's number times this, plus an offset. */
 const BINLOG_RANGE = 2 ** 32;
@@ -52,6 +53,7 @@ export const decoding: Decoding = {
       internShape({ format: "dms", database, table, columns, ...(primaryKey && { primaryKey }) });
     if (metadata["record-type"] !== "control") return rowPlan(envelope, metadata, config, shapeOf);
 
+    if (metadata.operation === "rename-table") throw new Refusal(RENAMED);
     const control = fieldOf(envelope, "control");
     if (!meaningOf(CONTROL_OPERATIONS, metadata, "operation")) return NO_CHANGES;
     const provenance = provenanceReader(metadata);
