@@ -18,20 +18,20 @@ export function addedValue(column: Column): string | null | undefined {
   if (column.autoIncrement || column.generated) return undefined;
   const value = column.default?.kind === "expression" ? constantIn(column.default, column) : column.default;
   if (!value) return nullable ? null : implicitValue(column);
-  if (value.kind !== "literal") return undefined;
+  if (value.kind !== "literal" || value.unsure) return undefined;
   // It is written in the time zone of the session.
   if (type.name === "timestamp") return value.text.startsWith("0000") ? value.text : undefined;
   return type.name !== "json" || PLAIN_JSON.includes(value.text) ? value.text : undefined;
 }
 
 /** MySQL takes the default of a TEXT, BLOB or JSON column only as an expression. */
-function constantIn(expression: ColumnDefault, { type }: Column): ColumnDefault | undefined {
+function constantIn(expression: ColumnDefault, column: Column): ColumnDefault | undefined {
   const tokens = [...tokenize(expression.text)];
   const empty = EMPTY_JSON.get(keysOf(tokens));
   if (empty) return { kind: "literal", text: empty };
   const [first, ...rest] = tokens;
   const operand = first?.key === "-" || /^_UTF8/.test(first?.key ?? "") ? rest : tokens;
-  return operand.length === 1 ? columnDefault(tokens, type) : expression;
+  return operand.length === 1 ? columnDefault(tokens, column) : expression;
 }
 
 function implicitValue({ type }: Column): string | undefined {

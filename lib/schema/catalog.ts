@@ -29,8 +29,11 @@ export interface Reactions {
 
 /** Kept apart from the table, since sinks have no use for them and they may name hidden columns. */
 export interface Constraint extends Reactions {
-  /** A `former-key` once identified the table's rows, and readers still match the changes of that time by it. */
-  readonly kind: "foreign-key" | "check" | "partition" | "former-key" | "invisible";
+  /**
+   * A `former-key` once identified the table's rows, and readers still match the changes of that time by it.
+   * `inputs` has the columns from which a generated column is or was computed.
+   */
+  readonly kind: "foreign-key" | "check" | "partition" | "former-key" | "invisible" | "inputs";
   readonly name: string;
   readonly columns: readonly string[];
   readonly parent?: TableName & { readonly columns: readonly string[] };
@@ -212,6 +215,7 @@ function parentId({ database, name }: TableName): string {
 
 /** So that a dump has the digest that release 0.1 gave it. */
 function withoutLaterMembers(key: string, value: unknown): unknown {
-  if (key === "constraints") return (value as Constraint[]).filter(({ kind }) => kind !== "invisible");
-  return key === "onDelete" || key === "onUpdate" || key === "lists" ? undefined : value;
+  if (key === "constraints")
+    return (value as Constraint[]).filter(({ kind }) => kind !== "invisible" && kind !== "inputs");
+  return ["onDelete", "onUpdate", "lists", "unsure"].includes(key) ? undefined : value;
 }

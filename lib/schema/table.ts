@@ -44,6 +44,8 @@ export interface ColumnDefault {
   readonly text: string;
   /** The value as the statement wrote it, unquoted, where that differs from `text`. */
   readonly written?: string;
+  /** The server may have made another value of it than `text`. */
+  readonly unsure?: true;
 }
 
 export interface Index {

@@ -133,6 +133,18 @@ test("within a family, a conversion that is said to change values can", async ()
 });
 
 test("an added column whose value is said to be known has it in the lake's view", async () => {
+  const unsure = [
+    ...["1e3", "007", ".5", "_latin1'é'"].map((value) => `VARCHAR(9) DEFAULT ${value}`),
+    ...["'2020-01-01 00:00:00+02:00'", "'2020-01-01 23:59:59.9'"].map((value) => `DATETIME DEFAULT ${value}`),
+    "VARCHAR(9) CHARSET latin1 DEFAULT 0xE9",
+    "VARCHAR(9) CHARSET utf16 DEFAULT 0x0041",
+    "ENUM('x','é') DEFAULT 'e'",
+    "SET('x','é') DEFAULT 'e'",
+    "INT DEFAULT 2.5e0",
+    "INT DEFAULT (-'1')",
+    "FLOAT(5,2) DEFAULT 1.005",
+    "YEAR DEFAULT 1.6",
+  ];
   const candidates = [
     ...TYPES.flatMap(({ sql }) => [sql, `${sql} NOT NULL`]),
     ...[
@@ -156,6 +168,11 @@ test("an added column whose value is said to be known has it in the lake's view"
       "FLOAT DEFAULT 1.1",
       "BOOL DEFAULT TRUE",
     ],
+    ...["0", "-1.50", "0xC3A9", "_utf8mb4'é'", "_latin1'a'", "'ab      '"].map(
+      (value) => `VARCHAR(5) DEFAULT ${value}`,
+    ),
+    ...["SET('a') DEFAULT ''", "INT DEFAULT 1e3", "FLOAT(5,2) DEFAULT 1.5"],
+    ...unsure,
   ];
   const known = await columnsOf(candidates);
   const labels = candidates.filter((_, at) => addedValue(known[at]) !== undefined);
@@ -163,6 +180,7 @@ test("an added column whose value is said to be known has it in the lake's view"
     "TIMESTAMP NOT NULL",
     "TIMESTAMP(6) NOT NULL",
     "JSON NOT NULL",
+    ...unsure,
   ]);
 
   const [create, alter] = ["CREATE TABLE added (id INT PRIMARY KEY)", `ALTER TABLE added ADD (${declared(labels)})`];

@@ -107,6 +107,54 @@ test.for([
   if (!sql.includes("TIMESTAMP")) await site.expectEqual("lake");
 });
 
+test.skipIf(isMariadb)(
+  "ends equal after ALTERs that give older rows other values than their text suggests",
+  async () => {
+    const site = await sourceSite(source, replica);
+    const inMode = (mode, sql) => `SET sql_mode = '${mode}'; ${sql}; SET sql_mode = DEFAULT`;
+    const cases = [
+      ["v DECIMAL(5,1), g VARCHAR(20) AS (CONCAT(v)) STORED", "ALTER TABLE ? MODIFY v DECIMAL(8,3)"],
+      [
+        "v CHAR(4) CHARSET latin1, g INT AS (LENGTH(CONCAT(v, 'é'))) STORED",
+        "ALTER TABLE ? MODIFY v CHAR(4) CHARSET utf16",
+      ],
+      ["v ENUM('x'), g INT AS (v + 0) STORED", "ALTER TABLE ? MODIFY v ENUM('w', 'x')"],
+      ["v INT", "ALTER TABLE ? ADD w ENUM('2', '1') DEFAULT 1"],
+      ["v CHAR(4)", inMode("PAD_CHAR_TO_FULL_LENGTH", "ALTER TABLE ? MODIFY v VARCHAR(9)")],
+      ["v INT", inMode("", "ALTER TABLE ? ADD note TEXT DEFAULT ''")],
+      ["v INT", "ALTER TABLE ? ADD w INT /*M! DEFAULT 5 */ /*T! DEFAULT 6 */"],
+      ["v INT", "SET NAMES latin1; ALTER TABLE ? ADD w CHAR(4) DEFAULT _utf8mb4'é'; SET NAMES utf8mb4"],
+      ["v ENUM('é')", "ALTER TABLE ? CONVERT TO CHARACTER SET latin1"],
+    ];
+    for (const [at, [columns]] of cases.entries())
+      await site.sql(`CREATE TABLE t${at} (id INT PRIMARY KEY, ${columns}); INSERT INTO t${at} (id, v) VALUES (1, 1)`);
+    await Promise.all([site.run("replica"), site.run("lake")]);
+    for (const [at, [, sql]] of cases.entries()) await site.sql(sql.replace("?", `t${at}`));
+    await site.expectEqual("lake");
+    await site.expectEqual("replica");
+  },
+);
+
+test("loads nothing again for ALTERs that cannot change a generated column", async () => {
+  const site = await sourceSite(source, replica);
+  await site.sql(`CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(4), d DECIMAL(5,1), g INT AS (LENGTH(v)) STORED);
+    INSERT INTO t (id, v, d) VALUES (1, 'a', 1)`);
+  await site.run("lake");
+  await site.sql("ALTER TABLE t MODIFY v VARCHAR(400), MODIFY d DECIMAL(9,3)");
+  expect((await site.expectEqual("lake")).rows).toBe(1);
+});
+
+test.skipIf(isMariadb)("keeps following a cascade when a check of the same name is dropped", async () => {
+  const site = await sourceSite(source, replica);
+  await site.sql(`CREATE TABLE parent ${TABLE}; INSERT INTO parent VALUES (1, 'a'), (2, 'b');
+    CREATE TABLE child (id INT PRIMARY KEY, p INT, CONSTRAINT x CHECK (id > 0),
+      CONSTRAINT x FOREIGN KEY (p) REFERENCES parent (id) ON DELETE CASCADE);
+    INSERT INTO child VALUES (1, 1), (2, 2)`);
+  await site.run("lake");
+  await site.sql("ALTER TABLE child DROP CHECK x; DELETE FROM parent WHERE id = 1");
+  await site.expectEqual("lake");
+});
+
 test.for([
   ["after rows that wait for the kernel", "INSERT INTO child VALUES (1), (2); DELETE FROM parent WHERE id = 1"],
   [

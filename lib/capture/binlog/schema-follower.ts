@@ -1,21 +1,25 @@
 /** Moves capture's catalog by each logged statement. What it cannot follow for certain it forgets, to be described again. */
+import { familyOf } from "../../model/column-type.ts";
 import type { Catalog } from "../../schema/catalog.ts";
+import { lobBytes } from "../../schema/ddl/columns.ts";
 import { type Effect, follow } from "../../schema/ddl/follow.ts";
 import { mayName } from "../../schema/ddl/reach.ts";
 import type { Statement } from "../../schema/ddl/statement.ts";
 import { DdlType } from "../../schema/events.ts";
 import { unquoted } from "../../schema/sql-tokens.ts";
 import { isNeverRead } from "../../schema/system.ts";
-import { isSameName, type TableName } from "../../schema/table.ts";
+import { columnFinder, isSameName, type TableName } from "../../schema/table.ts";
 import type { QueryEvent, Session } from "../../sources/mysql/binlog/events.ts";
 import type { Server } from "../../sources/mysql/server.ts";
 import { statementsOf } from "../../sources/mysql/statement-text.ts";
+import { charsetOfCollation } from "../../sources/mysql/values/collations.ts";
 import { type Captured, notice } from "../state/captured.ts";
 import type { Recorder } from "../state/recorder.ts";
 
 const AS_STATEMENT = "A write was logged as a statement, with no rows. Set binlog_format=ROW in every session.";
 const UNFOLLOWED = "A statement that may have changed it could not be followed.";
 const SESSION_BOUND = "An ALTER gave its rows values that depend on the settings of its session.";
+const NOT_ASCII = /[^\0-\x7f]/;
 /** These are logged only where they call a function that writes. */
 const CALLS = new Set(["SELECT", "DO", "WITH", "CALL"]);
 
@@ -60,7 +64,10 @@ export class SchemaFollower {
         const effects = follow(this.catalog, statement).filter(({ existed }) => !existed);
         isLogged ||= effects.length > 0;
         for (const effect of effects) notices.push(...this.after(effect));
-        if (statement.kind === "alter-table" && dependsOnSession(statement, event))
+        if (statement.kind !== "alter-table") continue;
+        const { subject } = effects.at(-1) ?? {};
+        if (subject && effects.some(garblesLabels)) notices.push(this.forget(subject, UNFOLLOWED));
+        else if (dependsOnSession(statement, event) || effects.some((one) => fillsOtherwise(one, event, this.server)))
           notices.push(...effects.map(({ subject }) => notice(subject, "ddl", SESSION_BOUND)));
       }
     }
@@ -135,6 +142,41 @@ function dependsOnSession(
   const isUsual = /^(?:UTC|\+00:00)$/.test(timeZone) && explicitDefaultsForTimestamp !== false;
   const types = sqlMode.includes("_FRACTIONAL") ? ["TIME", "DATETIME", "TIMESTAMP"] : isUsual ? [] : ["TIMESTAMP"];
   return tokens.some(({ key, text }) => types.includes(key) || text.includes("\ufffd"));
+}
+
+/** Whether the session or the server gives older rows other values than the statement's text would suggest. */
+function fillsOtherwise({ before, after, clauses = [] }: Effect, event: LoggedStatement, { flavor }: Server): boolean {
+  const [formerly, now] = [columnFinder(before?.table.columns ?? []), columnFinder(after?.table.columns ?? [])];
+  const isUtf8Client = (charsetOfCollation(event.clientCollation ?? 0) ?? "utf8").startsWith("utf8");
+  return clauses.some((clause) => {
+    const column = clause.kind === "column" && now(clause.name);
+    if (!column) return false;
+    if (clause.replaces !== undefined) {
+      const leavesChar = formerly(clause.replaces)?.type.name === "char" && column.type.name !== "char";
+      return leavesChar && event.sqlMode.includes("PAD_CHAR_TO_FULL_LENGTH");
+    }
+    // Outside strict mode, MySQL ignores a BLOB's or a TEXT's `DEFAULT ''`.
+    if (flavor === "mysql" && lobBytes(column.type) && column.nullable && column.default?.kind === "literal")
+      return true;
+    const written = clause.attributes.flatMap(({ defaultValue = [] }) => defaultValue);
+    const takesBytes = familyOf(column.type) === "binary" || written.some(({ key }) => key.startsWith("_"));
+    return takesBytes && !isUtf8Client && written.some(({ text }) => NOT_ASCII.test(text));
+  });
+}
+
+/** CONVERT TO keeps the bytes of ENUM and SET labels, and reads them in the new character set. */
+function garblesLabels({ before, after, clauses = [] }: Effect): boolean {
+  if (!clauses.some(({ kind }) => kind === "convert")) return false;
+  const formerly = columnFinder(before?.table.columns ?? []);
+  const declared = columnFinder(clauses.filter((clause) => clause.kind === "column"));
+  return (after?.table.columns ?? []).some(({ name, type, charset = "utf8mb4" }) => {
+    const charsets = [charset, formerly(name)?.charset ?? "utf8mb4"];
+    if (!type.labels || declared(name) || charset === charsets[1] || charsets.every((one) => /^utf8/.test(one)))
+      return false;
+    return (
+      type.labels.some((label) => NOT_ASCII.test(label)) || charsets.some((one) => /^(?:ucs2|utf16|utf32)/.test(one))
+    );
+  });
 }
 
 function isOnSystemTable(statement: Statement): boolean {

@@ -50,7 +50,7 @@ function alterColumns(old: readonly Column[], clauses: readonly Clause[], encodi
     if (clause.kind === "drop-column") changed.delete(column);
     else if (clause.kind === "rename-column" && current) changed.set(column, { ...current, name: clause.newName });
     else if (clause.kind === "set-default" && current && !current.autoIncrement) {
-      changed.set(column, { ...current, default: columnDefault(clause.value, current.type) });
+      changed.set(column, { ...current, default: columnDefault(clause.value, current) });
     } else if (clause.kind === "column") {
       const replaced = clause.replaces === undefined ? undefined : find(clause.replaces);
       if (replaced && !clause.place) changed.set(replaced, declaredColumn(clause, encoding));

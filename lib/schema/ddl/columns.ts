@@ -34,7 +34,7 @@ export function declaredColumn(action: ColumnAction, table: Encoding): Column {
     collation: isBinaryCollated ? `${charset ?? "utf8mb4"}_bin` : collation,
   });
   const value = attributes.findLast(({ defaultValue }) => defaultValue)?.defaultValue ?? [];
-  return { ...encoded, default: columnDefault(value, encoded.type) };
+  return { ...encoded, default: columnDefault(value, encoded) };
 }
 
 /** CONVERT TO keeps the number of characters that a TEXT column holds, by making it larger if need be. */

@@ -1,9 +1,10 @@
 /** A column's default as MySQL would store it: converted to the column's type, and in that type's canonical text. */
+import { isAscii, isUtf8 } from "node:buffer";
 import { type ColumnType, familyOf } from "../../model/column-type.ts";
 import { doubleText, floatText } from "../../model/float.ts";
 import { fractionText, microsToTime } from "../../model/temporal.ts";
 import { sqlOf, type Token, unquoted } from "../sql-tokens.ts";
-import type { ColumnDefault } from "../table.ts";
+import type { Column, ColumnDefault } from "../table.ts";
 
 const NOW = new Set(["CURRENT_TIMESTAMP", "NOW", "LOCALTIME", "LOCALTIMESTAMP"]);
 const NUMBER = /^\s*([+-]?)(\d*)(?:\.(\d*))?(?:e([+-]?\d{1,3}))?\s*$/i;
@@ -11,6 +12,10 @@ const DATETIME = /^(\d{1,4})\D(\d\d?)\D(\d\d?)(?:[ T]+(\d\d?)(?:\D(\d\d?)(?:\D(\
 const PACKED_DATETIME = /^(\d\d(?:\d\d)??)(\d\d)(\d\d)(?:(\d\d)(\d\d)(\d\d))?(?:\.(\d*))?$/;
 const TIME = /^(-?)(?:(\d+) )?(\d+):(\d\d?)(?::(\d\d?))?(?:\.(\d*))?$/;
 const PACKED_TIME = /^(-?)()(\d+)(\d\d)(\d\d)(?:\.(\d*))?$/;
+/** A number that the server spells as it is written. */
+const PLAIN_NUMBER = /^(?!-[0.]*$)-?(?:0|[1-9]\d*)(?:\.\d+)?$/;
+
+type Typed = Pick<Column, "type" | "charset">;
 
 interface Literal {
   readonly text: string;
@@ -19,14 +24,63 @@ interface Literal {
 }
 
 /** `tokens` are what follows DEFAULT. */
-export function columnDefault(tokens: readonly Token[], type: ColumnType): ColumnDefault | undefined {
+export function columnDefault(tokens: readonly Token[], column: Typed): ColumnDefault | undefined {
   const first = tokens[0]?.key;
   if (first === undefined || first === "NULL") return undefined;
   if (NOW.has(first)) return { kind: "now", text: "CURRENT_TIMESTAMP" };
   const literal = tokens.some(({ key }) => key === "(") ? undefined : readLiteral(tokens);
   if (!literal) return { kind: "expression", text: sqlOf(first === "(" ? tokens.slice(1, -1) : tokens) };
-  const text = canonical(literal, type) ?? literal.text;
-  return { kind: "literal", text, ...(text !== literal.text && { written: literal.text }) };
+  const stored = canonical(literal, column.type);
+  const text = stored ?? literal.text;
+  const isSure =
+    stored !== undefined && isReadPlainly(tokens, literal, column.type) && isStoredPlainly(literal, column);
+  return {
+    kind: "literal",
+    text,
+    ...(text !== literal.text && { written: literal.text }),
+    ...(!isSure && { unsure: true }),
+  };
+}
+
+/** A sign makes a number of a string, and an introducer such as `_latin1` makes other characters of its bytes. */
+function isReadPlainly([first]: readonly Token[], { kind, bytes }: Literal, type: ColumnType): boolean {
+  const key = first?.key ?? "";
+  if (key === "-") return kind === "number";
+  return !key.startsWith("_") || familyOf(type) === "binary" || readsAsUtf8(bytes, key.slice(1).toLowerCase());
+}
+
+function readsAsUtf8(bytes: Buffer, charset = "utf8mb4"): boolean {
+  return charset.startsWith("utf8") ? isUtf8(bytes) : isAscii(bytes) && !/^(?:ucs2|utf|swe7)/.test(charset);
+}
+
+/** Whether `canonical` does to it all that the server does. */
+function isStoredPlainly({ kind, text, bytes }: Literal, { type, charset }: Typed): boolean {
+  const family = familyOf(type);
+  const isUnrounded = () => Number(rounded(text, type.scale ?? 0)) === Number(text);
+  switch (family) {
+    // The server rounds these as doubles, and to even.
+    case "integer":
+    case "decimal":
+    case "bit":
+      return kind !== "number" || !/e/i.test(text) || isUnrounded();
+    case "float":
+      return kind === "bytes" || type.scale === undefined || isUnrounded();
+    case "year":
+      return kind === "bytes" || isUnrounded();
+    case "date":
+    case "datetime":
+      return micros(/\.(\d+)$/.exec(text)?.[1], type.scale ?? 0) < 1e6 || !/:|\d{12}/.test(text);
+    case "text":
+    case "binary":
+    case "enum":
+    case "set":
+      if (kind === "bytes") return family === "binary" || readsAsUtf8(bytes, charset);
+      if (kind === "number") return PLAIN_NUMBER.test(text) && (family !== "set" || text === "0");
+      // A collation can match a label in more ways than by letter case.
+      return family !== "set" || text === "" || text.split(",").every((one) => chosenLabels([one], type).length > 0);
+    default:
+      return true;
+  }
 }
 
 function readLiteral(tokens: readonly Token[]): Literal | undefined {
@@ -73,10 +127,12 @@ function canonical({ kind, text, bytes }: Literal, type: ColumnType): string | u
     case "binary":
       return bytes.toString("latin1").padEnd(type.name === "binary" ? (type.length ?? 1) : 0, "\0");
     case "enum":
-      return chosenLabels([string], type)[0] ?? type.labels?.[Number(text) - 1];
+      return (kind === "number" ? undefined : chosenLabels([string], type)[0]) ?? type.labels?.[Number(text) - 1];
     case "set":
       return chosenLabels(string.split(","), type).join(",");
     default:
+      // Spaces that do not fit are cut without an error.
+      if (type.name === "varchar") return [...string].slice(0, type.length).join("");
       return type.name === "char" ? string.replace(/(?<! ) +$/, "") : string;
   }
 }

@@ -43,8 +43,14 @@ export function alterKeys({ table, constraints }: Entry, clauses: readonly Claus
 
   const primaryKey = indexes.findLast(({ name }) => name === PRIMARY)?.columns ?? [];
   const partitioning = clauses.find(({ type }) => type === DdlType.partitionBy || type === DdlType.removePartitioning);
+  // A check and a foreign key can have one name. Then DROP CONSTRAINT is refused, and a statement says which it means.
+  const isDropped = (kind: Constraint["kind"], name: string) => {
+    const drops = clauses.filter((clause) => clause.kind === "drop-constraint" && isSameWord(clause.name, name));
+    const isShared = constraints.some((other) => other.kind !== kind && isSameWord(other.name, name));
+    return drops.some(({ type }) => !isShared || (type === DdlType.dropForeignKey) === (kind === "foreign-key"));
+  };
   const kept = constraints
-    .filter(({ kind, name }) => (kind === "partition" ? !partitioning : !dropsConstraint(name)))
+    .filter(({ kind, name }) => (kind === "partition" ? !partitioning : !isDropped(kind, name)))
     .map((constraint) => ({ ...constraint, columns: spelt(constraint.columns.map(newName)) }))
     .filter(({ columns }) => columns.length > 0);
   for (const item of declared) {
@@ -69,7 +75,7 @@ export function alterKeys({ table, constraints }: Entry, clauses: readonly Claus
       primaryKey,
       indexes: indexes.filter(({ name }) => name !== PRIMARY).map((index) => withRealPrefixes(index, table)),
     },
-    constraints: withInvisible(withLists(kept, clauses), clauses, spelt),
+    constraints: withInputs(withInvisible(withLists(kept, clauses), clauses, spelt), clauses, spelt),
   };
 }
 
@@ -159,6 +165,23 @@ function withLists(constraints: readonly Constraint[], clauses: readonly Clause[
     const lists = change && constraint.kind === "partition" && changedLists(constraint.lists ?? [], change);
     return lists ? { ...constraint, lists: lists.length > 0 ? lists : undefined } : constraint;
   });
+}
+
+function isSameWord(name: string, other: string): boolean {
+  return name.toLowerCase() === other.toLowerCase();
+}
+
+function withInputs(
+  constraints: readonly Constraint[],
+  clauses: readonly Clause[],
+  spelt: (names: readonly string[]) => string[],
+): Constraint[] {
+  const named = clauses
+    .flatMap((clause) => (clause.kind === "column" ? clause.attributes : []))
+    .flatMap(({ sets, mentions }) => (sets?.generated ? mentions : []));
+  const columns = spelt([...(constraints.find(({ kind }) => kind === "inputs")?.columns ?? []), ...named]).sort();
+  const others = constraints.filter(({ kind }) => kind !== "inputs");
+  return columns.length > 0 ? [...others, { kind: "inputs", name: "", columns }] : others;
 }
 
 /** The columns that `SELECT *` leaves out. `constraints` has the old ones under their new names. */

@@ -13,7 +13,7 @@ const quoted = (quote: string, hasEscapes: boolean) =>
     : `${quote}[^${quote}]*(?:${quote}${quote}[^${quote}]*)*${quote}`;
 
 export async function statementsOf(event: Pick<QueryEvent, "sql" | "sqlMode" | "database">, server: Server) {
-  const sql = withPlainQuoting(event.sql, event.sqlMode.split(","));
+  const sql = withoutForeignComments(withPlainQuoting(event.sql, event.sqlMode.split(",")), server.flavor);
   const statements = await parsed(sql, event.database);
   const rewritten = statements.map((statement) => rewrite(statement, server));
   if (rewritten.every((text) => text === undefined)) return { sql, statements };
@@ -38,6 +38,14 @@ export function withPlainQuoting(sql: string, modes: readonly string[]): string 
     if (quotesNames && text.startsWith('"')) return quoteName(text.slice(1, -1).replaceAll('""', '"'));
     return hasEscapes || !/^['"]/.test(text) ? text : text.replaceAll("\\", "\\\\");
   });
+}
+
+/** What only TiDB or only MariaDB executes is a plain comment to any other server. */
+function withoutForeignComments(sql: string, flavor: Server["flavor"]): string {
+  const opening = flavor === "mariadb" ? "/\\*T!" : "/\\*[MT]!";
+  if (!new RegExp(opening, "i").test(sql)) return sql;
+  const pattern = new RegExp([`(${opening}[^]*?\\*/)`, UNQUOTED, quoted("'", true), quoted('"', true)].join("|"), "gi");
+  return sql.replace(pattern, (text, foreign?: string) => (foreign ? " " : text));
 }
 
 function rewrite(statement: Statement, { foldsNames, collation }: Server): string | undefined {

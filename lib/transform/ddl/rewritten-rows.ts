@@ -1,4 +1,5 @@
 /** What an ALTER does to a table's rows that no record shows. Reasons reach sinks, so they name only visible columns. */
+import { familyOf } from "../../model/column-type.ts";
 import type { Rules } from "../../rules/rules.ts";
 import { addedValue } from "../../schema/added-value.ts";
 import { keepsValues } from "../../schema/conversions.ts";
@@ -29,13 +30,23 @@ export function rewrittenValues({ subject, before, after, clauses = [] }: Effect
   const oldNames = new Map(Object.entries(renamedColumns(clauses)).map(([old, name]) => [name.toLowerCase(), old]));
   const declared = columnFinder(clauses.filter((clause) => clause.kind === "column"));
   const formerly = columnFinder(before.table.columns);
+  const oldOf = ({ name }: Column) => {
+    const clause = declared(name);
+    return clause && clause.replaces === undefined ? undefined : formerly(oldNames.get(name.toLowerCase()) ?? name);
+  };
+  const inputs = before.constraints.find(({ kind }) => kind === "inputs")?.columns ?? [];
+  const changedInputs = after.table.columns.filter((column) => {
+    const old = oldOf(column);
+    if (!old || !inputs.includes(old.name)) return false;
+    const clause = declared(column.name);
+    return !computesAlike(old, column) || changed(old, column, clause, false) !== undefined;
+  });
   return after.table.columns.flatMap((column) => {
     const { name } = column;
     const exposure = rules.exposure(subject, name);
     if (exposure === "hidden" || column.generated === "virtual") return [];
     const clause = declared(name);
-    const old =
-      clause && clause.replaces === undefined ? undefined : formerly(oldNames.get(name.toLowerCase()) ?? name);
+    const old = oldOf(column);
     if (old && rules.exposure(subject, old.name) !== exposure) {
       return {
         reason: `Column ${quoteName(name)} came under a mask, and older rows lost its values.`,
@@ -47,8 +58,28 @@ export function rewrittenValues({ subject, before, after, clauses = [] }: Effect
     const found = old
       ? changed(wasCounter ? { ...old, autoIncrement: true } : old, column, clause, exposure === "masked")
       : added(column, exposure === "masked");
-    return found ? { ...found, column: name } : [];
+    if (found) return { ...found, column: name };
+    if (!old || !column.generated || changedInputs.length === 0) return [];
+    return {
+      reason: `Generated column ${quoteName(name)} was computed anew, from a column that may have changed.`,
+      repeatable: [column, ...changedInputs].every((one) => rules.exposure(subject, one.name) === "visible"),
+      column: name,
+    };
   });
+}
+
+/** An expression sees more of a column than its value: its digits, its bytes, what it equals, and a label's number. */
+function computesAlike(old: Column, column: Column): boolean {
+  const traitsOf = ({ type, charset = "utf8mb4", collation = "" }: Column) =>
+    String([
+      /float|datetime/.test(familyOf(type)) ? type.name : familyOf(type),
+      type.scale,
+      (type.zerofill || type.name === "bit") && type.length,
+      /^(?:ascii|utf8)/.test(charset) || charset,
+      /_(?:bin|cs)$/.test(collation),
+    ]);
+  const keepsNumbers = (old.type.labels ?? []).every((label, at) => column.type.labels?.[at] === label);
+  return keepsNumbers && traitsOf(old) === traitsOf(column);
 }
 
 function added(column: Column, isMasked: boolean): Rewrite | undefined {
