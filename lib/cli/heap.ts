@@ -12,8 +12,13 @@ const ROOMY_BYTES = Math.min(280 << 20, (process.constrainedMemory() || Infinity
 const GARBAGE_BYTES = 24 << 20;
 /** V8 starts to collect when buffers have grown by this much. */
 const PRESSURE_BYTES = 64 << 20;
+/** V8 counts buffers against the heap's limit. Ours is small, so at its usual margin a few segments would start a collection. */
+const GROWTH_PERCENT = 500;
 
 export function keepHeapSmall(): void {
+  setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
+  // It shows only in threads that start later.
+  setFlagsFromString("--expose-gc");
   let mayGrow = true;
   /** The least that has been in use since the last collection here. */
   let leastBytes = 0;
@@ -49,6 +54,14 @@ function residentBytes(): number {
  * A forced collection would also drop the hidden class of every short-lived object, and with those the compiled code of
  * a row's whole way. So V8 is moved to one of its own, by a buffer whose pages are never touched.
  */
-export function askForCollection(): void {
+function askForCollection(): void {
   Buffer.allocUnsafeSlow(PRESSURE_BYTES);
+}
+
+/**
+ * For a thread whose work is done. It has left buffers behind, and too little else for V8 to notice before they are old.
+ * Collecting only the young is quick, and costs no compiled code.
+ */
+export function collectYoung(): void {
+  globalThis.gc?.({ type: "minor" });
 }

@@ -1,11 +1,13 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { expect, test } from "vitest";
 
+const HEAP = JSON.stringify(new URL("../../lib/cli/heap.ts", import.meta.url));
+
 /** Objects that live just long enough to grow old. Timers fire in order, so each pause has a check. */
 const CHURN = `
   import { setTimeout } from "node:timers/promises";
   import { getHeapSpaceStatistics } from "node:v8";
-  import { keepHeapSmall } from ${JSON.stringify(new URL("../../lib/cli/heap.ts", import.meta.url))};
+  import { keepHeapSmall } from ${HEAP};
   keepHeapSmall();
   const kept = [];
   let most = 0;
@@ -25,7 +27,7 @@ test("the young generation stays small, where V8 alone would let it grow", () =>
 /** Buffers that grow old before they die. */
 const BUFFERS = `
   import { setTimeout } from "node:timers/promises";
-  import { keepHeapSmall } from ${JSON.stringify(new URL("../../lib/cli/heap.ts", import.meta.url))};
+  import { keepHeapSmall } from ${HEAP};
   keepHeapSmall();
   const kept = [Buffer.alloc(260 << 20, 1)];
   for (let turn = 0; turn < 60; turn++) {
@@ -42,7 +44,7 @@ test("a large process is collected often, and never by force, which would cost i
 
 const NO_DESCRIPTORS = `
   import { openSync } from "node:fs";
-  import { keepHeapSmall } from ${JSON.stringify(new URL("../../lib/cli/heap.ts", import.meta.url))};
+  import { keepHeapSmall } from ${HEAP};
   keepHeapSmall();
   try {
     for (;;) openSync("/dev/null", "r");
@@ -58,4 +60,30 @@ test("a process that has run out of descriptors is not ended for it", () => {
   const node = [process.execPath, "--input-type=module", "-e", NO_DESCRIPTORS];
   const { status, stderr } = spawnSync("sh", ["-c", 'ulimit -n 64 && exec "$@"', "sh", ...node], { encoding: "utf8" });
   expect({ status, stderr }).toEqual({ status: 0, stderr: "" });
+});
+
+const THREAD = `
+  import { once } from "node:events";
+  import { Worker } from "node:worker_threads";
+  import { keepHeapSmall } from ${HEAP};
+  keepHeapSmall();
+  const [most] = await once(new Worker(\`
+    import { setTimeout } from "node:timers/promises";
+    import { parentPort } from "node:worker_threads";
+    import { collectYoung } from ${HEAP};
+    let most = 0;
+    for (let errand = 0; errand < 20; errand++) {
+      Buffer.alloc(4 << 20, 1);
+      collectYoung();
+      await setTimeout(20);
+      most = Math.max(most, process.memoryUsage().arrayBuffers);
+    }
+    parentPort.postMessage(most);
+  \`, { eval: true }), "message");
+  console.log(String(most >> 20));
+`;
+
+test("a thread's dead buffers go after each errand, where V8 alone would keep 32 MB of them", () => {
+  const megabytes = execFileSync(process.execPath, ["--input-type=module", "-e", THREAD]);
+  expect(Number.parseInt(megabytes.toString(), 10)).toBeLessThan(20);
 });

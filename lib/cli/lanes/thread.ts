@@ -1,23 +1,29 @@
 /** One lane of `run`. It loads the code for each kind of errand when the first one comes. */
 import { parentPort, workerData } from "node:worker_threads";
+import pLimit from "p-limit";
 import { bufferOver } from "../../base/bytes.ts";
 import type { BatchEncoder } from "../../delivery/batch-encoder.ts";
 import type { LaneSite } from "../../delivery/lanes/lane.ts";
-import { askForCollection } from "../heap.ts";
+import { collectYoung } from "../heap.ts";
 import type { Errand, Reply, ThreadSetup } from "./errands.ts";
 
 const encoders = new Map<string, BatchEncoder>();
 let site: Promise<LaneSite> | undefined;
 
-parentPort?.on("message", async ({ id, errand }: { id: number; errand: Errand }) => {
+/** One at a time, since a buffer that is in use through two collections grows old. */
+const inTurn = pLimit(1);
+
+parentPort?.on("message", ({ id, errand }: { id: number; errand: Errand }) =>
+  inTurn(() => answer(id, errand).then(collectYoung)),
+);
+
+async function answer(id: number, errand: Errand): Promise<void> {
   const reply: Reply = await (errand.kind === "parse" ? parse(errand) : share(errand)).then(
     (result) => ({ id, result }),
     (error) => ({ id, failure: error.message }),
   );
   parentPort?.postMessage(reply);
-  // A share leaves its buffers behind, and too little else for V8 to notice.
-  if (errand.kind === "share") askForCollection();
-});
+}
 
 async function parse({ source, batch }: Errand & { kind: "parse" }) {
   const { BatchEncoder } = await import("../../delivery/batch-encoder.ts");

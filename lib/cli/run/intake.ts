@@ -6,7 +6,7 @@ import type { RecordBatch } from "../../stores/record-batch.ts";
 import type { Threads } from "../lanes/threads.ts";
 
 /** Enough to keep the threads busy while this one orders a round. */
-const CHUNKS_AHEAD_OF_EACH_LANE = 4;
+const CHUNKS_AHEAD_OF_EACH_LANE = 2;
 const MAX_CHUNKS_AHEAD = 24;
 
 export interface Ingestion {

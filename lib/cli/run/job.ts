@@ -2,6 +2,7 @@
 import type { DatabaseConfig, SourceConfig } from "../../config/config.ts";
 import { segmentCache, storageOf } from "../../log/log.ts";
 import { createDecoder } from "../../sources/decode.ts";
+import { rowKernel } from "../../transform/kernel/kernel.ts";
 import { canReread } from "../input.ts";
 import { requireIntact } from "./intact.ts";
 import { ingestion } from "./intake.ts";
@@ -27,6 +28,8 @@ export async function runJob(given: Job): Promise<JobResult> {
   try {
     const journal = await Journal.open(storage, job);
     const intake = { ...ingestion({ ...job, storage }, feed.logged), holdsRows: rowDetector(source) };
+    // Each kernel's memory makes V8 collect. Made right after the decoder's, this one shares that collection.
+    rowKernel();
     completeMs = () => journal.completeMs;
     for (const path of job.paths) {
       const mayGoQuiet = !canReread(path);
