@@ -146,6 +146,16 @@ describe("handing out", () => {
     expect(dataFiles(delivered).length).toBeLessThan(100 + 8);
   });
 
+  test("the lanes write the indexes of small tables, and leave that of a table whose files they share", async () => {
+    const records = inserts(1000, (id) => (id % 10 === 0 ? `t${id % 100}` : "hot"), "x".repeat(20_000));
+    const { tasks, result } = await deliver(records, CSV, { count: 8 });
+    const queues = tasks.flatMap(({ job }) => job?.queues ?? []);
+    const listed = queues.flatMap(({ index }) => index?.split("/")[1] ?? []);
+    expect(listed.toSorted()).toEqual(Array.from({ length: 10 }, (_, at) => `t${at * 10}`));
+    const indexes = Object.entries(result.lake).filter(([path]) => path.endsWith(".index"));
+    expect(indexes.map(([, namesLastFile]) => namesLastFile)).toEqual(Array(11).fill(true));
+  });
+
   test("a bad record stops the changefeed from a lane too, and names its line", async () => {
     const records = inserts(50).with(40, inserts(50)[40].replace('"id":"40"', '"id":"forty"'));
     const { result, storage } = await deliver(records, CSV, { count: 2, settings: { "on-bad-record": "stop" } });

@@ -38,7 +38,7 @@ export const SAFEGUARDS = {
   "key splitting": ["transform/split.ts", "!this.raw && changesKey(event)", "false"],
   "deletes first": ["transform/admission.ts", "transaction.net && !isInNetOrder(changes, rows)", "false"],
   "DDL rewriting": ["transform/ddl/text.ts", 'parts.every(({ sql }) => sql === "unchanged")', "true"],
-  "indexes only rise": ["sinks/files/publish.ts", "rank >= (rankOf(body) ?? 0) ||", ""],
+  "indexes only rise": ["sinks/files/raising.ts", "rank >= (rankOf(body) ?? 0) ||", ""],
   "first metadata": ["sinks/files/publish.ts", "await raiseCheckpoint(1n)", "{}"],
   "data before index": [
     "sinks/files/publish.ts",

@@ -1,6 +1,6 @@
 /** Lanes in this process, which take shares of any size, and what a lake holds whatever its files are called. */
 import { readdirSync, readFileSync, statSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { deserialize } from "node:v8";
 import { gunzipSync } from "node:zlib";
 import { parquetReadObjects } from "hyparquet";
@@ -35,17 +35,20 @@ export const pathsIn = (folder) =>
 
 export const isData = (path) => /\/(CDC\d+|\d+-\d+)\.(csv|json|parquet)(\.gz)?$/.test(path);
 
-/** Each folder's rows in the order of its files, and every other file but the indexes. */
+/** Each folder's rows in the order of its files, whether its index names the last of them, and every other file. */
 export async function filesLake(folder) {
   const contents = {};
+  let lastData;
   for (const path of pathsIn(folder).sort((a, b) => a.localeCompare(b, "en", { numeric: true }))) {
     const bytes = readFileSync(join(folder, path));
+    if (isData(path)) lastData = basename(path);
     if (isData(path)) contents[dirname(path)] = (contents[dirname(path)] ?? []).concat(await rowsOf(path, bytes));
     else if (path.includes("stale"))
       contents[path] = JSON.parse(bytes)
         .marks.map(({ cause }) => cause)
         .sort();
-    else if (!path.endsWith(".index")) contents[path] = bytes.toString();
+    else if (path.endsWith(".index")) contents[path] = bytes.toString() === `${lastData}\n`;
+    else contents[path] = bytes.toString();
   }
   return contents;
 }

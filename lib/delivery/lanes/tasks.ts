@@ -12,7 +12,7 @@ import type { Way } from "../../transform/routing/way.ts";
 import type { SplitSettings } from "../../transform/split.ts";
 
 /** Raise it when a task or an answer changes its meaning: during a deployment, two releases meet. */
-const FORMAT = 1;
+const FORMAT = 2;
 
 export interface RoundName {
   readonly key: string;

@@ -16,8 +16,8 @@ type Parts = Pick<SharedRound, "read">;
 
 export interface CopyJob {
   readonly location: string;
-  /** The files of each must appear in order. */
-  readonly queues: readonly (readonly PlannedFile[])[];
+  /** The files of each must appear in order, and then its index, if it has one. */
+  readonly queues: readonly PlannedFolder[];
   readonly concurrency: number;
 }
 
@@ -41,21 +41,29 @@ export function wavesOf(folders: readonly PlannedFolder[], lanes: Publishers): P
   return evenRuns(folders, count, ({ files }) => effortOf(files));
 }
 
-/** Gives the files that it has copied: none, if they are too few to be worth it. */
+/** Gives the steps that it has done: none, if they are too few to be worth it. */
 export async function copyOnLanes(
   lanes: Publishers,
   folders: readonly PlannedFolder[],
+  isDue: (file: PlannedFile) => boolean,
   { location, workerCount }: { readonly location: string; readonly workerCount: number },
-): Promise<PlannedFile[]> {
-  const files = folders.flatMap(({ files }) => files);
+): Promise<(PlannedFile | PlannedFolder)[]> {
+  const files = folders.flatMap(({ files }) => files).filter(isDue);
   const shares = lanes.sharesFor(files.reduce((bytes, file) => bytes + sizeOf(file), 0));
   if (shares === 0) return [];
-  // Readers go by the index where there is one, and otherwise take whatever they find.
-  const queues = folders.flatMap(({ files, index }) => (index ? files.map((file) => [file]) : [files]));
+  const jobCount = Math.max(shares, Math.ceil(effortOf(files) / JOB_BYTES));
+  const smallEffort = effortOf(files) / jobCount / 2;
+  const queues = folders.flatMap((folder): PlannedFolder[] => {
+    const due = folder.files.filter(isDue);
+    const isSmall = due.length === 1 || effortOf(due) <= smallEffort;
+    if (isSmall && due.length === folder.files.length) return [folder];
+    // Readers go by the index where there is one, and otherwise take whatever they find.
+    return folder.index ? due.map((file) => ({ files: [file] })) : [{ files: due }];
+  });
   const concurrency = copiesAtOnce(files, workerCount);
-  const jobs = evenRuns(queues, Math.max(shares, Math.ceil(effortOf(files) / JOB_BYTES)), effortOf);
+  const jobs = evenRuns(queues, jobCount, ({ files }) => effortOf(files));
   await lanes.run(jobs.map((queues): CopyJob => ({ location, queues, concurrency })));
-  return files;
+  return [...files, ...queues];
 }
 
 function effortOf(files: readonly PlannedFile[]): number {

@@ -7,7 +7,7 @@ import type { ObjectStore } from "../../stores/stores.ts";
 import { FORMAT_WITH_SHARDS, type LakeTable } from "../lake/history.ts";
 import { hiveFolder } from "../lake/layout.ts";
 import type { FileSinkConfig } from "./options.ts";
-import { raise } from "./publish.ts";
+import { raise } from "./raising.ts";
 
 const PREFIX = "_catalog/";
 /** Glue throttles far sooner than S3. */

@@ -5,13 +5,14 @@
 import pMap from "p-map";
 import { requireFormat } from "../../base/errors.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
-import { METADATA_KEY, metadataBody, parseDataName, parseMetadata } from "../lake/layout.ts";
+import { METADATA_KEY, metadataBody, parseMetadata } from "../lake/layout.ts";
 import { parseStaleFile } from "../lake/stale-file.ts";
 import type { Bookmark, PublishResult, StoredRound } from "../sink.ts";
 import { checklist, type FileMark } from "./checklist.ts";
-import { conflict, deleted } from "./conflicts.ts";
+import { deleted } from "./conflicts.ts";
 import { copiesAtOnce, copyFile, copyOnLanes, piecesOf, wavesOf } from "./copying.ts";
 import { type FilePlan, FORMAT, type PlannedFile, type PlannedFolder } from "./plan.ts";
+import { raise, raiseIndex } from "./raising.ts";
 
 const DESCRIPTIONS_AT_ONCE = 32;
 
@@ -39,15 +40,9 @@ export async function publishFiles(
   const done = bookmark.mark?.done ?? 0;
   const { once, isDue, isComplete } = checklist(steps, { location: lake.location, done }, bookmark);
 
-  const copied = new Set<PlannedFile>();
-  const create = once(async (file: PlannedFile) => (copied.has(file) ? undefined : copyFile(store, round, file)));
-  const list = once(async ({ files, index }: PlannedFolder) => {
-    if (!index) return;
-    const name = files.at(-1)?.key.replace(/.*\//s, "") as string;
-    const numberIn = (body: Buffer) => parseDataName(body.toString())?.number;
-    const isFirst = parseDataName(name)?.number === files.length;
-    await raise(store, index, Buffer.from(`${name}\n`), numberIn, isFirst ? "new" : undefined);
-  });
+  const doneOnLanes = new Set<PlannedFile | PlannedFolder>();
+  const create = once(async (file: PlannedFile) => (doneOnLanes.has(file) ? undefined : copyFile(store, round, file)));
+  const list = once(async (folder: PlannedFolder) => (doneOnLanes.has(folder) ? undefined : raiseIndex(store, folder)));
   async function fill(folder: PlannedFolder): Promise<void> {
     for (const file of folder.files) await create(file);
     await list(folder);
@@ -67,12 +62,8 @@ export async function publishFiles(
   for (const group of described) await describeAll(group);
   const { lanes } = round;
   for (const wave of lanes ? wavesOf(folders, lanes) : [folders]) {
-    const due = wave.map(({ files, index }) => ({ files: files.filter(isDue), index }));
-    for (const file of lanes ? await copyOnLanes(lanes, due, lake) : []) copied.add(file);
-    const concurrency = copiesAtOnce(
-      due.flatMap(({ files }) => files),
-      workerCount,
-    );
+    for (const step of lanes ? await copyOnLanes(lanes, wave, isDue, lake) : []) doneOnLanes.add(step);
+    const concurrency = copiesAtOnce(wave.flatMap(({ files }) => files).filter(isDue), workerCount);
     await pMap(wave, fill, { concurrency });
   }
   for (const group of describedLast) await describeAll(group);
@@ -85,24 +76,4 @@ export async function publishFiles(
 function inGroups(files: readonly PlannedFile[]): PlannedFile[][] {
   const length = Math.ceil(files.length / DESCRIPTIONS_AT_ONCE);
   return Array.from({ length }, (_, at) => files.slice(at * DESCRIPTIONS_AT_ONCE, (at + 1) * DESCRIPTIONS_AT_ONCE));
-}
-
-/** Writes `body` unless what is there already ranks as high. A `guess` at what is there saves a read. */
-export async function raise(
-  store: ObjectStore,
-  key: string,
-  body: Buffer,
-  rankOf: (body: Buffer) => bigint | number | undefined,
-  guess?: "new" | { body: Buffer; tag: string },
-): Promise<void> {
-  const first = guess === "new" ? undefined : (guess ?? (await store.getTagged(key)));
-  for (let current = first; ; current = await store.getTagged(key)) {
-    if (!current) {
-      if ((await store.create(key, body)) === "created") return;
-      continue;
-    }
-    const rank = rankOf(current.body);
-    if (rank === undefined) throw conflict(key);
-    if (rank >= (rankOf(body) ?? 0) || (await store.replace(key, body, current.tag)) === "replaced") return;
-  }
 }

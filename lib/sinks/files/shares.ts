@@ -6,7 +6,8 @@ import type { SinkEnvironment } from "../sink.ts";
 import { type CopyJob, copyFile } from "./copying.ts";
 import { openFormat } from "./formats.ts";
 import type { FileSinkConfig } from "./options.ts";
-import type { RowLayout, UnnamedFile } from "./plan.ts";
+import type { PlannedFolder, RowLayout, UnnamedFile } from "./plan.ts";
+import { raiseIndex } from "./raising.ts";
 import { RowFiles } from "./row-files.ts";
 
 type FileLaneWork = LaneWork<readonly Field[] | undefined, readonly UnnamedFile[], CopyJob, void>;
@@ -40,8 +41,9 @@ export function fileLaneWork(config: FileSinkConfig, env: SinkEnvironment): File
 
     async publishShare({ location, queues, concurrency }, round) {
       const store = env.openStore(location);
-      const copyInOrder = async (files: CopyJob["queues"][number]) => {
-        for (const file of files) await copyFile(store, round, file);
+      const copyInOrder = async (queue: PlannedFolder) => {
+        for (const file of queue.files) await copyFile(store, round, file);
+        await raiseIndex(store, queue);
       };
       await pMap(queues, copyInOrder, { concurrency });
     },
