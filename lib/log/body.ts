@@ -1,5 +1,6 @@
 /** An entry's body: two runs of bytes that depend on its kind, where it came from, and perhaps a number. */
 import type { ByteReader, ByteWriter } from "../base/bytes.ts";
+import { hashBytes } from "../base/hash.ts";
 import type { Change, DdlChange, Images, Notice, Report, RowChange, Unreadable } from "../model/change.ts";
 import type { Row } from "../model/row.ts";
 import { readRow, writeRow } from "../model/row-bytes.ts";
@@ -7,6 +8,7 @@ import type { Arrival, Origin } from "./origin.ts";
 
 const NUMBER_BYTES = 8;
 const HASH_BYTES = 4;
+const GLANCED_BYTES = 13;
 const MAX_SMALL_INTEGER = 2 ** 31 - 1;
 
 export type DdlBody = Pick<DdlChange, "database" | "table" | "sql">;
@@ -57,6 +59,15 @@ export function readNumber({ bytes, offset }: ByteReader, bodyBytes: number): nu
 
 export function readImages(body: ByteReader): Images {
   return { before: readRow(body), after: readRow(body) };
+}
+
+/** A hash of how the new row begins, or the old one if there is no other. */
+export function glanceAtImages(body: ByteReader): number {
+  const { bytes, offset: before } = body;
+  body.skip(Math.max(body.varint() - 1, 0));
+  const start = bytes[body.offset] === 0 ? before : body.offset;
+  // The first byte of a short row's length counts that byte too.
+  return hashBytes(bytes, start, start + Math.min(bytes[start] as number, GLANCED_BYTES));
 }
 
 export function readDdl(body: ByteReader): DdlBody {

@@ -20,6 +20,7 @@ import type { Gtid } from "../model/gtid.ts";
 import { Position } from "../model/position.ts";
 import { type Row, sameRow } from "../model/row.ts";
 import {
+  glanceAtImages,
   readDdl,
   readErasedAs,
   readImages,
@@ -231,6 +232,11 @@ export class LoggedChange {
   /** For a row. */
   images(): Images {
     return readImages(this.store.body(this.id));
+  }
+
+  /** Rows with equal images have the same. So do all changes that are not rows. */
+  get glance(): number {
+    return this.isRow ? glanceAtImages(this.store.body(this.id)) : 0;
   }
 
   get isErased(): boolean {

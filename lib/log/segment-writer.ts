@@ -27,6 +27,8 @@ export class SegmentWriter {
   private readonly shapes = new Map<Shape, number>();
   private lastShape: Shape | undefined;
   private lastShapeNumber = 0;
+  /** The list that `addLogged` was last given, and the segment's numbers for its shapes. */
+  private logged: { readonly shapes: readonly Shape[]; readonly numbers: number[] } | undefined;
   private readonly snapshots = new SnapshotRanges();
   private lastTransaction = { id: "", hash: hashText("") };
 
@@ -66,7 +68,7 @@ export class SegmentWriter {
     this.entries.set(this.count++, fields);
   }
 
-  /** For streamed rows that are laid out already. Their entries number the shapes by their places in `shapes`. */
+  /** For streamed rows that are laid out already. Their entries number the shapes by their places in `shapes`, which may only grow. */
   addLogged(rows: {
     readonly entries: Uint8Array;
     readonly bodies: Uint8Array;
@@ -77,8 +79,14 @@ export class SegmentWriter {
     const { entries } = this;
     entries.bytes.set(rows.entries, this.count * ENTRY_BYTES);
     this.bodies.append(rows.bodies);
-    for (let entry = this.count; entry < this.count + count; entry++)
-      entries.setShape(entry, this.shapeNumber(rows.shapes[entries.shape(entry)] as Shape));
+    const { shapes } = rows;
+    if (this.logged?.shapes !== shapes) this.logged = { shapes, numbers: new Array(shapes.length) };
+    const { numbers } = this.logged;
+    for (let entry = this.count; entry < this.count + count; entry++) {
+      const place = entries.shape(entry);
+      numbers[place] ??= this.shapeNumber(shapes[place] as Shape);
+      entries.setShape(entry, numbers[place]);
+    }
     this.count += count;
     this.streamed += count;
   }

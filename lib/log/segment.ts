@@ -29,7 +29,7 @@ const PREAMBLE_BYTES = 20;
 /** Every segment that holds a shape gives the same object for it, so per-table work is not done again. */
 const knownShapes = new LRUCache<string, Shape>({ maxSize: 32 << 20, sizeCalculation: (_, json) => json.length });
 
-const spellings = new WeakMap<Shape, { readonly line: Buffer; readonly json: string }>();
+const spellings = new WeakMap<Shape, { readonly line: Buffer; readonly read: Shape }>();
 /** Lines that this thread has packed need not be read. */
 const packedShapes = new WeakMap<Uint8Array, readonly Shape[]>();
 
@@ -37,7 +37,7 @@ function spellingOf(written: Shape) {
   let spelling = spellings.get(written);
   if (!spelling) {
     const json = JSON.stringify(written);
-    spelling = { line: Buffer.from(`${json}\n`), json };
+    spelling = { line: Buffer.from(`${json}\n`), read: shapeIn(json) };
     spellings.set(written, spelling);
   }
   return spelling;
@@ -49,7 +49,7 @@ export function packSegment(index: Uint8Array, shapes: readonly Shape[], bodies:
   const shapeLines = Buffer.concat(spelt.map(({ line }) => line)).subarray(0, -1);
   packedShapes.set(
     shapeLines,
-    spelt.map(({ json }) => shapeIn(json)),
+    spelt.map(({ read }) => read),
   );
   preamble.write(MAGIC, "latin1");
   preamble.writeUInt32LE(FORMAT, 4);

@@ -1,4 +1,3 @@
-import { hashBytes } from "../base/hash.ts";
 import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
 import type { Catalog } from "../schema/catalog.ts";
 import { Identities } from "./identity.ts";
@@ -6,7 +5,6 @@ import { isDistinctive } from "./keys.ts";
 import { Rewinds } from "./rewinds.ts";
 
 const FEW = 32;
-const GLANCED_BYTES = 12;
 
 /**
  * Finds resends among changes that are shown to it in order. Only those that share a position need comparing, and
@@ -55,8 +53,8 @@ export class Resends {
   private isPlainlyNew(change: LoggedChange): boolean {
     const { few, glances, count } = this;
     if (count === FEW || change.isErased || this.changes.at(few[0] as ChangeId).isErased) return false;
-    if (count === 1) glances[0] = glanceAt(this.changes.at(few[0] as ChangeId));
-    if (!addGlance(glances, count, change)) return false;
+    if (count === 1) glances[0] = this.changes.at(few[0] as ChangeId).glance;
+    if (!addGlance(glances, count, change.glance)) return false;
     few[count] = change.id;
     this.count++;
     return true;
@@ -69,22 +67,14 @@ const allGlances = new Int32Array(FEW);
 export function arePlainlyDistinct(changes: ChangeBatch, list: readonly ChangeId[], start: number, end: number) {
   if (end - start > FEW) return false;
   for (let count = 0; count < end - start; count++) {
-    if (!addGlance(allGlances, count, changes.at(list[start + count] as ChangeId))) return false;
+    if (!addGlance(allGlances, count, changes.at(list[start + count] as ChangeId).glance)) return false;
   }
   return true;
 }
 
 /** False if it is among the first `count` already. */
-function addGlance(glances: Int32Array, count: number, change: LoggedChange): boolean {
-  const glance = glanceAt(change);
+function addGlance(glances: Int32Array, count: number, glance: number): boolean {
   for (let at = 0; at < count; at++) if (glances[at] === glance) return false;
   glances[count] = glance;
   return true;
-}
-
-function glanceAt(change: LoggedChange): number {
-  if (!change.isRow) return 0;
-  const { before, after } = change.images();
-  const row = after ?? before;
-  return row ? hashBytes(row.bytes, row.start, Math.min(row.end, row.start + GLANCED_BYTES), row.end - row.start) : 0;
 }

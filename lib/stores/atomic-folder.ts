@@ -43,7 +43,9 @@ export class AtomicFolder {
   private readonly root: string;
   private readonly lock: string;
   private readonly disk: DiskSync | undefined;
-  private tidied = false;
+  /** Begins the names of this writer's drafts, once it has made one. */
+  private draftStem: string | undefined;
+  private draftCount = 0;
   private gathering: Gathering | undefined;
 
   constructor(root: string, { durable }: FolderOptions = {}) {
@@ -197,13 +199,13 @@ export class AtomicFolder {
 
   /** The first write clears what killed processes left behind. */
   private draftName(): string {
-    if (!this.tidied) {
+    if (!this.draftStem) {
       fs.mkdirSync(this.root, { recursive: true });
       for (const folder of [this.root, this.lock]) removeDrafts(folder, (owner) => !isRunning(owner));
       removeIfEmpty(this.lock);
-      this.tidied = true;
+      this.draftStem = `${SCRATCH}${process.pid}-${randomUUID()}`;
     }
-    return `${SCRATCH}${process.pid}-${randomUUID()}`;
+    return `${this.draftStem}-${++this.draftCount}`;
   }
 }
 

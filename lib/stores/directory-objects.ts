@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { AtomicFolder, type FolderOptions } from "./atomic-folder.ts";
 import { checkedKey, compareKeys } from "./keys.ts";
 import { joined, type ObjectInfo, type ObjectStore } from "./stores.ts";
@@ -47,5 +47,5 @@ export function directoryObjects(directory: string, options?: FolderOptions): Ob
 }
 
 function tagOf(body: Buffer): string {
-  return createHash("sha256").update(body).digest("base64");
+  return hash("sha256", body, "base64");
 }

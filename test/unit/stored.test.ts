@@ -56,6 +56,21 @@ test("a segment gives back every change", () =>
     200,
   ));
 
+test("a glance at a row goes by its images alone, and tells keys apart", () => {
+  const glancesAt = (all) => {
+    const segment = readSegment("key", segmentOf(all));
+    return all.map((_, at) => segment.at(at).glance);
+  };
+  const row = fc.record({ kind: fc.constant("update"), shape, ...provenance });
+  const image = fc.option(values, { nil: undefined });
+  return holds([row, image, image], (one, before, after) => {
+    const [first, copy] = glancesAt([1, 2].map(() => ({ ...one, before, after })));
+    expect(copy).toBe(first);
+    const keyed = [1, 2].flatMap((id) => [{ before, after: [String(id)] }, { before: [String(id + 2), "x"] }]);
+    expect(new Set(glancesAt(keyed.map((images) => ({ ...one, ...images })))).size).toBe(4);
+  });
+});
+
 test.each([
   ["segment", changes.map(segmentOf), (bytes) => readSegment("key", bytes)],
   [

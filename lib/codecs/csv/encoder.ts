@@ -43,7 +43,17 @@ export function csvEncoders(options: CsvOptions, terminator: string): (table: Ta
     kindLists: new Map(),
     quotesPlainAsIs: options.quote === '"',
   };
-  return (table) => new CsvEncoder(dialect, table);
+  return (table) => {
+    // Most tables never need one, since their lines follow a template.
+    let encoder: CsvEncoder | undefined;
+    return {
+      header: options.header ? headerLine(dialect, table) : undefined,
+      row(event, seq, out) {
+        encoder ??= new CsvEncoder(dialect, table);
+        encoder.row(event, seq, out);
+      },
+    };
+  };
 }
 
 interface Dialect {
@@ -60,28 +70,21 @@ interface Dialect {
   readonly quotesPlainAsIs: boolean;
 }
 
-class CsvEncoder implements LineEncoder {
-  readonly header: Buffer | undefined;
+class CsvEncoder {
   private readonly dialect: Dialect;
   private readonly kinds: readonly number[];
   /** The table and database, which follow each line's operation. */
   private readonly tableFields: Snippet;
 
   constructor(dialect: Dialect, { table, columns }: TableVersion) {
-    const { options, lineEnd, writeString, kindLists } = dialect;
-    const delimiter = Buffer.from(options.delimiter);
-    const delimited = (fields: Buffer[]) => fields.flatMap((field) => [delimiter, field]);
-    const names = [...csvMetaColumns(options), ...columns.map(({ name }) => name)];
+    const { options, writeString, kindLists } = dialect;
     const kinds = columns.map(styleOf);
 
     this.dialect = dialect;
     this.kinds = kindLists.get(kinds.join("")) ?? kinds;
     kindLists.set(kinds.join(""), this.kinds);
     const own = [table.name, table.database].map((text) => stringField(writeString, text));
-    this.tableFields = new Snippet(Buffer.concat(delimited(own)));
-    this.header = options.header
-      ? Buffer.concat([...delimited(names.map((name) => headerField(dialect, name))).slice(1), Buffer.from(lineEnd)])
-      : undefined;
+    this.tableFields = new Snippet(Buffer.concat(delimited(options, own)));
   }
 
   row(event: RowEvent, seq: number, out: ByteWriter): void {
@@ -162,6 +165,17 @@ class CsvEncoder implements LineEncoder {
       writeString(out, bytes, start, end);
     }
   }
+}
+
+function delimited({ delimiter }: CsvOptions, fields: readonly Buffer[]): Buffer[] {
+  return fields.flatMap((field) => [Buffer.from(delimiter), field]);
+}
+
+function headerLine(dialect: Dialect, { columns }: TableVersion): Buffer {
+  const { options, lineEnd } = dialect;
+  const names = [...csvMetaColumns(options), ...columns.map(({ name }) => name)];
+  const fields = names.map((name) => headerField(dialect, name));
+  return Buffer.concat([...delimited(options, fields).slice(1), Buffer.from(lineEnd)]);
 }
 
 /** Bare, as TiCDC writes it, unless the name would then break the line. */

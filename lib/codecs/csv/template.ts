@@ -5,7 +5,6 @@ import type { Column } from "../../schema/table.ts";
 import { BARE, BINARY, COMMIT_TS, FLOAT, SEQ, STRING, UNTYPED } from "../field-styles.ts";
 import { forEachKind, type LineTemplate } from "../lines.ts";
 import type { CsvOptions } from "./options.ts";
-import { stringField, stringWriter } from "./strings.ts";
 
 const STYLES: Partial<Record<TypeFamily, number>> = {
   integer: BARE,
@@ -32,11 +31,10 @@ export function csvTemplates(options: CsvOptions, terminator: string) {
     ...(options.includeCommitTs ? [{ style: COMMIT_TS }] : []),
     ...(options.includeSeq ? [{ style: SEQ }] : []),
   ];
-  const writeString = stringWriter(options);
-  const quoted = (text: string) => stringField(writeString, text).toString();
+  const quoted = (text: string) => `"${text.replaceAll('"', '""')}"`;
   return ({ table, columns }: TableVersion): LineTemplate => {
-    const opening = (letter: string) =>
-      Buffer.from([letter, table.name, table.database].map(quoted).join(options.delimiter));
+    const names = [table.name, table.database].map(quoted).join(options.delimiter);
+    const opening = (letter: string) => Buffer.from(`"${letter}"${options.delimiter}${names}`);
     return {
       ...marks,
       openings: { insert: opening("I"), update: opening("U"), delete: opening("D") },

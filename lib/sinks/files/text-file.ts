@@ -63,9 +63,13 @@ export class TextFile implements FileBuilder {
     if (out.length >= PART_BYTES) this.spill(PART_BYTES + PART_BYTES / 16);
   }
 
-  lines(bytes: Buffer): void {
+  lines(bytes: Buffer, expectedBytes: number): void {
     if (this.out.length + bytes.length > PART_BYTES) this.spill(PART_BYTES + PART_BYTES / 16);
-    this.out.append(bytes);
+    // Doubling its way up would take three times the file's size, for each of many tables.
+    const { out } = this;
+    if (out.length + bytes.length > out.bytes.length)
+      out.reserve(Math.min(Math.ceil(expectedBytes * 1.25), PART_BYTES));
+    out.append(bytes);
   }
 
   spill(nextCapacity?: number): void {

@@ -36,6 +36,8 @@ export interface Lines {
   readonly bytes: Buffer;
   readonly firstTs: bigint;
   readonly lastTs: bigint;
+  /** These and the table's later ones in the share, if it keeps its part of the rows. */
+  readonly expectedBytes: number;
 }
 
 export interface ExpressParts {
@@ -100,7 +102,7 @@ export class Express {
 
     const taken = this.courses.taken();
     if (taken.every(({ course, start, end }) => end - start <= this.parts.writer.roomFor(targetOf(course)))) {
-      this.write(taken);
+      this.write(taken, (this.share.ends.length - first) / (next - first));
       return next;
     }
     this.resumesAt = next;
@@ -118,7 +120,8 @@ export class Express {
     return batch;
   }
 
-  private write(taken: readonly Taken[]): void {
+  /** `turnsLeft` is how many such parts the rest of the share has, with this one. */
+  private write(taken: readonly Taken[], turnsLeft: number): void {
     const { writer, output, beforeImages } = this.parts;
     const written = new Set<number>();
     for (const { course, tally, withoutOldRow, firstTransaction, lastTransaction, start, end } of taken) {
@@ -130,7 +133,8 @@ export class Express {
       written.add(start);
       const firstTs = this.share.commitTs[this.batch.from + firstTransaction] as bigint;
       const lastTs = this.share.commitTs[this.batch.from + lastTransaction] as bigint;
-      writer.lines(targetOf(course), { bytes: this.kernel.bytes.subarray(start, end), firstTs, lastTs });
+      const bytes = this.kernel.bytes.subarray(start, end);
+      writer.lines(targetOf(course), { bytes, firstTs, lastTs, expectedBytes: Math.ceil(bytes.length * turnsLeft) });
       output.addUndrained(end - start);
     }
   }
