@@ -1,8 +1,8 @@
 /** What no design can save, and where the rest of a run's CPU goes. */
-import { readdirSync, readFileSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { writeInput } from "./inputs.ts";
-import { measure, measureRun, medians, ratio, table, workFolder } from "./measure.ts";
+import { measure, measureRun, medians, ratio, table, whole, workFolder } from "./measure.ts";
 
 const ROWS = 500_000;
 const STAGES = { start: "Node alone", read: "and reading", scan: "and scanning", write: "and writing" };
@@ -41,17 +41,44 @@ export async function floor({ node }) {
     row(name, ...[cpuSeconds, systemSeconds, Math.max(cpuSeconds - mainSeconds, 0)].map(ratio));
   }
 
-  const [startUp, whole] = results.slice(-4, -2).map(({ mainSeconds, cpuSeconds }) => mainSeconds ?? cpuSeconds);
+  const [startUp, main] = results.slice(-4, -2).map(({ mainSeconds, cpuSeconds }) => mainSeconds ?? cpuSeconds);
   const shares = sharesIn(JSON.parse(readFileSync(profile, "utf8")));
   const part = table("Tailrace's main thread, by the shares of a profile", ["Part", "CPU seconds"]);
-  const [ingest, garbage] = [shares.Ingest * whole, shares["Garbage collection"] * whole];
-  const seconds = { "Start-up": startUp, Ingest: ingest, Deliver: whole - startUp - ingest - garbage };
+  const [ingest, garbage] = [shares.Ingest * main, shares["Garbage collection"] * main];
+  const seconds = { "Start-up": startUp, Ingest: ingest, Deliver: main - startUp - ingest - garbage };
   for (const [name, own] of Object.entries({ ...seconds, "Garbage collection": garbage })) part(name, ratio(own));
 }
 
+/** Where the files are many, making them is a floor of its own. */
+export async function tablesFloor() {
+  const [one, many] = [1, 1000].map((tables) =>
+    writeInput(join(workFolder, `${tables}.jsonl`), { rows: ROWS, tables }),
+  );
+  const listing = join(workFolder, "listing.json");
+  const { output } = await measureRun(many, ROWS, "protocol=csv", [], { read: filesIn });
+  writeFileSync(listing, JSON.stringify(output));
+  const contenders = {
+    "Node alone, reading and scanning": () => measure((folder) => [script("floor.mjs"), many, "scan", "0", folder]),
+    [`Node alone, publishing ${whole(output.length)} files`]: () =>
+      measure((folder) => [script("floor-files.mjs"), listing, folder]),
+    "Tailrace, with the rows in one table": () => measureRun(one, ROWS, "protocol=csv"),
+    Tailrace: () => measureRun(many, ROWS, "protocol=csv"),
+    Baseline: () => measure((folder) => [script("baseline.mjs"), many, "canal-json", "csv", folder]),
+    "DuckDB, one thread": () => measure((folder) => [script("duckdb.mjs"), many, folder]),
+  };
+  const results = await medians(Object.values(contenders));
+  const row = table("500,000 rows of 1,000 tables to CSV, in CPU seconds", ["Work", "All", "System"]);
+  for (const [at, name] of Object.keys(contenders).entries())
+    row(name, ratio(results[at].cpuSeconds), ratio(results[at].systemSeconds));
+}
+
+function filesIn(folder) {
+  const paths = readdirSync(folder, { recursive: true }).filter((path) => statSync(join(folder, path)).isFile());
+  return paths.map((path) => ({ path, size: statSync(join(folder, path)).size }));
+}
+
 function bytesIn(folder) {
-  const files = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) => entry.isFile());
-  return files.reduce((sum, { parentPath, name }) => sum + statSync(join(parentPath, name)).size, 0);
+  return filesIn(folder).reduce((sum, { size }) => sum + size, 0);
 }
 
 /** Of the samples in which the thread was not idle. */

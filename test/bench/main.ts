@@ -11,7 +11,7 @@ import { brokers } from "./brokers.ts";
 import { bundles } from "./bundles.ts";
 import { capture } from "./capture/capture.ts";
 import { databaseCost } from "./database-cost.ts";
-import { floor } from "./floor.ts";
+import { floor, tablesFloor } from "./floor.ts";
 import { churn } from "./iceberg/running.ts";
 import { firstLoad, updates } from "./iceberg/speed.ts";
 import { coordinator, lanes } from "./lanes/lanes.ts";
@@ -30,6 +30,7 @@ const ICEBERG = {
 const PARTS = {
   throughput,
   floor,
+  "tables-floor": tablesFloor,
   formats,
   parquet,
   lanes,

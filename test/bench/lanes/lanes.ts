@@ -21,12 +21,13 @@ const script = (name) => join(import.meta.dirname, name);
 export async function lanes({ size = 1 }) {
   const rows = ROWS * size;
   writeInput(input, { rows });
+  const half = writeInput(join(workFolder, "half.jsonl"), { rows: rows / 2 });
   const row = table(`${whole(rows)} rows of one table, by the clock`, [
     "Writer",
     "Seconds",
     "With two lanes",
     "Ratio",
-    "Least that two cores allow",
+    "Two runs on halves",
     "CPU seconds with two",
     "Peak MB with two",
   ]);
@@ -38,12 +39,26 @@ export async function lanes({ size = 1 }) {
     row(name, (await measure(command)).seconds.toFixed(1), "", "", "", "", "");
   for (const [name, sink] of Object.entries(SINKS)) {
     const contenders = ["1", "2"].map((count) => () => measureRun(input, rows, sink, ["--lanes", count]));
-    const [one, two] = await medians(contenders, "seconds");
-    const times = [one.seconds.toFixed(1), two.seconds.toFixed(1), ratio(two.seconds / one.seconds)];
-    // If sharing cost nothing, and both cores were always busy with what one lane does.
-    const least = ratio(one.cpuSeconds / 2 / one.seconds);
-    row(name, ...times, least, two.cpuSeconds.toFixed(1), whole(two.megabytes));
+    const [one, two, apart] = await medians([...contenders, () => sideBySide(half, rows / 2, sink)], "seconds");
+    const ratios = [two, apart].map(({ seconds }) => ratio(seconds / one.seconds));
+    row(
+      name,
+      one.seconds.toFixed(1),
+      two.seconds.toFixed(1),
+      ...ratios,
+      two.cpuSeconds.toFixed(1),
+      whole(two.megabytes),
+    );
   }
+}
+
+/** The floor for two lanes: two processes that share nothing, keep no common order and never wait for each other. */
+async function sideBySide(path, rows, sink) {
+  // Removing the first one's lake would hold up the second's clock.
+  const ends = [Promise.withResolvers(), Promise.withResolvers()];
+  const bothEnded = Promise.all(ends.map(({ promise }) => promise));
+  const runs = ends.map(({ resolve }) => measureRun(path, rows, sink, [], { read: () => resolve() ?? bothEnded }));
+  return { seconds: Math.max(...(await Promise.all(runs)).map(({ seconds }) => seconds)) };
 }
 
 export async function coordinator({ size = 1 }) {
