@@ -215,7 +215,8 @@ export class Loading {
     const first = !loaded && !firstChange && !inherited && !this.isReplay;
     this.scans.interrupt(entry);
     if (!load.doubtful) restartBalance(entry);
-    const beginTs = this.clock.before(change);
+    // Without a row to move the clock, the load would empty its table as of the change before, however long ago that was.
+    const beginTs = change.isRow ? this.clock.before(change) : this.clock.assign(change);
     load.told = { beginTs: String(beginTs), first };
     this.writer.load?.({
       phase: "begin",

@@ -2,6 +2,7 @@
 import { tsoMs } from "../../model/position.ts";
 import type { Current, LakeTable } from "../../sinks/lake/history.ts";
 import { loadPast, without } from "../../sinks/lake/past.ts";
+import { afterShardLoads } from "../../sinks/lake/shards.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
 
 export interface AttachedTable extends LakeTable {
@@ -27,8 +28,9 @@ async function currentAt(store: ObjectStore, table: LakeTable, ts: bigint): Prom
   if (ts < firstTs && later.length === past.length) return notKept(table, firstTs);
   const then = (later[0] ?? table).current;
   if (!then) return `${table.database}.${table.name} had been dropped or renamed at that time.`;
+  const loads = later[0]?.shardLoads?.filter(({ endTs }) => BigInt(endTs) <= ts) ?? [];
   return without(
-    then,
+    afterShardLoads(then, loads),
     later.flatMap(({ hidden }) => hidden),
   );
 }

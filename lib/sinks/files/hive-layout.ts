@@ -48,7 +48,7 @@ export async function hiveLayout(
   /** The folders in which a load has begun, and not ended. */
   const loading = new Set<string>();
   const shardLoads = new ShardLoads();
-  const past = new HivePast(stored.tables);
+  const past = new HivePast(stored.tables, shardLoads);
   let [fileCount, lastTs] = [0, "0"];
 
   function following(ts: bigint): string {
@@ -59,8 +59,11 @@ export async function hiveLayout(
 
   const described = (table: TableName, version: string) =>
     tables.get(table) ?? tables.blank(table, { protocol, firstDate: date, version });
-  const retire = (table: LakeTable, version: string) =>
+
+  function retire(table: LakeTable, version: string): void {
+    loading.delete(hiveFolder(table));
     put({ ...table, version, current: undefined, loading: undefined }, version, true);
+  }
 
   function afterLoad(table: LakeTable): LakeTable {
     const beginTs = loaded.get(hiveFolder(table));
@@ -91,7 +94,10 @@ export async function hiveLayout(
     const old = tables.get(renamedFrom ?? subject);
     if (subject.name === "" || after?.view || (!old && !after)) return;
     let { current } = old ?? {};
-    if (type === DdlType.dropTable || type === DdlType.truncateTable) current = undefined;
+    if (type === DdlType.dropTable || type === DdlType.truncateTable) {
+      current = undefined;
+      loading.delete(hiveFolder(subject));
+    }
     if (renamedFrom && old) {
       current &&= carriedOver(current, ts);
       retire(old, ts);
@@ -110,13 +116,14 @@ export async function hiveLayout(
 
   function editShard(table: TableName, edit: ShardEdit, ts: string): void {
     const lake = tables.get(table);
-    shardLoads.edit(table, edit);
     if (lake?.current)
       put(
         { ...lake, format: FORMAT_WITH_SHARDS, version: ts, current: withShardEdit(lake.current, edit, ts) },
         ts,
         true,
       );
+    // Only now, since the description that was superseded has the shard under its old name.
+    shardLoads.edit(table, edit);
   }
 
   const changedFiles = () =>

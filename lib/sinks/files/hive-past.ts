@@ -2,12 +2,15 @@
 import { digestOf, type LakeTable } from "../lake/history.ts";
 import { hiveFolder } from "../lake/layout.ts";
 import { pastFile } from "../lake/past.ts";
+import type { ShardLoads } from "./shard-loads.ts";
 
 export class HivePast {
   private readonly latest: Map<string, LakeTable>;
   private readonly files = new Map<string, Buffer>();
+  private readonly shardLoads: ShardLoads;
 
-  constructor(tables: readonly LakeTable[]) {
+  constructor(tables: readonly LakeTable[], shardLoads: ShardLoads) {
+    this.shardLoads = shardLoads;
     this.latest = new Map(tables.map((table) => [hiveFolder(table), table]));
   }
 
@@ -20,7 +23,8 @@ export class HivePast {
     const [before = [], after = []] = [old, table].map(({ current }) =>
       current?.columns.map(({ name }) => digestOf(name)),
     );
-    const { key, body } = pastFile(old, ts, isDdl ? [] : before.filter((digest) => !after.includes(digest)));
+    const hidden = isDdl ? [] : before.filter((digest) => !after.includes(digest));
+    const { key, body } = pastFile(old, ts, hidden, this.shardLoads.endedIn(old));
     if (!this.files.has(key)) this.files.set(key, body);
   }
 

@@ -3,13 +3,13 @@ import type { LoadEvent, ShardEdit } from "../../schema/events.ts";
 import type { TableName } from "../../schema/table.ts";
 import { FORMAT_WITH_SHARDS, type LakeTable } from "../lake/history.ts";
 import { hiveFolder } from "../lake/layout.ts";
-import { withoutShard } from "../lake/shards.ts";
+import { afterShardLoads, type ShardLoad } from "../lake/shards.ts";
 
 interface Changes {
   /** By shard, whether its load is now open. */
   readonly open: Map<string, boolean>;
-  /** By shard, when the load that has ended began. */
-  readonly ended: Map<string, bigint>;
+  /** By shard, its loads that have ended. */
+  readonly ended: Map<string, readonly Omit<ShardLoad, "shard">[]>;
 }
 
 export class ShardLoads {
@@ -19,20 +19,27 @@ export class ShardLoads {
     return this.byFolder.size > 0 && this.byFolder.has(hiveFolder(table));
   }
 
-  load({ phase, table, beginTs, endless }: LoadEvent, shard: string): void {
+  load({ phase, table, beginTs, commitTs, endless }: LoadEvent, shard: string): void {
     const { open, ended } = this.changesTo(table);
     open.set(shard, phase === "begin" && !endless);
-    if (phase === "end") ended.set(shard, beginTs);
+    if (phase === "end")
+      ended.set(shard, [...(ended.get(shard) ?? []), { beginTs: String(beginTs), endTs: String(commitTs) }]);
   }
 
   edit(table: TableName, edit: ShardEdit): void {
     if (edit.action === "assign") return;
     const { open, ended } = this.changesTo(table);
-    const beginTs = ended.get(edit.name);
+    const loads = ended.get(edit.name);
     open.set(edit.name, false);
     // Another shard may take the name within this round, and the load says nothing of its rows.
     ended.delete(edit.name);
-    if (edit.action === "rename" && beginTs) ended.set(edit.to, beginTs);
+    if (edit.action === "rename" && loads) ended.set(edit.to, loads);
+  }
+
+  /** Under the names that the shards have now. */
+  endedIn(table: TableName): ShardLoad[] {
+    const ended = this.byFolder.get(hiveFolder(table))?.ended ?? [];
+    return [...ended].flatMap(([shard, loads]) => loads.map((load) => ({ shard, ...load })));
   }
 
   /** How the table is described before the round's rows are out. */
@@ -46,8 +53,7 @@ export class ShardLoads {
     const { open, ended } = this.changesTo(table);
     const rest = withLoading(table, table.loadingShards?.filter((shard) => open.get(shard) !== false) ?? []);
     if (!table.current || ended.size === 0) return rest;
-    const current = [...ended].reduce((left, [shard, ts]) => withoutShard(left, shard, String(ts)), table.current);
-    return { ...rest, format: FORMAT_WITH_SHARDS, current };
+    return { ...rest, format: FORMAT_WITH_SHARDS, current: afterShardLoads(table.current, this.endedIn(table)) };
   }
 
   private changesTo(table: TableName): Changes {

@@ -9,6 +9,7 @@ import type { TableName } from "../../schema/table.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
 import { type Current, digestOf, type LakeTable } from "./history.ts";
 import { hiveFolder } from "./layout.ts";
+import type { ShardLoad } from "./shards.ts";
 
 const FORMAT = 1;
 const TSO_DIGITS = 20;
@@ -17,13 +18,21 @@ export interface Past extends Pick<LakeTable, "format" | "version" | "current"> 
   readonly beforeTs: string;
   /** Digests of the columns that were hidden at that point. They stay out of every earlier view too. */
   readonly hidden: readonly number[];
+  /** Those that had ended by then, and that `current` does not show. A file for each would be thousands. */
+  readonly shardLoads?: readonly ShardLoad[] | undefined;
 }
 
 const prefixOf = (table: TableName) => `_history/${hiveFolder(table)}/`;
 
-export function pastFile(table: LakeTable, beforeTs: string, hidden: readonly number[]): { key: string; body: Buffer } {
+export function pastFile(
+  table: LakeTable,
+  beforeTs: string,
+  hidden: readonly number[],
+  loads: readonly ShardLoad[],
+): { key: string; body: Buffer } {
   const current = table.current && without(table.current, hidden);
-  const past: Past = { format: FORMAT, version: table.version, beforeTs, current, hidden };
+  const shardLoads = loads.length > 0 ? loads : undefined;
+  const past: Past = { format: FORMAT, version: table.version, beforeTs, current, hidden, shardLoads };
   return {
     key: `${prefixOf(table)}${beforeTs.padStart(TSO_DIGITS, "0")}.json`,
     body: Buffer.from(JSON.stringify(past)),

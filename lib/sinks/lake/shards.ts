@@ -32,8 +32,19 @@ export function withShardEdit(current: Current, edit: ShardEdit, ts: string): Cu
   return { ...current, shards: { names, columns: [...columns.filter(({ name }) => !isAssigned(name)), ...assigned] } };
 }
 
+/** A shard's load that has ended. */
+export interface ShardLoad {
+  readonly shard: string;
+  readonly beginTs: string;
+  readonly endTs: string;
+}
+
+export function afterShardLoads(current: Current, loads: readonly ShardLoad[]): Current {
+  return loads.reduce((left, { shard, beginTs }) => withoutShard(left, shard, beginTs), current);
+}
+
 /** No change of the shard below `ts` counts any more. */
-export function withoutShard(current: Current, shard: string, ts: string): Current {
+function withoutShard(current: Current, shard: string, ts: string): Current {
   const { names, columns } = current.shards ?? NONE;
   const lasting = columns.map(({ name, sources: { [shard]: own = [], ...others } }) => {
     const kept = own.filter(({ beforeTs }) => !isBefore(beforeTs, ts));
