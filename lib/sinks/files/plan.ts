@@ -65,7 +65,7 @@ export interface FileBuilder {
   readonly bufferedBytes: number;
   row(event: RowEvent, seq: number): void;
   /** For a format that has templates. */
-  lines?(bytes: Buffer, expectedBytes: number): void;
+  lines?(bytes: Buffer): void;
   spill(): void;
   finish(): Part[];
 }

@@ -88,10 +88,10 @@ export class RowFiles {
     return this.config.compression === "gzip" ? Math.min(inFile, PART_BYTES - 1 - (file?.bufferedBytes ?? 0)) : inFile;
   }
 
-  private lines(table: TableVersion, { bytes, firstTs, expectedBytes }: Lines): void {
+  private lines(table: TableVersion, { bytes, firstTs }: Lines): void {
     const writing = this.byVersion.get(table) ?? this.begin(table, firstTs);
     writing.file ??= writing.series.open();
-    (writing.file as Required<FileBuilder>).lines(bytes, expectedBytes);
+    (writing.file as Required<FileBuilder>).lines(bytes);
     writing.firstTs ??= firstTs;
     this.recount(writing);
   }

@@ -63,13 +63,9 @@ export class TextFile implements FileBuilder {
     if (out.length >= PART_BYTES) this.spill(PART_BYTES + PART_BYTES / 16);
   }
 
-  lines(bytes: Buffer, expectedBytes: number): void {
+  lines(bytes: Buffer): void {
     if (this.out.length + bytes.length > PART_BYTES) this.spill(PART_BYTES + PART_BYTES / 16);
-    // Doubling its way up would take three times the file's size, for each of many tables.
-    const { out } = this;
-    if (out.length + bytes.length > out.bytes.length)
-      out.reserve(Math.min(Math.ceil(expectedBytes * 1.25), PART_BYTES));
-    out.append(bytes);
+    this.out.append(bytes);
   }
 
   spill(nextCapacity?: number): void {

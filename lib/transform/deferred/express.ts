@@ -36,8 +36,6 @@ export interface Lines {
   readonly bytes: Buffer;
   readonly firstTs: bigint;
   readonly lastTs: bigint;
-  /** These and the table's later ones in the share, if it keeps its part of the rows. */
-  readonly expectedBytes: number;
 }
 
 export interface ExpressParts {
@@ -102,7 +100,7 @@ export class Express {
 
     const taken = this.courses.taken();
     if (taken.every(({ course, start, end }) => end - start <= this.parts.writer.roomFor(targetOf(course)))) {
-      this.write(taken, (this.share.ends.length - first) / (next - first));
+      this.write(taken);
       return next;
     }
     this.resumesAt = next;
@@ -120,8 +118,7 @@ export class Express {
     return batch;
   }
 
-  /** `turnsLeft` is how many such parts the rest of the share has, with this one. */
-  private write(taken: readonly Taken[], turnsLeft: number): void {
+  private write(taken: readonly Taken[]): void {
     const { writer, output, beforeImages } = this.parts;
     const written = new Set<number>();
     for (const { course, tally, withoutOldRow, firstTransaction, lastTransaction, start, end } of taken) {
@@ -133,8 +130,7 @@ export class Express {
       written.add(start);
       const firstTs = this.share.commitTs[this.batch.from + firstTransaction] as bigint;
       const lastTs = this.share.commitTs[this.batch.from + lastTransaction] as bigint;
-      const bytes = this.kernel.bytes.subarray(start, end);
-      writer.lines(targetOf(course), { bytes, firstTs, lastTs, expectedBytes: Math.ceil(bytes.length * turnsLeft) });
+      writer.lines(targetOf(course), { bytes: this.kernel.bytes.subarray(start, end), firstTs, lastTs });
       output.addUndrained(end - start);
     }
   }
