@@ -1,6 +1,5 @@
 /** One lane of `run`. It loads the code for each kind of errand when the first one comes. */
 import { parentPort, workerData } from "node:worker_threads";
-import pLimit from "p-limit";
 import { bufferOver } from "../../base/bytes.ts";
 import type { BatchEncoder } from "../../delivery/batch-encoder.ts";
 import type { LaneSite } from "../../delivery/lanes/lane.ts";
@@ -9,13 +8,14 @@ import type { Errand, Reply, ThreadSetup } from "./errands.ts";
 
 const encoders = new Map<string, BatchEncoder>();
 let site: Promise<LaneSite> | undefined;
+let underWay = 0;
 
-/** One at a time, since a buffer that is in use through two collections grows old. */
-const inTurn = pLimit(1);
-
-parentPort?.on("message", ({ id, errand }: { id: number; errand: Errand }) =>
-  inTurn(() => answer(id, errand).then(collectYoung)),
-);
+parentPort?.on("message", async ({ id, errand }: { id: number; errand: Errand }) => {
+  underWay++;
+  await answer(id, errand);
+  // A buffer that is in use through two collections would grow old.
+  if (--underWay === 0) collectYoung();
+});
 
 async function answer(id: number, errand: Errand): Promise<void> {
   const reply: Reply = await (errand.kind === "parse" ? parse(errand) : share(errand)).then(
