@@ -129,7 +129,8 @@ function canonical({ kind, text, bytes }: Literal, type: ColumnType): string | u
     case "enum":
       return (kind === "number" ? undefined : chosenLabels([string], type)[0]) ?? type.labels?.[Number(text) - 1];
     case "set":
-      return chosenLabels(string.split(","), type).join(",");
+      // A number is a mask of bits, even where a label is spelt like it.
+      return kind === "number" && text === "0" ? "" : chosenLabels(string.split(","), type).join(",");
     default:
       // Spaces that do not fit are cut without an error.
       if (type.name === "varchar") return [...string].slice(0, type.length).join("");
