@@ -171,6 +171,11 @@ test("an added column whose value is said to be known has it in the lake's view"
     ...["0", "-1.50", "0xC3A9", "_utf8mb4'é'", "_latin1'a'", "'ab      '"].map(
       (value) => `VARCHAR(5) DEFAULT ${value}`,
     ),
+    ...["0", "'0'", "0.00", "TRUE", "b'0'"].flatMap((value) =>
+      ["INT", "DECIMAL(5,2)", "DOUBLE", "VARCHAR(5)"].map((type) => `${type} DEFAULT ${value}`),
+    ),
+    ...["DATETIME DEFAULT '0000-00-00 00:00:00'", "ENUM('x','y') DEFAULT 'y'", "SET('0','1') DEFAULT 0"],
+    String.raw`VARCHAR(9) DEFAULT 'a\0%00''\0'`,
     ...["SET('a') DEFAULT ''", "INT DEFAULT 1e3", "FLOAT(5,2) DEFAULT 1.5"],
     ...unsure,
   ];

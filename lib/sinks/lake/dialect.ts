@@ -16,9 +16,15 @@ export interface Dialect {
 }
 
 export const identifier = (name: string) => `"${name.replaceAll('"', '""')}"`;
-export const literal = (text: string) => `'${text.replaceAll("'", "''")}'`;
 export const isInstant = (type: LakeType) => type === "datetime" || type === "timestamp";
 export const isTemporal = (type: LakeType) => type === "date" || isInstant(type);
+
+/** A NUL would end the SQL, so text with one becomes an expression. Names and paths hold none, and stay plain literals. */
+export function literal(text: string): string {
+  if (!text.includes("\0")) return `'${text.replaceAll("'", "''")}'`;
+  const escaped = literal(text.replaceAll("%", "%25").replaceAll("\0", "%00"));
+  return `replace(replace(${escaped}, '%00', chr(0)), '%25', '%')`;
+}
 
 export function viewType(type: LakeType, engine: "athena" | "duckdb"): string {
   if (type === "uint64") return "decimal(20,0)";
