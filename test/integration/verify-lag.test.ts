@@ -69,6 +69,28 @@ test("a change that the replica has passed without taking differs, and so does o
   expect(await verify()).toEqual([1, "shop.t: 2 of 3 rows differ\n  id=1: differs in v\n  id=2: not in the source\n"]);
 });
 
+test("a statement that only has the table's name in it is not waited for", async () => {
+  await onBoth(KEYED);
+  await replica.sql.query("UPDATE t SET v = 'x' WHERE id = 1");
+  await caughtUp();
+  await source.sql.query(`CREATE DATABASE other; CREATE TABLE other.t LIKE t; ALTER TABLE other.t ADD shop INT;
+    CREATE VIEW other.w AS SELECT * FROM shop.t; CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW SET @n = 1;
+    USE other; TRUNCATE t; DROP TABLE t; DROP DATABASE other; USE shop`);
+  expect(await verify()).toEqual([1, "shop.t: 1 of 4 rows differ\n  id=1: differs in v\n"]);
+});
+
+test.for([
+  "USE mysql; TRUNCATE shop.t",
+  "SET sql_mode = 'ANSI_QUOTES'; TRUNCATE \"t\"; SET sql_mode = DEFAULT",
+  "SET binlog_format = STATEMENT; DELETE FROM t; SET binlog_format = ROW",
+  "CREATE TABLE u LIKE t; RENAME TABLE t TO w, u TO t; DROP TABLE w",
+])("waits for %s", async (sql) => {
+  await onBoth(KEYED);
+  await caughtUp();
+  await source.sql.query(sql);
+  expect(await verify()).toEqual([1, expect.stringMatching(/^shop.t: could not tell.*yet to get a statement/)]);
+});
+
 test("DDL, a cascade and a load that the replica has yet to finish are waited for", async () => {
   await onBoth(`${KEYED}; CREATE TABLE altered (n INT); CREATE TABLE emptied SELECT 1 AS n; CREATE TABLE dropped (n INT);
     CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES t (id) ON DELETE CASCADE); INSERT INTO child VALUES (1);

@@ -9,17 +9,16 @@ import { sourceColumns } from "../../sources/mysql/shape.ts";
 import { type Binlog, rankOf } from "./binlog.ts";
 import type { Projection } from "./projection.ts";
 import type { Stage } from "./stage.ts";
+import { changedBy } from "./statement-reach.ts";
 
 const STAGED_CHARACTERS = 8 << 20;
 const NEVER_MS = Number.MAX_SAFE_INTEGER;
-/** Any other statement may change every table that it names. */
-const HARMLESS = /^(?:BEGIN|COMMIT|ROLLBACK|SAVEPOINT|XA|ANALYZE|OPTIMIZE|FLUSH|GRANT|REVOKE)\b/i;
 
 /** What has happened to one table. A sink that has reached one of these times has that change. 0 stands for none. */
 export interface Trail {
   /** The second of its last change before the goal. */
   goalSecondMs: number;
-  /** The last statement that named it, such as an ALTER or a TRUNCATE. */
+  /** The last statement that may have changed it, such as an ALTER or a TRUNCATE. */
   statement?: { readonly ms: number; readonly secondMs: number; readonly isAfterGoal: boolean };
   /** Its last change whose rows cannot be read. */
   opaqueMs: number;
@@ -76,8 +75,8 @@ export class History {
         if (event.end > event.start || event.type === "rotate") this.advance(event);
         this.tick(event);
         if (event.type === "rows") this.noteRows(event, byId, children);
-        else if (event.type === "statement-load" || (event.type === "query" && !HARMLESS.test(event.sql)))
-          for (const watch of watches) if (isNamedIn(event.sql, watch.name)) this.noteStatement(event, watch);
+        else if (event.type === "statement-load" || (event.type === "query" && this.timeOf(event)))
+          for (const watch of await changedBy(event, watches)) this.noteStatement(event, watch);
       }
       if (stages.reduce((sum, { characters }) => sum + characters, 0) > STAGED_CHARACTERS) await flush();
     }
@@ -150,17 +149,4 @@ export class History {
     this.readers.set(map, reader);
     return reader;
   }
-}
-
-/** It may say yes in vain, which costs only a second comparison. */
-function isNamedIn(sql: string, { database, name }: TableName): boolean {
-  const word = /\bDROP\s+(?:DATABASE|SCHEMA)\b/i.test(sql)
-    ? `${literally(database)}|${literally(name)}`
-    : literally(name);
-  return new RegExp(`(?<![\\w$])(?:${word})(?![\\w$])`, "i").test(sql);
-}
-
-/** A quote in a name is doubled where the name is quoted. */
-function literally(name: string): string {
-  return name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/[`"]/g, "$&+");
 }
