@@ -8,7 +8,7 @@ import { bytesPerCharacter, lobBytes } from "./ddl/columns.ts";
 import { lakeTypeOf } from "./lake-types.ts";
 import type { Column } from "./table.ts";
 
-type Typed = Pick<Column, "type" | "charset">;
+type Typed = Pick<Column, "type" | "charset" | "collation">;
 
 const INTEGER_BITS: Partial<Record<TypeName, number>> = {
   tinyint: 8,
@@ -172,9 +172,21 @@ function keepsLabels(old: Typed, next: Typed): boolean {
   if (!from || !to || (old.type.name === "set" && next.type.name === "enum")) return false;
   const isAscii = from.every((label) => Buffer.byteLength(label) === label.length);
   if (!holdsCharacters(isAscii ? "ascii" : old.charset, next.charset)) return false;
+  if (mergesLabels(old, next)) return false;
   const placeOf = new Map(to.map((label, place) => [label, place]));
   const places = from.map((label) => placeOf.get(label) ?? -1);
   return places.every((place, at) => place > (old.type.name === "set" ? (places[at - 1] ?? -1) : -1));
+}
+
+/** Outside strict mode a type can have labels that its collation calls equal, and a value becomes the first of them. */
+function mergesLabels(old: Typed, { type, charset, collation = "" }: Typed): boolean {
+  if (charset === "binary" || /(?:bin|binary|_cs|_ks)$/.test(collation)) return false;
+  // Some collations tell accents apart, so these count only where the collation is new.
+  const isRecollated = old.charset !== charset || (old.collation ?? "") !== collation;
+  const folded = (label: string) =>
+    (isRecollated ? label.normalize("NFD").replace(/\p{M}/gu, "") : label).toLowerCase();
+  const firsts = new Map(type.labels?.toReversed().map((label) => [folded(label), label]));
+  return (old.type.labels ?? []).some((label) => firsts.get(folded(label)) !== label);
 }
 
 /** A character set that is left out is the server's, which is taken to be utf8mb4. */

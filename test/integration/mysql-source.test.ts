@@ -135,6 +135,41 @@ test.skipIf(isMariadb)(
   },
 );
 
+test.skipIf(isMariadb)("ends equal where labels are lost to a character set or merged by a collation", async () => {
+  const site = await sourceSite(source, replica);
+  await site.sql(`CREATE TABLE added (id INT PRIMARY KEY); INSERT INTO added VALUES (1);
+    CREATE TABLE merged (id INT PRIMARY KEY, v ENUM('a', 'A') COLLATE utf8mb4_bin); INSERT INTO merged VALUES (1, 'A')`);
+  await site.run("lake");
+  await site.sql(`SET sql_mode = ''; ALTER TABLE added ADD v ENUM('ж', 'b') CHARSET latin1 NOT NULL;
+    CREATE TABLE made (id INT PRIMARY KEY, v SET('ж', 'b')) CHARSET latin1; INSERT INTO made VALUES (1, 3);
+    ALTER TABLE merged MODIFY v ENUM('x', 'a', 'A') COLLATE utf8mb4_general_ci; SET sql_mode = DEFAULT`);
+  await site.expectEqual("lake");
+});
+
+test("loads nothing again for labels that their character set and collation keep", async () => {
+  const site = await sourceSite(source, replica);
+  await site.sql(
+    `CREATE TABLE t (id INT PRIMARY KEY, v ENUM('a', 'A') COLLATE utf8mb4_bin); INSERT INTO t VALUES (1, 'A')`,
+  );
+  await site.run("lake");
+  await site.sql(`ALTER TABLE t MODIFY v ENUM('a', 'A', 'b') COLLATE utf8mb4_bin, ADD w ENUM('é', '€') CHARSET latin1,
+    ADD x ENUM('男') CHARSET gbk, ADD y SET('ж') CHARSET utf8mb3`);
+  expect((await site.expectEqual("lake")).rows).toBe(1);
+});
+
+test.skipIf(isMariadb)(
+  "of rows without a key whose JSON is equal, changes the one that is spelt the same",
+  async () => {
+    const site = await sourceSite(source, replica);
+    await site.sql(`CREATE TABLE t (n INT, j JSON);
+    INSERT INTO t VALUES (1, '1'), (1, '1.0'), (2, '["é", 1.0]'), (2, '["é", 1]'), (3, NULL)`);
+    await site.run("replica");
+    await site.sql(`DELETE FROM t WHERE JSON_TYPE(j) = 'DOUBLE' OR j IS NULL;
+    UPDATE t SET n = 4 WHERE JSON_TYPE(j->'$[1]') = 'INTEGER'`);
+    await site.expectEqual("replica");
+  },
+);
+
 test("loads nothing again for ALTERs that cannot change a generated column", async () => {
   const site = await sourceSite(source, replica);
   await site.sql(`CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(4), d DECIMAL(5,1), g INT AS (LENGTH(v)) STORED);

@@ -13,6 +13,7 @@ import type { QueryEvent, Session } from "../../sources/mysql/binlog/events.ts";
 import type { Server } from "../../sources/mysql/server.ts";
 import { statementsOf } from "../../sources/mysql/statement-text.ts";
 import { charsetOfCollation } from "../../sources/mysql/values/collations.ts";
+import { holdsText } from "../../sources/mysql/values/repertoire.ts";
 import { type Captured, notice } from "../state/captured.ts";
 import type { Recorder } from "../state/recorder.ts";
 
@@ -64,9 +65,10 @@ export class SchemaFollower {
         const effects = follow(this.catalog, statement).filter(({ existed }) => !existed);
         isLogged ||= effects.length > 0;
         for (const effect of effects) notices.push(...this.after(effect));
-        if (statement.kind !== "alter-table") continue;
         const { subject } = effects.at(-1) ?? {};
-        if (subject && effects.some(garblesLabels)) notices.push(this.forget(subject, UNFOLLOWED));
+        if (subject && effects.some((one) => garblesLabels(one) || losesLabels(one, statement)))
+          notices.push(this.forget(subject, UNFOLLOWED));
+        else if (statement.kind !== "alter-table") continue;
         else if (dependsOnSession(statement, event) || effects.some((one) => fillsOtherwise(one, event, this.server)))
           notices.push(...effects.map(({ subject }) => notice(subject, "ddl", SESSION_BOUND)));
       }
@@ -176,6 +178,15 @@ function garblesLabels({ before, after, clauses = [] }: Effect): boolean {
     return (
       type.labels.some((label) => NOT_ASCII.test(label)) || charsets.some((one) => /^(?:ucs2|utf16|utf32)/.test(one))
     );
+  });
+}
+
+/** A declared label gets `?` for each character that its column's character set lacks. */
+function losesLabels({ after }: Effect, statement: Statement): boolean {
+  const find = columnFinder(after?.table.columns ?? []);
+  return ("clauses" in statement ? statement.clauses : []).some((clause) => {
+    const column = clause.kind === "column" ? find(clause.name) : undefined;
+    return column?.type.labels?.some((label) => !holdsText(label, column.charset));
   });
 }
 

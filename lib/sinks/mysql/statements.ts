@@ -150,7 +150,20 @@ export class Statements {
       out.text(` AND CAST(CONVERT(${column.name} USING utf8mb4) AS BINARY)<=>`);
       this.value(column, cells);
     }
+    if (key.length === 0) this.preferSameJson(columns, cells);
     this.raw(" LIMIT 1", Number(mustFind && key.length > 0));
+  }
+
+  /** JSON's 1 equals its 1.0. This is no condition, since a row that was copied by other means may spell it either way. */
+  private preferSameJson(columns: readonly TargetColumn[], row: Cells): void {
+    let opening = " ORDER BY ";
+    for (const column of columns) {
+      if (column.dataType !== "json" || row.tag(column.cell) === ABSENT) continue;
+      this.out.text(`${opening}CAST(${column.name} AS BINARY)<=>CAST(`);
+      this.operand(column, row);
+      this.out.text(" AS BINARY) DESC");
+      opening = ",";
+    }
   }
 
   private matchKey(key: readonly TargetColumn[], row: Cells): void {

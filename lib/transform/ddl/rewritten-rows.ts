@@ -101,7 +101,8 @@ function changed(
   clause: ColumnAction | undefined,
   isMasked: boolean,
 ): Rewrite | undefined {
-  const isRetyped = clause !== undefined || old.charset !== column.charset;
+  const isRelabelled = column.type.labels !== undefined && old.collation !== column.collation;
+  const isRetyped = clause !== undefined || old.charset !== column.charset || isRelabelled;
   const name = quoteName(column.name);
   const hasZone = old.type.name !== column.type.name && [old, column].some(({ type }) => type.name === "timestamp");
   if (clause && column.generated) {

@@ -1,0 +1,25 @@
+/** Which characters a character set has. The server writes `?` for any other. */
+import { CODE_PAGES, codePointsOf } from "./code-pages.ts";
+
+const repertoires = new Map<string, ReadonlySet<number>>();
+
+/** It says no to the rare characters that take three bytes in a code page. */
+export function holdsText(text: string, charset = "utf8mb4"): boolean {
+  if (/^[\0-\x7f]*$/.test(text) && charset !== "swe7") return true;
+  const codes = [...text].map((character) => character.codePointAt(0) as number);
+  if (/^(?:utf8|utf8mb3|ucs2)$/.test(charset)) return codes.every((code) => code <= 0xffff);
+  if (charset === "gb18030" || !Object.hasOwn(CODE_PAGES, charset)) return true;
+  const repertoire = repertoireOf(charset);
+  return codes.every((code) => repertoire.has(code));
+}
+
+function repertoireOf(charset: string): ReadonlySet<number> {
+  const known = repertoires.get(charset);
+  if (known) return known;
+  const [page, codePointOf] = [CODE_PAGES[charset], codePointsOf(charset)];
+  const found = new Set<number>();
+  for (let code = 0; code <= 0xffff; code++)
+    if (code <= 0xff || page?.sizeOf(code >> 8, code & 0xff) === 2) found.add(codePointOf(code));
+  repertoires.set(charset, found);
+  return found;
+}
