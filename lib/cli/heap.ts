@@ -12,33 +12,49 @@ const ROOMY_BYTES = Math.min(280 << 20, (process.constrainedMemory() || Infinity
 const GARBAGE_BYTES = 24 << 20;
 /** V8 starts to collect when buffers have grown by this much. */
 const PRESSURE_BYTES = 64 << 20;
-/** V8 counts buffers against the heap's limit. Ours is small, so at its usual margin a few segments would start a collection. */
-const GROWTH_PERCENT = 500;
+/** V8 counts buffers against the heap's limit. The heap is small, so at V8's own margin a few segments would start a collection. */
+const WIDE_MARGIN_PERCENT = 500;
+
+let hasThreads = false;
 
 export function keepHeapSmall(): void {
-  setFlagsFromString(`--heap-growing-percent=${GROWTH_PERCENT}`);
-  // It shows only in threads that start later.
-  setFlagsFromString("--expose-gc");
-  let mayGrow = true;
+  const setMargin = flag("heap-growing-percent", 0);
+  const setYoungGrowth = flag("semi-space-growth-factor", 2);
+  setMargin(WIDE_MARGIN_PERCENT);
   /** The least that has been in use since the last collection here. */
   let leastBytes = 0;
 
   function check(): void {
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space");
-    const isSmall = (young?.space_size ?? 0) < YOUNG_BYTES;
-    if (isSmall !== mayGrow) setFlagsFromString(`--semi-space-growth-factor=${isSmall ? 2 : 1}`);
-    mayGrow = isSmall;
+    setYoungGrowth((young?.space_size ?? 0) < YOUNG_BYTES ? 2 : 1);
+    const isRoomy = residentBytes() < ROOMY_BYTES;
+    setMargin(isRoomy || hasThreads ? WIDE_MARGIN_PERCENT : 0);
 
     const { used_heap_size, external_memory } = getHeapStatistics();
     const oldBytes = used_heap_size - (young?.space_used_size ?? 0);
     leastBytes = Math.min(leastBytes, oldBytes + external_memory);
     // A collection takes time by the size of the heap, so a large heap gets few.
     const hasGrown = oldBytes + external_memory - leastBytes > Math.max(GARBAGE_BYTES, oldBytes / 3);
-    if (!hasGrown || residentBytes() < ROOMY_BYTES) return;
+    if (!hasGrown || isRoomy) return;
     askForCollection();
     leastBytes = oldBytes + external_memory + PRESSURE_BYTES;
   }
   setInterval(check, CHECK_EVERY_MS).unref();
+}
+
+/** Call it before they start. They share this thread's flags, and a single share would use up V8's own margin. */
+export function prepareForThreads(): void {
+  hasThreads = true;
+  setFlagsFromString("--expose-gc");
+}
+
+/** Gives what sets one of V8's flags, and does so only for a new value. */
+function flag(name: string, usual: number): (value: number) => void {
+  let current = usual;
+  return (value) => {
+    if (value !== current) setFlagsFromString(`--${name}=${value}`);
+    current = value;
+  };
 }
 
 /** Linux reads it from a file, for which there may be no descriptor to spare. */

@@ -65,8 +65,8 @@ test("a process that has run out of descriptors is not ended for it", () => {
 const THREAD = `
   import { once } from "node:events";
   import { Worker } from "node:worker_threads";
-  import { keepHeapSmall } from ${HEAP};
-  keepHeapSmall();
+  import { prepareForThreads } from ${HEAP};
+  prepareForThreads();
   const [most] = await once(new Worker(\`
     import { setTimeout } from "node:timers/promises";
     import { parentPort } from "node:worker_threads";

@@ -5,6 +5,7 @@ import type { SourceConfig } from "../../config/config.ts";
 import type { EncodedBatch } from "../../delivery/batch-encoder.ts";
 import type { Lanes } from "../../delivery/lanes/crew.ts";
 import type { RecordBatch } from "../../stores/record-batch.ts";
+import { prepareForThreads } from "../heap.ts";
 import type { Errand, Reply, ThreadSetup } from "./errands.ts";
 
 /** As in heap.ts. V8 counts half as much more, for large objects. */
@@ -25,6 +26,7 @@ export class Threads implements Lanes {
   private readonly spare: SharedArrayBuffer[] = [];
 
   constructor(count: number, setup: ThreadSetup) {
+    prepareForThreads();
     this.count = count;
     this.threads = Array.from({ length: count }, () => new Thread(setup));
   }
