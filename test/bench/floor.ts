@@ -1,5 +1,5 @@
 /** What no design can save, and where the rest of a run's CPU goes. */
-import { readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { writeInput } from "./inputs.ts";
 import { measure, measureRun, medians, ratio, table, whole, workFolder } from "./measure.ts";
@@ -55,21 +55,31 @@ export async function tablesFloor() {
     writeInput(join(workFolder, `${tables}.jsonl`), { rows: ROWS, tables }),
   );
   const listing = join(workFolder, "listing.json");
-  const { output } = await measureRun(many, ROWS, "protocol=csv", [], { read: filesIn });
+  const { output } = await measureRun(many, ROWS, "protocol=csv", [], { read: (folder) => filesIn(keep(folder)) });
   writeFileSync(listing, JSON.stringify(output));
+  const bare =
+    (name, ...args) =>
+    () =>
+      measure((folder) => [script(name), ...args, folder], keep);
   const contenders = {
-    "Node alone, reading and scanning": () => measure((folder) => [script("floor.mjs"), many, "scan", "0", folder]),
-    [`Node alone, publishing ${whole(output.length)} files`]: () =>
-      measure((folder) => [script("floor-files.mjs"), listing, folder]),
-    "Tailrace, with the rows in one table": () => measureRun(one, ROWS, "protocol=csv"),
-    Tailrace: () => measureRun(many, ROWS, "protocol=csv"),
-    Baseline: () => measure((folder) => [script("baseline.mjs"), many, "canal-json", "csv", folder]),
-    "DuckDB, one thread": () => measure((folder) => [script("duckdb.mjs"), many, folder]),
+    "Node alone, reading and scanning": bare("floor.mjs", many, "scan", "0"),
+    [`Node alone, publishing ${whole(output.length)} files`]: bare("floor-files.mjs", listing),
+    "Tailrace, with the rows in one table": () => measureRun(one, ROWS, "protocol=csv", [], { read: keep }),
+    Tailrace: () => measureRun(many, ROWS, "protocol=csv", [], { read: keep }),
+    Baseline: bare("baseline.mjs", many, "canal-json", "csv"),
+    "DuckDB, one thread": bare("duckdb.mjs", many),
   };
   const results = await medians(Object.values(contenders));
   const row = table("500,000 rows of 1,000 tables to CSV, in CPU seconds", ["Work", "All", "System"]);
   for (const [at, name] of Object.keys(contenders).entries())
     row(name, ratio(results[at].cpuSeconds), ratio(results[at].systemSeconds));
+}
+
+/** Puts off removing a run's output, since making files soon after thousands were removed can cost three times as much. */
+function keep(folder) {
+  renameSync(folder, `${folder}-kept`);
+  mkdirSync(folder);
+  return `${folder}-kept`;
 }
 
 function filesIn(folder) {
