@@ -33,8 +33,8 @@ export class Outrunning {
     this.doubt(tableId(delivered.shape.database, delivered.shape.table), delivered);
   }
 
-  considerDdl(delivered: LoggedChange, { moves }: DdlReach): void {
-    for (const { to } of moves) this.doubt(tableId(to.database, to.name), delivered);
+  considerDdl(delivered: LoggedChange, { movedTo }: DdlReach): void {
+    for (const { database, name } of movedTo) this.doubt(tableId(database, name), delivered);
   }
 
   private doubt(table: string, delivered: LoggedChange): void {
