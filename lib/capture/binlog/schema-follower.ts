@@ -1,26 +1,22 @@
 /** Moves capture's catalog by each logged statement. What it cannot follow for certain it forgets, to be described again. */
-import { familyOf } from "../../model/column-type.ts";
 import type { Catalog } from "../../schema/catalog.ts";
-import { lobBytes } from "../../schema/ddl/columns.ts";
 import { type Effect, follow } from "../../schema/ddl/follow.ts";
 import { mayName } from "../../schema/ddl/reach.ts";
 import type { Statement } from "../../schema/ddl/statement.ts";
 import { DdlType } from "../../schema/events.ts";
 import { unquoted } from "../../schema/sql-tokens.ts";
 import { isNeverRead } from "../../schema/system.ts";
-import { columnFinder, isSameName, type TableName } from "../../schema/table.ts";
+import { isSameName, type TableName } from "../../schema/table.ts";
 import type { QueryEvent, Session } from "../../sources/mysql/binlog/events.ts";
 import type { Server } from "../../sources/mysql/server.ts";
 import { statementsOf } from "../../sources/mysql/statement-text.ts";
-import { charsetOfCollation } from "../../sources/mysql/values/collations.ts";
-import { holdsText } from "../../sources/mysql/values/repertoire.ts";
 import { type Captured, notice } from "../state/captured.ts";
 import type { Recorder } from "../state/recorder.ts";
+import { fillsOtherwise, garblesLabels, losesLabels } from "./unwritten-effects.ts";
 
 const AS_STATEMENT = "A write was logged as a statement, with no rows. Set binlog_format=ROW in every session.";
 const UNFOLLOWED = "A statement that may have changed it could not be followed.";
 const SESSION_BOUND = "An ALTER gave its rows values that depend on the settings of its session.";
-const NOT_ASCII = /[^\0-\x7f]/;
 /** These are logged only where they call a function that writes. */
 const CALLS = new Set(["SELECT", "DO", "WITH", "CALL"]);
 
@@ -144,50 +140,6 @@ function dependsOnSession(
   const isUsual = /^(?:UTC|\+00:00)$/.test(timeZone) && explicitDefaultsForTimestamp !== false;
   const types = sqlMode.includes("_FRACTIONAL") ? ["TIME", "DATETIME", "TIMESTAMP"] : isUsual ? [] : ["TIMESTAMP"];
   return tokens.some(({ key, text }) => types.includes(key) || text.includes("\ufffd"));
-}
-
-/** Whether the session or the server gives older rows other values than the statement's text would suggest. */
-function fillsOtherwise({ before, after, clauses = [] }: Effect, event: LoggedStatement, { flavor }: Server): boolean {
-  const [formerly, now] = [columnFinder(before?.table.columns ?? []), columnFinder(after?.table.columns ?? [])];
-  const isUtf8Client = (charsetOfCollation(event.clientCollation ?? 0) ?? "utf8").startsWith("utf8");
-  return clauses.some((clause) => {
-    const column = clause.kind === "column" && now(clause.name);
-    if (!column) return false;
-    if (clause.replaces !== undefined) {
-      const leavesChar = formerly(clause.replaces)?.type.name === "char" && column.type.name !== "char";
-      return leavesChar && event.sqlMode.includes("PAD_CHAR_TO_FULL_LENGTH");
-    }
-    // Outside strict mode, MySQL ignores a BLOB's or a TEXT's `DEFAULT ''`.
-    if (flavor === "mysql" && lobBytes(column.type) && column.nullable && column.default?.kind === "literal")
-      return true;
-    const written = clause.attributes.flatMap(({ defaultValue = [] }) => defaultValue);
-    const takesBytes = familyOf(column.type) === "binary" || written.some(({ key }) => key.startsWith("_"));
-    return takesBytes && !isUtf8Client && written.some(({ text }) => NOT_ASCII.test(text));
-  });
-}
-
-/** CONVERT TO keeps the bytes of ENUM and SET labels, and reads them in the new character set. */
-function garblesLabels({ before, after, clauses = [] }: Effect): boolean {
-  if (!clauses.some(({ kind }) => kind === "convert")) return false;
-  const formerly = columnFinder(before?.table.columns ?? []);
-  const declared = columnFinder(clauses.filter((clause) => clause.kind === "column"));
-  return (after?.table.columns ?? []).some(({ name, type, charset = "utf8mb4" }) => {
-    const charsets = [charset, formerly(name)?.charset ?? "utf8mb4"];
-    if (!type.labels || declared(name) || charset === charsets[1] || charsets.every((one) => /^utf8/.test(one)))
-      return false;
-    return (
-      type.labels.some((label) => NOT_ASCII.test(label)) || charsets.some((one) => /^(?:ucs2|utf16|utf32)/.test(one))
-    );
-  });
-}
-
-/** A declared label gets `?` for each character that its column's character set lacks. */
-function losesLabels({ after }: Effect, statement: Statement): boolean {
-  const find = columnFinder(after?.table.columns ?? []);
-  return ("clauses" in statement ? statement.clauses : []).some((clause) => {
-    const column = clause.kind === "column" ? find(clause.name) : undefined;
-    return column?.type.labels?.some((label) => !holdsText(label, column.charset));
-  });
 }
 
 function isOnSystemTable(statement: Statement): boolean {
