@@ -4,6 +4,7 @@
  * one that did. So does one from a type whose size is not known.
  */
 import { type ColumnType, familyOf, type TypeName } from "../model/column-type.ts";
+import { holdsCharacters, isAsciiText } from "./charsets.ts";
 import { bytesPerCharacter, lobBytes } from "./ddl/columns.ts";
 import { lakeTypeOf } from "./lake-types.ts";
 import type { Column } from "./table.ts";
@@ -19,7 +20,6 @@ const INTEGER_BITS: Partial<Record<TypeName, number>> = {
 };
 const EXACT_FLOAT_BITS: Partial<Record<TypeName, bigint>> = { float: 24n, double: 53n };
 const MAX_YEAR = 2155n;
-const ALL_OF_UNICODE = ["utf8mb4", "utf16", "utf16le", "utf32", "gb18030"];
 const LIKE_UTF8 = ["ascii", "utf8mb3", "utf8mb4"];
 const UNKNOWN = Number.POSITIVE_INFINITY;
 
@@ -170,8 +170,7 @@ function lengthOf({ name, length }: ColumnType): number {
 function keepsLabels(old: Typed, next: Typed): boolean {
   const [from, to] = [old.type.labels, next.type.labels];
   if (!from || !to || (old.type.name === "set" && next.type.name === "enum")) return false;
-  const isAscii = from.every((label) => Buffer.byteLength(label) === label.length);
-  if (!holdsCharacters(isAscii ? "ascii" : old.charset, next.charset)) return false;
+  if (!holdsCharacters(from.every(isAsciiText) ? "ascii" : old.charset, next.charset)) return false;
   if (mergesLabels(old, next)) return false;
   const placeOf = new Map(to.map((label, place) => [label, place]));
   const places = from.map((label) => placeOf.get(label) ?? -1);
@@ -187,13 +186,6 @@ function mergesLabels(old: Typed, { type, charset, collation = "" }: Typed): boo
     (isRecollated ? label.normalize("NFD").replace(/\p{M}/gu, "") : label).toLowerCase();
   const firsts = new Map(type.labels?.toReversed().map((label) => [folded(label), label]));
   return (old.type.labels ?? []).some((label) => firsts.get(folded(label)) !== label);
-}
-
-/** A character set that is left out is the server's, which is taken to be utf8mb4. */
-function holdsCharacters(from = "utf8mb4", to = "utf8mb4"): boolean {
-  if (from === to || ALL_OF_UNICODE.includes(to)) return true;
-  if (to === "utf8mb3" || to === "ucs2") return !ALL_OF_UNICODE.includes(from);
-  return from === "ascii" && to !== "swe7";
 }
 
 function isLikeUtf8({ charset = "utf8mb4" }: { readonly charset?: string }): boolean {

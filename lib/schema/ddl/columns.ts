@@ -1,6 +1,7 @@
 /** What MySQL makes of a column's declaration: implied sizes, inherited character sets, silent changes of type. */
 import { type ColumnType, familyOf, type TypeName } from "../../model/column-type.ts";
 import type { Encoding } from "../catalog.ts";
+import { holdsAllOfUnicode } from "../charsets.ts";
 import type { Column } from "../table.ts";
 import { columnDefault } from "./defaults.ts";
 import type { ColumnAction } from "./statement.ts";
@@ -72,7 +73,7 @@ export function lobBytes({ name }: ColumnType): number | undefined {
 }
 
 export function bytesPerCharacter(charset = "utf8mb4"): number {
-  if (/^(?:utf8mb4|utf16|utf32|gb18030)/.test(charset)) return 4;
+  if (holdsAllOfUnicode(charset)) return 4;
   if (/^(?:utf8|utf8mb3|ujis|eucjpms)$/.test(charset)) return 3;
   return /^(?:ucs2|big5|sjis|euckr|gb2312|gbk|cp932)$/.test(charset) ? 2 : 1;
 }

@@ -1,8 +1,8 @@
 /** A column's default as MySQL would store it: converted to the column's type, and in that type's canonical text. */
-import { isAscii, isUtf8 } from "node:buffer";
 import { type ColumnType, familyOf } from "../../model/column-type.ts";
 import { doubleText, floatText } from "../../model/float.ts";
 import { fractionText, microsToTime } from "../../model/temporal.ts";
+import { readsAsUtf8 } from "../charsets.ts";
 import { sqlOf, type Token, unquoted } from "../sql-tokens.ts";
 import type { Column, ColumnDefault } from "../table.ts";
 
@@ -47,10 +47,6 @@ function isReadPlainly([first]: readonly Token[], { kind, bytes }: Literal, type
   const key = first?.key ?? "";
   if (key === "-") return kind === "number";
   return !key.startsWith("_") || familyOf(type) === "binary" || readsAsUtf8(bytes, key.slice(1).toLowerCase());
-}
-
-function readsAsUtf8(bytes: Buffer, charset = "utf8mb4"): boolean {
-  return charset.startsWith("utf8") ? isUtf8(bytes) : isAscii(bytes) && !/^(?:ucs2|utf|swe7)/.test(charset);
 }
 
 /** Whether `canonical` does to it all that the server does. */

@@ -2,7 +2,7 @@
  * A server shows a definition in utf8mb3, with `?` for each character of an ENUM or SET label that is past it, such as an
  * emoji. Only the table's rows tell what such a label is.
  */
-import { bytesPerCharacter } from "../../schema/ddl/columns.ts";
+import { holdsAllOfUnicode } from "../../schema/charsets.ts";
 import type { Clause, ColumnAction, Statement, TableAction } from "../../schema/ddl/statement.ts";
 import { quoteString, sqlOf, type Token } from "../../schema/sql-tokens.ts";
 import { qualifiedName, quoteName, type TableName } from "../../schema/table.ts";
@@ -19,7 +19,7 @@ export async function withTrueLabels(session: Session, table: TableName, shown: 
   )[0];
   const [tokens, clauses] = [[...shown.tokens], [] as Clause[]];
   for (const clause of shown.clauses) {
-    const isWide = clause.kind === "column" && bytesPerCharacter(clause.encoding.charset ?? tableCharset) === 4;
+    const isWide = clause.kind === "column" && holdsAllOfUnicode(clause.encoding.charset ?? tableCharset);
     const masked = isWide
       ? (clause.columnType.labels ?? []).flatMap((label, at) => (label.includes("?") ? at : []))
       : [];

@@ -1,16 +1,15 @@
 /** Which characters a character set has. The server writes `?` for any other. */
+import { charsetFor, holdsCharacters } from "../../../schema/charsets.ts";
 import { CODE_PAGES, codePointsOf } from "./code-pages.ts";
 
 const repertoires = new Map<string, ReadonlySet<number>>();
 
 /** It says no to the rare characters that take three bytes in a code page. */
 export function holdsText(text: string, charset = "utf8mb4"): boolean {
-  if (/^[\0-\x7f]*$/.test(text) && charset !== "swe7") return true;
-  const codes = [...text].map((character) => character.codePointAt(0) as number);
-  if (/^(?:utf8|utf8mb3|ucs2)$/.test(charset)) return codes.every((code) => code <= 0xffff);
-  if (charset === "gb18030" || !Object.hasOwn(CODE_PAGES, charset)) return true;
+  if (charset === "binary" || holdsCharacters(charsetFor(text), charset)) return true;
+  if (!Object.hasOwn(CODE_PAGES, charset)) return false;
   const repertoire = repertoireOf(charset);
-  return codes.every((code) => repertoire.has(code));
+  return [...text].every((character) => repertoire.has(character.codePointAt(0) as number));
 }
 
 function repertoireOf(charset: string): ReadonlySet<number> {
