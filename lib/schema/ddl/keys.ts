@@ -6,6 +6,8 @@ import { changedLists } from "./partition-lists.ts";
 import { type Check, type Clause, type ForeignKey, type Key, PRIMARY } from "./statement.ts";
 
 type NewName = (column: string) => string | undefined;
+/** Those of the names that the table has, as it spells them. */
+type Spelt = (names: readonly string[]) => string[];
 
 /** `table` has its new columns and its old keys. `newName` gives `undefined` for a dropped column. */
 export function alterKeys({ table, constraints }: Entry, clauses: readonly Clause[], newName: NewName): Entry {
@@ -15,22 +17,13 @@ export function alterKeys({ table, constraints }: Entry, clauses: readonly Claus
   ];
   const named = (kind: Clause["kind"]) =>
     columnFinder(clauses.filter((clause) => clause.kind === kind) as (Clause & { name: string; newName?: string })[]);
-  const [dropsIndex, renamesIndex, dropsConstraint] = [
-    named("drop-index"),
-    named("rename-index"),
-    named("drop-constraint"),
-  ];
-  // DROP CONSTRAINT takes a unique key too.
-  const isNoKey = columnFinder([
-    ...constraints,
-    ...clauses.flatMap((clause) =>
-      clause.type === DdlType.dropForeignKey && clause.kind === "drop-constraint" ? clause : [],
-    ),
-  ]);
+  const [dropsIndex, renamesIndex] = [named("drop-index"), named("rename-index")];
+  const isDropped = (kind: Constraint["kind"] | "unique", name: string) =>
+    clauses.some((clause) => dropsConstraint(clause, kind, name, constraints));
 
   const primary: Index = { name: PRIMARY, unique: true, columns: table.primaryKey };
   const survivors = [primary, ...table.indexes]
-    .filter(({ name, unique }) => !dropsIndex(name) && !(unique && dropsConstraint(name) && !isNoKey(name)))
+    .filter(({ name, unique }) => !dropsIndex(name) && !(unique && isDropped("unique", name)))
     .map((index) => {
       const name = renamesIndex(index.name)?.newName;
       const prefixes = index.prefixes?.filter((_, at) => newName(index.columns[at] as string) !== undefined);
@@ -43,12 +36,6 @@ export function alterKeys({ table, constraints }: Entry, clauses: readonly Claus
 
   const primaryKey = indexes.findLast(({ name }) => name === PRIMARY)?.columns ?? [];
   const partitioning = clauses.find(({ type }) => type === DdlType.partitionBy || type === DdlType.removePartitioning);
-  // A check and a foreign key can have one name. Then DROP CONSTRAINT is refused, and a statement says which it means.
-  const isDropped = (kind: Constraint["kind"], name: string) => {
-    const drops = clauses.filter((clause) => clause.kind === "drop-constraint" && isSameWord(clause.name, name));
-    const isShared = constraints.some((other) => other.kind !== kind && isSameWord(other.name, name));
-    return drops.some(({ type }) => !isShared || (type === DdlType.dropForeignKey) === (kind === "foreign-key"));
-  };
   const kept = constraints
     .filter(({ kind, name }) => (kind === "partition" ? !partitioning : !isDropped(kind, name)))
     .map((constraint) => ({ ...constraint, columns: spelt(constraint.columns.map(newName)) }))
@@ -75,7 +62,7 @@ export function alterKeys({ table, constraints }: Entry, clauses: readonly Claus
       primaryKey,
       indexes: indexes.filter(({ name }) => name !== PRIMARY).map((index) => withRealPrefixes(index, table)),
     },
-    constraints: withInputs(withInvisible(withLists(kept, clauses), clauses, spelt), clauses, spelt),
+    constraints: withColumnSets(withLists(kept, clauses), clauses, spelt),
   };
 }
 
@@ -109,7 +96,7 @@ function declarations(clauses: readonly Clause[]): (Key | ForeignKey | Check)[] 
   });
 }
 
-function indexFor(item: Key | ForeignKey | Check, spelt: (names: readonly string[]) => string[]): Index[] {
+function indexFor(item: Key | ForeignKey | Check, spelt: Spelt): Index[] {
   if (item.kind === "check") return [];
   if (item.kind === "foreign-key") {
     return [{ name: item.name ?? item.indexName ?? "", unique: false, columns: spelt(item.columns), implicit: true }];
@@ -167,34 +154,53 @@ function withLists(constraints: readonly Constraint[], clauses: readonly Clause[
   });
 }
 
+/** DROP CONSTRAINT takes a unique key too. It is refused for a name that two kinds share, and a statement then says which it means. */
+function dropsConstraint(
+  clause: Clause,
+  kind: Constraint["kind"] | "unique",
+  name: string,
+  all: readonly Constraint[],
+): boolean {
+  if (clause.kind !== "drop-constraint" || !isSameWord(clause.name, name)) return false;
+  const isShared = all.some((other) => other.kind !== kind && isSameWord(other.name, name));
+  const saysForeignKey = clause.type === DdlType.dropForeignKey;
+  if (kind === "unique") return !isShared && !saysForeignKey;
+  return !isShared || saysForeignKey === (kind === "foreign-key");
+}
+
 function isSameWord(name: string, other: string): boolean {
   return name.toLowerCase() === other.toLowerCase();
 }
 
-function withInputs(
-  constraints: readonly Constraint[],
-  clauses: readonly Clause[],
-  spelt: (names: readonly string[]) => string[],
-): Constraint[] {
+/** The columns that generated ones are computed from. */
+function inputColumns(old: readonly string[], clauses: readonly Clause[], spelt: Spelt): string[] {
   const named = clauses
     .flatMap((clause) => (clause.kind === "column" ? clause.attributes : []))
     .flatMap(({ sets, mentions }) => (sets?.generated ? mentions : []));
-  const columns = spelt([...(constraints.find(({ kind }) => kind === "inputs")?.columns ?? []), ...named]).sort();
-  const others = constraints.filter(({ kind }) => kind !== "inputs");
-  return columns.length > 0 ? [...others, { kind: "inputs", name: "", columns }] : others;
+  return spelt([...old, ...named]).sort();
 }
 
-/** The columns that `SELECT *` leaves out. `constraints` has the old ones under their new names. */
-function withInvisible(
-  constraints: readonly Constraint[],
-  clauses: readonly Clause[],
-  spelt: (names: readonly string[]) => string[],
-): Constraint[] {
-  const columns = new Set(constraints.find(({ kind }) => kind === "invisible")?.columns);
+/** The columns that `SELECT *` leaves out. */
+function invisibleColumns(old: readonly string[], clauses: readonly Clause[], spelt: Spelt): string[] {
+  const columns = new Set(old);
   for (const clause of clauses) {
     if (!("invisible" in clause)) continue;
     for (const name of spelt([clause.name])) clause.invisible ? columns.add(name) : columns.delete(name);
   }
-  const others = constraints.filter(({ kind }) => kind !== "invisible");
-  return columns.size > 0 ? [...others, { kind: "invisible", name: "", columns: [...columns] }] : others;
+  return [...columns];
+}
+
+/** Each of these kinds is one list of columns. `constraints` has the old ones under their new names. */
+function withColumnSets(constraints: readonly Constraint[], clauses: readonly Clause[], spelt: Spelt): Constraint[] {
+  const sets = (
+    [
+      ["invisible", invisibleColumns],
+      ["inputs", inputColumns],
+    ] as const
+  ).map(([kind, changed]) => {
+    const old = constraints.find((other) => other.kind === kind)?.columns ?? [];
+    return { kind, name: "", columns: changed(old, clauses, spelt) };
+  });
+  const others = constraints.filter(({ kind }) => !sets.some((set) => set.kind === kind));
+  return [...others, ...sets.filter(({ columns }) => columns.length > 0)];
 }
