@@ -146,6 +146,39 @@ test.skipIf(isMariadb)("ends equal where labels are lost to a character set or m
   await site.expectEqual("lake");
 });
 
+test.for([
+  ["SELECT", "CREATE TABLE t SELECT * FROM model"],
+  ["LIKE a temporary table", "CREATE TABLE t LIKE model; INSERT INTO t SELECT * FROM model"],
+])("keeps the emoji in a label of a table that is made by CREATE … %s", async ([, sql]) => {
+  const site = await sourceSite(source, replica);
+  const sinks = ["iceberg", "replica"];
+  await site.sql(`CREATE TABLE other ${TABLE}; INSERT INTO other VALUES (1, 'a')`);
+  for (const sink of sinks) await site.run(sink);
+  await site.sql(`CREATE TEMPORARY TABLE model (e ENUM('x', '😀', 'so 🙁'), s SET('😀', 'y'));
+    INSERT INTO model VALUES ('😀', '😀,y'); ${sql}; DROP TEMPORARY TABLE model`);
+  for (const sink of sinks) await site.expectEqual(sink);
+  await site.sql("INSERT INTO t VALUES ('so 🙁', '')");
+  for (const sink of sinks) await site.expectEqual(sink);
+});
+
+test.for([
+  ["without backslash escapes", "SET sql_mode = NO_BACKSLASH_ESCAPES; CREATE TABLE t SELECT * FROM model"],
+  ["for a latin1 client", `SET NAMES latin1; CREATE TABLE t ${isMariadb ? "ENGINE=MyISAM" : ""} SELECT * FROM model`],
+  ["in ANSI mode", "SET sql_mode = ANSI; CREATE TABLE t CHARSET latin1 SELECT * FROM model"],
+  [
+    "like a temporary table",
+    "CREATE TEMPORARY TABLE scratch LIKE model; CREATE TABLE t LIKE scratch; DROP TABLE scratch; INSERT INTO t SELECT * FROM model",
+  ],
+])("ends equal where the server logs a definition of its own %s", async ([, sql]) => {
+  const site = await sourceSite(source, replica);
+  const sinks = ["iceberg", "replica"];
+  await site.sql(String.raw`CREATE TABLE model (e ENUM('a\\b', 'é'), v TEXT) CHARSET latin1;
+    INSERT INTO model VALUES (1, 'Ã©'), (2, 'a')`);
+  for (const sink of sinks) await site.run(sink);
+  await site.sql(`${sql}; SET sql_mode = DEFAULT, NAMES utf8mb4`);
+  for (const sink of sinks) await site.expectEqual(sink);
+});
+
 test("loads nothing again for labels that their character set and collation keep", async () => {
   const site = await sourceSite(source, replica);
   await site.sql(

@@ -12,7 +12,7 @@ import type { Server } from "../../sources/mysql/server.ts";
 import { statementsOf } from "../../sources/mysql/statement-text.ts";
 import { type Captured, notice } from "../state/captured.ts";
 import type { Recorder } from "../state/recorder.ts";
-import { fillsOtherwise, garblesLabels, losesLabels } from "./unwritten-effects.ts";
+import { fillsOtherwise, garblesLabels, losesLabels, misstatesTable } from "./unwritten-effects.ts";
 
 const AS_STATEMENT = "A write was logged as a statement, with no rows. Set binlog_format=ROW in every session.";
 const UNFOLLOWED = "A statement that may have changed it could not be followed.";
@@ -62,7 +62,12 @@ export class SchemaFollower {
         isLogged ||= effects.length > 0;
         for (const effect of effects) notices.push(...this.after(effect));
         const { subject } = effects.at(-1) ?? {};
-        if (subject && effects.some((one) => garblesLabels(one) || losesLabels(one, statement)))
+        if (
+          subject &&
+          effects.some(
+            (one) => garblesLabels(one) || losesLabels(one, statement) || misstatesTable(one, statement, event),
+          )
+        )
           notices.push(this.forget(subject, UNFOLLOWED));
         else if (statement.kind !== "alter-table") continue;
         else if (dependsOnSession(statement, event) || effects.some((one) => fillsOtherwise(one, event, this.server)))
