@@ -1,5 +1,6 @@
 /** The transaction that is being read. It is kept back until it commits, or until it outgrows a segment. */
 
+import { isAsciiText } from "../../schema/charsets.ts";
 import { tableOfId } from "../../schema/table.ts";
 import type { GtidEvent } from "../../sources/mysql/binlog/events.ts";
 import type { Place } from "../../sources/mysql/server.ts";
@@ -28,6 +29,7 @@ export class Transaction {
   private cuts = 0;
   private readonly notices = new Map<string, Captured>();
   private readonly savepoints = new Map<string, Savepoint>();
+  private hasAccentedSavepoint = false;
   /** By table: the rows met so far, and those that an earlier capture logged. */
   private readonly met = new Map<string, number>();
   private readonly logged: ReadonlyMap<string, number> | undefined;
@@ -83,12 +85,15 @@ export class Transaction {
 
   setSavepoint(name: string): void {
     const isPassed = this.logged !== undefined && this.changes.length === 0 && this.cuts === 0;
-    this.savepoints.set(name.toLowerCase(), { length: this.changes.length, cuts: isPassed ? -1 : this.cuts });
+    // The server ignores accents in these names, so this may replace one that is spelt otherwise. A rollback to that reloads.
+    if (!isAsciiText(name) || this.hasAccentedSavepoint) this.savepoints.clear();
+    this.hasAccentedSavepoint = !isAsciiText(name);
+    this.savepoints.set(savepointKey(name), { length: this.changes.length, cuts: isPassed ? -1 : this.cuts });
   }
 
   /** The binlog keeps rolled-back rows only if the transaction also did something that cannot be rolled back. */
   rollBack(name?: string): void {
-    const savepoint = name === undefined ? undefined : this.savepoints.get(name.toLowerCase());
+    const savepoint = name === undefined ? undefined : this.savepoints.get(savepointKey(name));
     if (savepoint?.cuts === this.cuts) this.changes.length = savepoint.length;
     else for (const id of this.met.keys()) this.notice(id, notice(tableOfId(id), "gap", ROLLED_BACK));
   }
@@ -103,4 +108,10 @@ export class Transaction {
   finish(): Captured[] {
     return this.notices.size === 0 ? this.changes : [...this.changes, ...this.notices.values()];
   }
+}
+
+/** A name is logged in the quotes that the session uses at that moment, or in none. */
+function savepointKey(logged: string): string {
+  const quote = /^[`"]/.exec(logged)?.[0];
+  return (quote ? logged.slice(1, -1).replaceAll(quote + quote, quote) : logged).toLowerCase();
 }
