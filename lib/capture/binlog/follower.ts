@@ -57,8 +57,9 @@ export class Follower {
     return this.at.place;
   }
 
+  /** Not until the dump has shown its first file, which may not be the one that the cursor is in. */
   get isBetweenTransactions(): boolean {
-    return this.open === undefined;
+    return this.open === undefined && this.file !== undefined;
   }
 
   /** For GTIDs that have been switched on. Call what it returns once all of `executed` has been read. */
@@ -94,7 +95,10 @@ export class Follower {
 
   private enterFile(name: string, madeMs: number): void {
     const { place, fileMs } = this.at;
-    if (place?.file === name && fileMs !== undefined && fileMs !== madeMs) throw new BinlogReplaced();
+    if (place?.file === name) {
+      if (fileMs !== undefined && fileMs !== madeMs) throw new BinlogReplaced();
+      this.at.fileMs = madeMs;
+    }
     this.file = { name, madeMs };
   }
 

@@ -1,7 +1,14 @@
 /** Where to go on in the binlog of the server that answers now, which may not be the one that was read last. */
 import { Stop } from "../../base/errors.ts";
 import { GtidSet } from "../../sources/mysql/binlog/gtid-set.ts";
-import { binlogEnd, binlogFiles, comparePlaces, executedGtids, type Server } from "../../sources/mysql/server.ts";
+import {
+  binlogEnd,
+  binlogFiles,
+  executedGtids,
+  fileNumber,
+  purgedGtids,
+  type Server,
+} from "../../sources/mysql/server.ts";
 import type { Session } from "../../stores/mysql/session.ts";
 import type { Cursor } from "../state/checkpoint.ts";
 
@@ -27,7 +34,8 @@ export async function findStart(session: Session, server: Server, cursor: Cursor
   const file = files.find(({ file }) => file === place?.file);
   // Seeking is cheap, where a dump by GTIDs reads the whole file. The file's time is checked once the dump has begun.
   if (place && file && file.offset >= place.offset) return { outcome: "continues", cursor };
-  const isPurged = place && files[0] && comparePlaces({ ...place, offset: 0 }, { ...files[0], offset: 0 }) < 0;
+  const [oldest] = files;
+  const isPurged = place && oldest && fileNumber(place.file) < fileNumber(oldest.file);
   if (isSameServer && place && !isPurged) return { outcome: "foreign", problem: REPLACED };
 
   if (cursor.gtids === undefined || !server.hasGtids) {
@@ -38,6 +46,9 @@ export async function findStart(session: Session, server: Server, cursor: Cursor
     };
   }
   const read = GtidSet.parse(cursor.gtids);
+  // All that was read went with its file. Where a later file has those GTIDs, a reset has given them out again.
+  if (isPurged && !(await purgedGtids(session, server, oldest.file)).contains(read))
+    return { outcome: "foreign", problem: REPLACED };
   if (partial?.gtid) read.add(partial.gtid);
   if (!isSameServer && read.isEmpty)
     return { outcome: "foreign", problem: "The server is not the one that was read before." };

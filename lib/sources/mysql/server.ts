@@ -73,6 +73,16 @@ export async function executedGtids(session: Session, { flavor }: Server): Promi
   return GtidSet.parse(row?.gtids ?? "");
 }
 
+/** Those that lie before the oldest file that the server still has. */
+export async function purgedGtids(session: Session, { flavor }: Server, oldestFile: string): Promise<GtidSet> {
+  const [row] = await (flavor === "mysql"
+    ? session.query("SELECT @@global.gtid_purged AS gtids")
+    : session.query("SELECT BINLOG_GTID_POS(?, 4) AS gtids", [oldestFile]));
+  // MariaDB gives NULL for a file that has just been purged, and an error here leads to another try.
+  if (typeof row?.gtids !== "string") throw new Error(`The server no longer has ${oldestFile}.`);
+  return GtidSet.parse(row.gtids);
+}
+
 export function fileNumber(file: string): number {
   return Number(file.slice(file.lastIndexOf(".") + 1));
 }
