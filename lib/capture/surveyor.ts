@@ -11,6 +11,7 @@ import {
   type ListedDatabase,
   type ListedTable,
   listDatabases,
+  listMemoryTables,
   listTables,
   showTable,
 } from "../sources/mysql/definitions.ts";
@@ -80,6 +81,7 @@ export class Surveyor {
     this.views = views.filter((view) => view !== undefined);
     const outlook = { views: this.views, requests: requests.map(({ body }) => body), agenda, config, restedMs };
 
+    if (!this.hasListed) await this.openMemoryTables();
     const touched: TableName[] = [];
     const listener = (table: TableName) => touched.push(table);
     schema.listeners.add(listener);
@@ -110,6 +112,11 @@ export class Surveyor {
     this.hasListed ||= isDone;
     if (isDone && requests.length > 0) await storage.items.delete(requests);
     return isDone;
+  }
+
+  private async openMemoryTables(): Promise<void> {
+    const { connections, isWanted } = this.parts;
+    for (const table of (await listMemoryTables(connections.control)).filter(isWanted)) await this.describe(table);
   }
 
   private async find(

@@ -37,6 +37,13 @@ export async function listTables(session: Session): Promise<TableName[]> {
   return rows.filter(({ database }) => !isNeverRead(database));
 }
 
+/** A restart empties these, and the server logs that only when it next opens them. */
+export function listMemoryTables(session: Session): Promise<TableName[]> {
+  return session.query<TableName>(
+    "SELECT table_schema AS `database`, table_name AS name FROM information_schema.tables WHERE engine = 'MEMORY'",
+  );
+}
+
 /** `undefined` if it has gone meanwhile. */
 export async function showTable(
   session: Session,
