@@ -22,7 +22,7 @@ export function rankOf({ file, offset }: Place): bigint {
 
 export class Binlog {
   private readonly session: Session;
-  private readonly server: Server;
+  readonly server: Server;
   private readonly connect: () => Promise<Session>;
   private readonly runtime: Runtime;
 

@@ -1,6 +1,7 @@
 /** Reads from the binlog what has happened to the tables under suspicion, since the time that the sink had reached. */
 import { Refusal } from "../../base/errors.ts";
 import { type Row, RowBuilder, unpackRow } from "../../model/row.ts";
+import type { Rules } from "../../rules/rules.ts";
 import { type TableName, tableId } from "../../schema/table.ts";
 import type { BinlogEvent, RowsEvent, TableMap } from "../../sources/mysql/binlog/events.ts";
 import { type RowsReader, rowsReader, SchemaMismatch } from "../../sources/mysql/binlog/rows.ts";
@@ -32,12 +33,15 @@ export interface Watch {
   /** The ids of the tables whose changes can cascade into it. */
   readonly parents: ReadonlySet<string>;
   readonly trail: Trail;
+  /** The sink had it at the first look, and no statement since may have removed it. */
+  readonly exists: boolean;
   /** Left out where its rows are not being compared. */
   readonly rows?: { readonly projection: Projection; readonly stage: Stage } | undefined;
 }
 
 export class History {
   private readonly binlog: Binlog;
+  private readonly rules: Rules;
   private readonly goal: bigint;
   private readonly sinceMs: number;
   private readonly builder = new RowBuilder();
@@ -50,8 +54,9 @@ export class History {
   private isXa = false;
   private changes = 0;
 
-  constructor(binlog: Binlog, start: Place, goal: bigint, sinceMs: number) {
+  constructor(binlog: Binlog, rules: Rules, start: Place, goal: bigint, sinceMs: number) {
     this.binlog = binlog;
+    this.rules = rules;
     this.position = start;
     this.goal = goal;
     this.sinceMs = sinceMs;
@@ -76,7 +81,8 @@ export class History {
         this.tick(event);
         if (event.type === "rows") this.noteRows(event, byId, children);
         else if (event.type === "statement-load" || (event.type === "query" && this.timeOf(event)))
-          for (const watch of await changedBy(event, watches)) this.noteStatement(event, watch);
+          for (const watch of await changedBy(event, watches, this.binlog.server, this.rules))
+            this.noteStatement(event, watch);
       }
       if (stages.reduce((sum, { characters }) => sum + characters, 0) > STAGED_CHARACTERS) await flush();
     }

@@ -7,8 +7,9 @@ import { rankOf } from "./binlog.ts";
 import { type Example, examplesOf, removeFiltered } from "./differences.ts";
 import type { Trail, Watch } from "./history.ts";
 import { type Leeway, leewayOf } from "./leeway.ts";
-import { type Doubt, doubtOf, structureProblem } from "./obstacles.ts";
-import { projectionOf } from "./projection.ts";
+import { Narrowing } from "./narrowing.ts";
+import { type Doubt, doubtOf, structureProblem, typeProblem } from "./obstacles.ts";
+import { type ComparedColumn, projectionOf } from "./projection.ts";
 import { asShard, type Pair } from "./routes.ts";
 import type { Comparison, Setting } from "./setting.ts";
 import { readProjected, type SinkTable, type SinkView } from "./sides.ts";
@@ -30,8 +31,11 @@ export class Inquiry {
   private suspects: Suspects | undefined;
   private leeway: Leeway | undefined;
   private times: readonly string[] = [];
+  /** In the source's types, which a merged table need not have. */
+  private ownColumns: readonly ComparedColumn[] = [];
   private problem: string | undefined;
   private doubt: Doubt | undefined;
+  private isNarrowed = false;
   private readPlace = 0n;
   private looks = 0;
   private readonly found = { rows: 0, open: 0, accused: 0, differing: 0, filtered: 0, examples: [] as Example[] };
@@ -72,6 +76,7 @@ export class Inquiry {
         type.name === "time" && !selection.masks.has(name) ? name : [],
       );
       const own = projectionOf(whole, selection, sink.kind);
+      this.ownColumns = own.columns;
       const merged = this.name.target.shard === undefined ? undefined : (await sink.view(this.name.target)).table;
       this.suspects = new Suspects(connection, merged ? asShard(own, merged.columns) : own, runtime);
       await this.suspects.open();
@@ -84,7 +89,16 @@ export class Inquiry {
   watch(parents: ReadonlySet<string>): Watch {
     const { name, trail, suspects, problem } = this;
     const rows = suspects && !problem ? { projection: suspects.projection, stage: suspects.historyStage() } : undefined;
-    return { name, parents, trail, rows };
+    const isInSink = this.first.table !== undefined;
+    return {
+      name,
+      parents,
+      trail,
+      rows,
+      get exists() {
+        return isInSink && !trail.statement;
+      },
+    };
   }
 
   /** The last look also keeps what is needed to name the undecided. */
@@ -96,7 +110,7 @@ export class Inquiry {
     if (this.doubt?.isOver !== undefined && !keepsValues) this.last = await setting.sink.view(this.name.target);
     else {
       if (keepsValues) await suspects?.want(this.leeway ? undefined : Math.max(KEPT_ROWS, setting.shown));
-      await this.look({ readsSource: !problem && (keepsValues || !isTold), keepsValues });
+      await this.look({ readsSource: problem ? this.isNarrowed : keepsValues || !isTold, keepsValues });
     }
     if (this.problem !== problem) this.isVoid = true;
     else if (suspects && this.leeway && !problem) this.found.filtered += await removeFiltered(suspects, this.leeway);
@@ -161,6 +175,7 @@ export class Inquiry {
   private async look({ readsSource, keepsValues }: { readsSource: boolean; keepsValues: boolean }): Promise<void> {
     const { suspects, leeway, setting } = this;
     const { source, binlog, sink, connection } = setting;
+    const narrowing = new Narrowing(connection, suspects?.projection.columns ?? []);
     let sourceMs: number | undefined;
     if (suspects && readsSource) {
       if (binlog) this.readPlace = rankOf(await binlog.end());
@@ -168,7 +183,7 @@ export class Inquiry {
         source,
         suspects.projection,
         connection,
-        suspects.reader("source", keepsValues, !!leeway),
+        narrowing.watching(this.ownColumns, suspects.reader("source", keepsValues, !!leeway)),
         leeway,
       );
       sourceMs = await sourceNowMs(source.session);
@@ -177,7 +192,9 @@ export class Inquiry {
     const { table } = this.last;
     this.problem = table && (await this.problemWith(table));
     if (!suspects) return;
-    if (!this.problem) await table?.read(suspects.reader("sink", keepsValues));
+    if (!this.problem) await table?.read(narrowing.watching(table.columns, suspects.reader("sink", keepsValues)));
+    this.isNarrowed = narrowing.columns.size > 0;
+    this.problem ??= typeProblem(narrowing.columns, sink.kind);
     const rows = await suspects.compare(sourceMs);
     if (this.looks++ === 0) this.found.rows = rows;
   }

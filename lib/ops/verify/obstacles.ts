@@ -49,3 +49,8 @@ export function structureProblem(
   };
   return [...only(source, sink, "source"), ...only(sink, source, kind)].join(", ") || undefined;
 }
+
+export function typeProblem(narrowed: ReadonlySet<string>, kind: SinkKind): string | undefined {
+  const problems = [...narrowed].map((name) => `column ${name} has another type in the ${kind}, and other values`);
+  return problems.sort().join(", ") || undefined;
+}

@@ -48,7 +48,7 @@ export async function* pass(
   const sinceMs = open.reduce((ms, inquiry) => Math.min(ms, inquiry.sinceMs), Number.POSITIVE_INFINITY);
   const earlier = await binlog?.startFor(sinceMs);
   const from = earlier && rankOf(earlier) < goal ? earlier : start;
-  const history = binlog && from && new History(binlog, from, goal, sinceMs);
+  const history = binlog && from && new History(binlog, setting.rules, from, goal, sinceMs);
   const parentsOf = await cascadeParents(source.session);
 
   for (let [looked, isLast] = [new Set(open), false]; ; ) {
