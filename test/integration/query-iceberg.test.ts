@@ -73,3 +73,24 @@ test("a stale table draws a warning", async () => {
   const { stderr } = await tailrace(["query", "FROM shop.t", "--lake", site.path("lake")]);
   expect(stderr).toMatch(/shop\.t is stale since/);
 });
+
+test("--as-of says that a table was stale then, or was not there", async () => {
+  const site = erasureSite("protocol=iceberg");
+  const rows = (name) => [[undefined, person(1, name)]];
+  const records = history([
+    CREATE,
+    rows("ann"),
+    "ALTER TABLE t DROP PARTITION p0",
+    "DROP TABLE t",
+    CREATE,
+    rows("bob"),
+  ]);
+  const update = canalRow({ before: person(1, "ann"), after: person(1, "anna"), ms: START_MS + 2500 });
+  for (const part of [records.slice(0, 3), [update], records.slice(3)]) await site.run(part);
+  const at = (ms) =>
+    tailrace(["query", "FROM shop.t", "--lake", site.path("lake"), "--as-of", new Date(START_MS + ms).toISOString()]);
+  expect(await at(2600)).toMatchObject({ code: 0, stderr: expect.stringContaining("shop.t was stale at that time") });
+  expect(await at(3100)).toMatchObject({ code: 1, stderr: expect.stringContaining("had been dropped or renamed") });
+  const { stdout, stderr } = await at(9000);
+  expect([/bob/.test(stdout), /shown as of/.test(stderr), /stale/.test(stderr)]).toEqual([true, true, false]);
+});

@@ -231,6 +231,18 @@ describe("expiry", () => {
     await world.expectTidy();
   });
 
+  test("another engine's compaction does not stand for its hour in place of the snapshot with the commit-ts", async () => {
+    const world = await lake();
+    const summary = { "tailrace.commit-ts": "7" };
+    for (const change of [{ summary }, { rewrite: true }]) {
+      world.table = await committed(world.catalog, world.table, stageSnapshot(world.table, change, world.runtime));
+      world.clock.nowMs += MINUTE;
+    }
+    world.clock.nowMs += DAY;
+    await world.maintain();
+    expect(world.table.metadata.snapshots[0].summary).toMatchObject(summary);
+  });
+
   test("a commit a second leaves a few hundred snapshots and about twenty versions of the metadata", async () => {
     const world = await lake();
     for (let round = 0; round < 280; round++) {

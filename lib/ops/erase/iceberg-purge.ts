@@ -15,7 +15,7 @@ import { draft, type TableName } from "../../iceberg/table.ts";
 import { type Columns, pickRows } from "../../iceberg/types.ts";
 import type { Update } from "../../iceberg/updates.ts";
 import { notOurs } from "../../sinks/iceberg/conflicts.ts";
-import { COMMIT_TS, LOAD_TAG, readNotes, STEP, stepToken, writeNotes } from "../../sinks/iceberg/properties.ts";
+import { LOAD_TAG, readNotes, summaryOf, writeNotes } from "../../sinks/iceberg/properties.ts";
 import type { Base } from "../../sinks/iceberg/publish/draft.ts";
 import { footingOf } from "../../sinks/iceberg/publish/footing.ts";
 import { historyChange, rowReader } from "./iceberg-rows.ts";
@@ -151,7 +151,7 @@ async function forgetPast(catalog: Catalog, base: Base, runtime: Runtime): Promi
 
 /** As a snapshot of the sink's own last step, so that it is not taken for another program's. */
 async function stage({ table, notes, parent }: Base, change: SnapshotChange, runtime: Runtime): Promise<Update[]> {
-  const summary = { [STEP]: stepToken(notes.progress), [COMMIT_TS]: notes.progress.commitTs };
+  const summary = summaryOf(notes);
   const updates = await stageSnapshot(table, { ...change, summary, parent }, runtime);
   const id = draft(table, updates).metadata["current-snapshot-id"] as number;
   return notes.loads

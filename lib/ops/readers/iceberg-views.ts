@@ -7,7 +7,7 @@ import { planScan } from "../../iceberg/scan.ts";
 import type { Table } from "../../iceberg/table.ts";
 import { lakeTypeOf } from "../../schema/lake-types.ts";
 import { HiveTables } from "../../sinks/files/hive-tables.ts";
-import { COMMIT_TS, type LakeColumn } from "../../sinks/iceberg/properties.ts";
+import { COMMIT_TS, CONDITION, type LakeColumn } from "../../sinks/iceberg/properties.ts";
 import { identifier, literal, viewType } from "../../sinks/lake/dialect.ts";
 import type { Current } from "../../sinks/lake/history.ts";
 import { type AttachedTable, notKept, timeOf } from "./as-of.ts";
@@ -50,10 +50,7 @@ export async function icebergViews(noted: readonly NotedTable[], viewing: Viewin
     const schema = earlierTs === undefined ? undefined : schemaById(table.metadata, snapshot?.["schema-id"]);
     const { fields } = schema ?? currentSchema(table.metadata);
     const columns = columnsAmong(fields, notes.definition);
-    if (earlierTs !== undefined && isWanted(one))
-      log.info(
-        `${blank.database}.${blank.name} is shown as of ${timeOf(earlierTs)}, its last snapshot up to that time.`,
-      );
+    if (asOfTs !== undefined && !isHistory && isWanted(one)) tellOfSnapshot(one, then, log);
     const rows = await rowsSql(table, isRead ? snapshot : undefined, columns, viewing);
     const period = isHistory && asOfTs !== undefined ? ` WHERE "_commit_ts" <= ${asOfTs}` : "";
     views.push({
@@ -69,11 +66,22 @@ export async function icebergViews(noted: readonly NotedTable[], viewing: Viewin
   return views;
 }
 
+interface State {
+  readonly snapshot?: Snapshot | undefined;
+  /** Left out for the present. */
+  readonly earlierTs?: bigint;
+}
+
+function tellOfSnapshot({ notes }: NotedTable, { snapshot, earlierTs }: State, log: Log): void {
+  const name = `${notes.table.database}.${notes.table.name}`;
+  const time = timeOf(earlierTs ?? BigInt(notes.progress.commitTs));
+  log.info(`${name} is shown as of ${time}, its last snapshot up to that time.`);
+  const condition = earlierTs !== undefined && snapshot?.summary[CONDITION];
+  if (condition) log.warn(`${name} was ${condition} at that time, so it may differ from what its source held.`);
+}
+
 /** Or else why there is none. A snapshot without a commit-ts is another engine's compaction, and shows nothing new. */
-function stateAt(
-  { table: { metadata }, notes }: NotedTable,
-  ts: bigint | undefined,
-): { snapshot?: Snapshot | undefined; earlierTs?: bigint } | string {
+function stateAt({ table: { metadata }, notes }: NotedTable, ts: bigint | undefined): State | string {
   if (ts === undefined || ts >= BigInt(notes.progress.commitTs)) {
     return notes.gone
       ? `${notes.table.database}.${notes.table.name} has been dropped or renamed.`
@@ -84,7 +92,9 @@ function stateAt(
     return commitTs ? { snapshot, earlierTs: BigInt(commitTs) } : [];
   });
   const firstTs = stamped[0]?.earlierTs ?? BigInt(notes.progress.commitTs);
-  return stamped.findLast(({ earlierTs }) => earlierTs <= ts) ?? notKept(notes.table, firstTs);
+  const then = stamped.findLast(({ earlierTs }) => earlierTs <= ts);
+  if (then?.snapshot.summary[CONDITION] !== "gone") return then ?? notKept(notes.table, firstTs);
+  return `${notes.table.database}.${notes.table.name} had been dropped or renamed at that time.`;
 }
 
 /** With the source's own types where they are known, as a hive lake has them. */

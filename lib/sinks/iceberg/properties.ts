@@ -8,6 +8,8 @@ import { FORMAT, type Mark, type Scope, type Subject } from "./plan.ts";
 export const COMMIT_TS = "tailrace.commit-ts";
 /** In a snapshot's summary: the step that wrote its rows. */
 export const STEP = "tailrace.step";
+/** In a snapshot's summary, where its rows may not be those of a table at the source. */
+export const CONDITION = "tailrace.condition";
 /** Pins the sink's last snapshot while a load runs. */
 export const LOAD_TAG = "tailrace-load";
 
@@ -106,6 +108,12 @@ export function writeNotes(notes: Notes): { present: Record<string, string>; abs
     else present[`tailrace.${member}`] = JSON.stringify(value);
   }
   return { present, absent };
+}
+
+/** Properties tell only of the present, so a snapshot keeps what a reader of the past must know. */
+export function summaryOf({ progress, gone, loads, stale }: Notes): Record<string, string> {
+  const condition = gone ? "gone" : stale?.length ? "stale" : loads?.length ? "loading" : undefined;
+  return { [STEP]: stepToken(progress), [COMMIT_TS]: progress.commitTs, ...(condition && { [CONDITION]: condition }) };
 }
 
 export function stepToken({ roundId, step }: Progress): string {

@@ -12,7 +12,7 @@ import { draft, type Table } from "../../../iceberg/table.ts";
 import { setSchema, setSpec, type Update } from "../../../iceberg/updates.ts";
 import type { Row } from "../../../model/row.ts";
 import type { PartitionTerm } from "../options.ts";
-import { COMMIT_TS, type Definition, LOAD_TAG, type Notes, STEP, stepToken, writeNotes } from "../properties.ts";
+import { type Definition, LOAD_TAG, type Notes, summaryOf, writeNotes } from "../properties.ts";
 import { type FileTarget, writeDataFiles, writingProperties } from "./data-files.ts";
 import { describeSpec, partitionFields } from "./partitioning.ts";
 import { fieldsOf } from "./reshape.ts";
@@ -148,7 +148,7 @@ export class Draft implements FileTarget {
     const partitioning = describeSpec(partitionFields(definition, this.partitionBy));
     const { present, absent } = writeNotes({ ...given, definition, partitioning, rows: work.rows, loads });
 
-    const summary = { [STEP]: stepToken(given.progress), [COMMIT_TS]: given.progress.commitTs };
+    const summary = summaryOf({ ...given, loads });
     const staged = await stageSnapshot(table, { added, removed, summary, parent: base.parent }, this.runtime);
     const { refs, properties } = draft(table, staged).metadata;
     const updates: Update[] = [...this.reshaping(), ...staged];
