@@ -9,7 +9,7 @@ import type { ObjectStore } from "../../stores/stores.ts";
 import { tableOf } from "../readers/hive-steps.ts";
 import type { HiveChange } from "./hive-change.ts";
 import { openHiveFile } from "./hive-files.ts";
-import { columnOf, covers, heldIn } from "./hive-rows.ts";
+import { columnOf, covers, heldIn, keyNamesIn } from "./hive-rows.ts";
 import { type ColumnRename, type FileHolder, type HeldChange, placeOf } from "./holder.ts";
 import type { LakeAccess } from "./lake-access.ts";
 import type { Subject } from "./subject.ts";
@@ -74,6 +74,7 @@ export async function openHiveLake(
   return {
     definition: last && tableOf(own, last),
     renames: currents.flatMap((current) => renamesIn(current, homes)),
+    keys: currents.flatMap(({ keys }) => keys.map(keyNamesIn)),
     holders: (subject): FileHolder[] => [{ name: "lake", files, read: (key) => read(key, subject), remove }],
   };
 }

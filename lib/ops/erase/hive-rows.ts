@@ -30,6 +30,7 @@ export function* heldIn(changes: readonly HiveChange[], table: Descriptions, sub
     yield {
       ...placeOf(letter, ts, seq),
       names: layout.names,
+      keyNames: layout.keyNames,
       before: letter === "D" ? row : old && layout.valuesOf(old),
       after: letter === "D" ? undefined : row,
       era: layout.era,
@@ -72,8 +73,10 @@ function layoutOf(
       return text && isBase64 ? Buffer.from(text, "base64").toString("latin1") : text;
     };
   });
+  const key = then?.keys.find(({ beforeTs }) => !beforeTs || ts < BigInt(beforeTs));
   return {
     names: called,
+    keyNames: key && keyNamesIn(key),
     era: wipesOf(table, written).filter((wipeTs) => wipeTs <= ts).length,
     valuesOf: (values: readonly Value[]) => readers.map((read) => read(values)),
   };
@@ -101,6 +104,10 @@ function wipesOf({ own, past }: Descriptions, shard: string): bigint[] {
     ];
     return starts.flatMap((ts) => (ts && (at === 0 || ts === past[at - 1]?.beforeTs) ? BigInt(ts) : []));
   });
+}
+
+export function keyNamesIn({ columns }: Current["keys"][number]): string[] {
+  return columns.flatMap((name) => (name === SHARD_COLUMN ? [] : name.toLowerCase()));
 }
 
 export const covers = (span: Span, alias: string, ts: bigint) =>

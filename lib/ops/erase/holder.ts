@@ -18,6 +18,8 @@ export interface HeldChange extends Moment {
   readonly step: Step;
   /** Column names as they were then, in lower case. Changes that share the names share the list. */
   readonly names: readonly string[];
+  /** The key that the table had then, where the holder tells. In lower case, and shared like `names`. */
+  readonly keyNames?: readonly string[] | undefined;
   /** In canonical text. */
   readonly before?: readonly Value[] | undefined;
   readonly after?: readonly Value[] | undefined;

@@ -159,7 +159,8 @@ async function* versionsIn(home: Home, tenure: Tenure): AsyncGenerator<HeldChang
     yield rows.flatMap((values, at): HeldChange[] => {
       const [position, end] = [firstRow + at, ends[firstRow + at] as number];
       const change = { id: String(position), names };
-      const order = [born, Number(end === 0), fileRank, position];
+      // A live row comes last: under an earlier key, a younger one may have come and gone beside it.
+      const order = [Number(end === 0), born, fileRank, position];
       const insert = { ...change, step: "opens", after: values, order: [...order, 0], adjoins: String(born) } as const;
       return end === 0
         ? [insert]

@@ -9,6 +9,8 @@ import type { Sighting } from "./trace.ts";
 export interface LakeAccess {
   /** For a table that the catalog has dropped. */
   readonly definition?: Table | undefined;
+  /** The keys that the table has had, where the lake tells. */
+  readonly keys?: readonly (readonly string[])[];
   readonly renames: readonly ColumnRename[];
   holders(subject: Subject): (Holder | FileHolder)[];
   /** For holders that cannot replace one file by another. False if it gave way. */

@@ -1,13 +1,13 @@
 /**
  * Tells which sightings are versions of one row. A key is not enough, since it can pass to another row.
  *
- * Within a holder, a key's sightings are cut into lives, each from an insert to a delete. Two lives are one row if
+ * Within a holder, sightings are cut into lives, each from an insert to a delete. Two lives are one row if
  * an update led from one to the other, if they share a version, or if their key has had only one life in each holder.
  * Some of that is guessed, which is enough to erase a past version, but never a current row.
  */
 import { unprovenRows } from "./current-rows.ts";
+import { inOrder, type Life, livesIn } from "./cutting.ts";
 import { groups } from "./groups.ts";
-import { compareMoments, compareParts } from "./holder.ts";
 import { LOG, type Remembered, type Sighting, Tie } from "./trace.ts";
 
 export interface ErasedRow {
@@ -22,13 +22,6 @@ export interface Findings {
   readonly doubtful: Sighting[];
 }
 
-interface Life {
-  readonly holder: string;
-  readonly sightings: Sighting[];
-  /** Towards the life that stands for its whole row. */
-  parent?: Life;
-}
-
 const EARLIER = "earlier";
 /** How holders' names begin. The log has whole updates, a history has every change, and a table may have only rounds. */
 const BY_WHAT_THEY_SEE = [LOG, "history", "lake"];
@@ -38,9 +31,7 @@ export function rowsToErase(
   earlier: readonly Remembered[],
   isKeyed: boolean,
 ): Findings {
-  const lives = Object.entries(found).flatMap(([holder, sightings]) =>
-    [...groups(sightings, ({ key }) => [key])].flatMap((ofKey) => cut(holder, inOrder(ofKey), isKeyed)),
-  );
+  const lives = Object.entries(found).flatMap(([holder, sightings]) => livesIn(holder, sightings, isKeyed));
   const erased: Life = { holder: EARLIER, sightings: earlier as Sighting[] };
   const members = [...lives, erased].flatMap((life) => life.sightings.map((sighting) => ({ life, sighting })));
   const byKey = [...groups(members, ({ sighting }) => [sighting.key])];
@@ -57,6 +48,8 @@ export function rowsToErase(
   for (const kind of BY_WHAT_THEY_SEE) {
     const own = members.filter(({ life }) => life.holder.startsWith(kind));
     for (const linked of groups(own, linksOf)) join(linked);
+    for (const { life, sighting } of own)
+      if (life.mayContinue && isTrusted(Tie.sameKey, sighting.key)) join([{ life }, { life: life.mayContinue }]);
     for (const some of groups(own, ({ life, sighting }) => [`${life.holder} ${sighting.key}`])) {
       const { key } = (some[0] as Member).sighting;
       rowsSeen.set(key, Math.max(rowsSeen.get(key) ?? 0, rowsIn(some)));
@@ -93,32 +86,6 @@ interface Member {
   readonly sighting: Sighting;
 }
 
-/** By arrival, except that those with a position take each other's places in the source's order. TiDB's net changes share one, and free a key first. */
-function inOrder(sightings: readonly Sighting[]): Sighting[] {
-  const arrived = sightings.toSorted((a, b) => compareParts(a.order, b.order));
-  const positioned = arrived
-    .filter(({ position }) => position)
-    .sort((a, b) => compareMoments(a, b) || Number(b.step === "closes") - Number(a.step === "closes"))
-    .reverse();
-  return arrived.map((sighting) => (sighting.position ? (positioned.pop() as Sighting) : sighting));
-}
-
-/** Without a key, equal rows can live side by side, and a delete ends one of them. */
-function cut(holder: string, sightings: readonly Sighting[], isKeyed: boolean): Life[] {
-  const lives: Life[] = [];
-  let open: Life[] = [];
-  for (const sighting of sightings) {
-    const { step, era } = sighting;
-    if (open.at(-1)?.sightings[0]?.era !== era || (isKeyed && step === "opens")) open = [];
-    if (open.length === 0 || (!isKeyed && (step === "opens" || step === "writes"))) {
-      open.push({ holder, sightings: [] });
-      lives.push(open.at(-1) as Life);
-    }
-    (step === "closes" ? open.pop() : open.at(-1))?.sightings.push(sighting);
-  }
-  return lives;
-}
-
 /** Joins the lives of one key that have versions which agree in every column that both have. */
 function joinAlike(members: readonly Member[]): void {
   const kinds = [...groups(members, ({ sighting }) => [sighting.marks.map((mark) => Number(mark !== "")).join("")])];
@@ -143,7 +110,7 @@ function hasBeginning({ sightings: [first] }: Life): boolean {
   return first?.step === "opens" || first?.step === "writes";
 }
 
-function join(members: readonly Member[]): void {
+function join(members: readonly Pick<Member, "life">[]): void {
   for (const { life } of members) {
     const [root, other] = [rootOf((members[0] as Member).life), rootOf(life)];
     if (other !== root) other.parent = root;

@@ -12,7 +12,7 @@ import { type ValueReader, valueReader } from "../../sources/value-reader.ts";
 import type { FileHolder, HeldChange } from "./holder.ts";
 import type { Segments } from "./segments.ts";
 import type { Subject } from "./subject.ts";
-import { laterName, momentOf, namesOf, type Survey } from "./survey.ts";
+import { keyNamesOf, laterName, momentOf, namesOf, type Survey } from "./survey.ts";
 import { LOG } from "./trace.ts";
 
 export interface LogParts {
@@ -31,7 +31,7 @@ const cells = new Cells();
 export function logHolder({ segments, survey, table, subject, source, isLive }: LogParts): FileHolder {
   const names = namesOf(survey, table);
   const hashes = names.map(({ database, name }) => tableHash({ database, table: name } as Shape));
-  const layouts = new WeakMap<Shape, { names: string[]; readers: ValueReader[] }>();
+  const layouts = new WeakMap<Shape, { names: string[]; keyNames: string[] | undefined; readers: ValueReader[] }>();
 
   /** Rows that went with a rename are that other table's now, unless it is gone, as after an online schema change. */
   function isOwn(change: LoggedChange): boolean {
@@ -50,17 +50,19 @@ export function logHolder({ segments, survey, table, subject, source, isLive }: 
       const column = columns[cell] ?? { name: sent.name, type: sent.type ?? UNKNOWN_TYPE, nullable: true };
       return valueReader(shape, sent, column, source);
     });
-    layouts.set(shape, { names, readers });
-    return { names, readers };
+    const layout = { names, keyNames: keyNamesOf(shape), readers };
+    layouts.set(shape, layout);
+    return layout;
   }
 
   function held(change: LoggedChange): HeldChange {
-    const { names, readers } = layoutOf(change.shape);
+    const { names, keyNames, readers } = layoutOf(change.shape);
     const { before, after } = change.images();
     return {
       id: String(change.id),
       step: change.isSnapshot ? "writes" : STEPS[change.kind as keyof typeof STEPS],
       names,
+      keyNames,
       before: before && valuesOf(before, readers),
       after: after && valuesOf(after, readers),
       halves: halvesOf(change),

@@ -20,6 +20,10 @@ export interface Version {
   readonly step: Step;
   /** A digest of the row's key as the sink has it, or of all its values where the table has none. */
   readonly key: string;
+  /** Digests under the other keys that the table has had. Left out where it has had only one. */
+  readonly otherKeys?: readonly string[];
+  /** The one of those that held at its time, if that is not the present one. */
+  readonly former?: { readonly key: string; readonly isUnique: boolean };
   readonly matches: boolean;
   /** By the subject's columns, as the sink has them. */
   readonly values: readonly Value[];
@@ -29,6 +33,8 @@ export interface SubjectParts {
   readonly table: Table;
   readonly condition: readonly Node[];
   readonly renames: readonly ColumnRename[];
+  /** The keys that the table is known to have had, by the names of their time. */
+  readonly keys: readonly (readonly string[])[];
   readonly selection: Selection | undefined;
   /** Where the sink has it as a shard of a merged table: what `_shard` holds, or has held. */
   readonly shards: readonly string[];
@@ -46,6 +52,9 @@ export class Subject {
   private readonly masks: readonly (Mask | undefined)[];
   private readonly tests: Record<"clear" | "masked", (row: readonly Value[]) => boolean>;
   private readonly layouts = new WeakMap<readonly string[], number[]>();
+  private readonly keyIds = new WeakMap<readonly string[], string>();
+  /** By id, the keys other than the present one. */
+  private readonly otherKeys = new Map<string, readonly string[]>();
 
   constructor(parts: SubjectParts) {
     const { table, condition, selection } = parts;
@@ -57,6 +66,7 @@ export class Subject {
     this.columns = [...columns, ...others.map((name) => ({ name, type: UNKNOWN_TYPE, nullable: true }))];
     this.keyCells = keyCells;
     this.masks = this.columns.map(({ name }) => selection?.masks.get(name));
+    for (const names of parts.keys) this.noteKey(names);
 
     const shown = new Map((selection?.table ?? table).columns.map((column) => [lowerName(column), column]));
     const hashing = (name: string) => shown.get(name.toLowerCase())?.type.length === HASH_LENGTH;
@@ -101,21 +111,25 @@ export class Subject {
   }
 
   /** None for another shard's row. */
-  versionsOf({ names, step, before, after }: HeldChange, isMasked: boolean): Version[] {
+  versionsOf({ names, keyNames, step, before, after }: HeldChange, isMasked: boolean): Version[] {
     const { shards } = this.parts;
     const isOthers =
       isMasked && shards.length > 0 && !shards.includes((after ?? before)?.[names.indexOf(SHARD_COLUMN)] ?? "");
     if (isOthers) return [];
     const places = this.placesIn(names);
+    const keyThen = keyNames && this.noteKey(keyNames);
     // A minimal image leaves out what the other one says, or what has not changed.
-    const read = (image: readonly Value[], other: readonly Value[] | undefined) => {
+    const read = (image: readonly Value[], other: readonly Value[] | undefined): Omit<Version, "step"> => {
       const row = places.map((place) => (image[place] === undefined ? other?.[place] : image[place]));
       const values = row.map((value, cell) => this.comparable(value, cell, isMasked));
-      return { key: this.keyOf(values), matches: this.tests[isMasked ? "masked" : "clear"](row), values };
+      const version = { key: this.keyOf(values), matches: this.tests[isMasked ? "masked" : "clear"](row), values };
+      if (this.otherKeys.size === 0) return version;
+      const dropped = (name: string) => image[names.indexOf(name)] ?? other?.[names.indexOf(name)];
+      return { ...version, ...this.otherKeysOf(values, dropped, keyThen) };
     };
     const [old, row] = [before && read(before, after), after && read(after, before)];
     if (!old || !row) return [{ step, ...((old ?? row) as Omit<Version, "step">) }];
-    const stays = old.key === row.key;
+    const stays = (old.former ?? old).key === (row.former ?? row).key;
     return [
       { step: stays ? "continues" : "closes", ...old },
       { step: stays ? "continues" : "opens", ...row },
@@ -143,15 +157,49 @@ export class Subject {
     return this.keyCells.length > 0 && rest.length > 0 ? hashText(JSON.stringify(rest)) : undefined;
   }
 
+  /** Gives an id that no rename changes. */
+  private noteKey(names: readonly string[]): string {
+    const known = this.keyIds.get(names);
+    if (known) return known;
+    const now = this.columnsOf(names).map((column, at) => (column ? lowerName(column) : (names[at] as string)));
+    const id = JSON.stringify(now.sort());
+    if (id !== JSON.stringify(this.keyCells.map((cell) => lowerName(this.columns[cell] as Column)).sort()))
+      this.otherKeys.set(id, now);
+    this.keyIds.set(names, id);
+    return id;
+  }
+
+  private otherKeysOf(values: readonly Value[], dropped: (name: string) => Value, keyThen: string | undefined) {
+    const otherKeys: string[] = [];
+    let former: Version["former"];
+    for (const [id, names] of this.otherKeys) {
+      const parts = names.map(
+        (name) => values[this.columns.findIndex((one) => lowerName(one) === name)] ?? dropped(name),
+      );
+      if (!parts.every(isText)) continue;
+      const key = this.digest([id, ...(names.length > 0 ? parts : this.wholeRow(values))]);
+      otherKeys.push(key);
+      if (id === keyThen) former = { key, isUnique: names.length > 0 };
+    }
+    return { otherKeys, ...(former && { former }) };
+  }
+
+  /** A column can have been NULL in every row before it became the key. */
   private keyOf(values: readonly Value[]): string {
     const key = this.keyCells.map((cell) => values[cell]);
-    const identity =
-      key.length > 0 && !key.includes(undefined)
-        ? key
-        : this.columns.slice(0, this.ownCount).map((column, cell) => {
-            return values[cell] === undefined ? this.comparable(addedValue(column), cell, false) : values[cell];
-          });
-    return hash("sha256", this.parts.salt + JSON.stringify(identity), "base64url").slice(0, DIGEST_LENGTH);
+    return this.digest(key.length > 0 && key.every(isText) ? key : this.wholeRow(values));
+  }
+
+  private wholeRow(values: readonly Value[]): Value[] {
+    return this.columns
+      .slice(0, this.ownCount)
+      .map((column, cell) =>
+        values[cell] === undefined ? this.comparable(addedValue(column), cell, false) : values[cell],
+      );
+  }
+
+  private digest(values: readonly Value[]): string {
+    return hash("sha256", this.parts.salt + JSON.stringify(values), "base64url").slice(0, DIGEST_LENGTH);
   }
 
   /** Holders differ in the zeros that end a fraction. */
@@ -164,4 +212,5 @@ export class Subject {
   }
 }
 
+const isText = (value: Value) => typeof value === "string";
 const lowerName = ({ name }: Column) => name.toLowerCase();

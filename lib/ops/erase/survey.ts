@@ -93,6 +93,11 @@ export function namesOf({ renamings }: Survey, table: TableName): TableName[] {
   return names;
 }
 
+/** A producer that names no primary key may not know of one, or of a unique key that serves as such. */
+export function keyNamesOf({ primaryKey, format }: Shape): string[] | undefined {
+  return primaryKey?.length || format === "mysql" ? primaryKey?.map((name) => name.toLowerCase()) : undefined;
+}
+
 export function columnRenamesOf(survey: Survey, table: TableName): ColumnRename[] {
   const names = namesOf(survey, table);
   return survey.renamings.flatMap(({ from, columns }) => (names.some((name) => isSameName(name, from)) ? columns : []));

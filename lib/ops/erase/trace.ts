@@ -16,7 +16,7 @@ const FILES_IN_FLIGHT = 3;
 export const Tie = { sure: "=", sameKey: "~", sameValues: "?" } as const;
 
 /** A version of a suspect row. It holds digests, and no value. */
-export interface Sighting extends Moment {
+export interface Sighting extends Moment, Pick<Version, "former" | "otherKeys"> {
   readonly file: string;
   readonly id: string;
   readonly step: Step;
@@ -64,18 +64,20 @@ export async function followTrace(
     const versions = subject.versionsOf(change, holder.name !== LOG);
     if (!versions[0]) return;
     const ties = tiesOf(change, versions[0], subject, holder);
-    const isSuspect = versions.some(({ matches, key }) => matches || suspects.has(key));
+    const isSuspect = versions.some(
+      ({ matches, key, otherKeys }) => matches || suspects.has(key) || otherKeys?.some((other) => suspects.has(other)),
+    );
     if (!isSuspect && !ties.some((tie) => suspects.has(tie))) return;
-    for (const lead of [...versions.map(({ key }) => key), ...ties]) {
+    for (const lead of [...versions.flatMap(({ key, otherKeys = [] }) => [key, ...otherKeys]), ...ties]) {
       if (!suspects.has(lead)) trace.suspects.push(lead);
       suspects.add(lead);
     }
     const { id, order, position, era } = change;
     for (const version of versions) {
-      const { step, key, matches } = version;
-      const sighting = { file, id, order, position, era, step, key, matches, ties, marks: subject.marksOf(version) };
+      const { values, ...digests } = version;
+      const sighting = { file, id, order, position, era, ...digests, ties, marks: subject.marksOf(version) };
       if (sightings.push(sighting) > MAX_VERSIONS) throw tooMany();
-      onSighting?.(sighting, version.values);
+      onSighting?.(sighting, values);
     }
   }
 
