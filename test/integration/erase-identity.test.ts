@@ -1,4 +1,4 @@
-/** `erase` where a key does not stand for one row all along. The source is real, and the rows that it has must stay. */
+/** `erase` where a key or a name does not keep its meaning. The source is real, and the rows that it has must stay. */
 import { describe, expect, test } from "vitest";
 import { localStorage } from "../../lib/cli/local-state.ts";
 import { sweep } from "../../lib/ops/sweep.ts";
@@ -69,6 +69,21 @@ describe.each([
       "ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (no); DELETE FROM t WHERE id = 2",
     ];
     expect(await erased("id INT PRIMARY KEY, no INT, name TEXT", steps)).toBe(0);
+  });
+
+  const HANDOVER = "ALTER TABLE t RENAME COLUMN no TO was, RENAME COLUMN next TO no";
+  test.each([
+    [[HANDOVER]],
+    [[RELOAD, HANDOVER, RELOAD]],
+    [["ALTER TABLE t RENAME COLUMN no TO next, RENAME COLUMN next TO no"]],
+    [["ALTER TABLE t DROP no", "ALTER TABLE t RENAME COLUMN next TO no"]],
+  ])("a column is not the one that had its name before: %j", async (changes) => {
+    const steps = [
+      `INSERT t VALUES (1, 10, 20, '${ADA}'), (2, 20, 30, 'bob')`,
+      ...changes,
+      "DELETE FROM t WHERE id = 1",
+    ];
+    expect(await erased("id INT PRIMARY KEY, no INT, next INT, name TEXT", steps, "no = 20")).toBe(0);
   });
 
   test("versions that only a former primary key held together", async () => {

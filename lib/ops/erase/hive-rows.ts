@@ -1,9 +1,10 @@
 /** A hive file's changes as the table's view reads them, by the descriptions that the table has had. */
 import type { Value } from "../../model/row.ts";
 import { SHARD_COLUMN } from "../../schema/events.ts";
-import type { Current, LakeTable, Source, Span } from "../../sinks/lake/history.ts";
+import type { Current, LakeTable, Source } from "../../sinks/lake/history.ts";
 import type { Past } from "../../sinks/lake/past.ts";
 import type { HiveChange } from "./hive-change.ts";
+import { latestNames, sourceAt, sourcesAt } from "./hive-names.ts";
 import { type HeldChange, placeOf } from "./holder.ts";
 import type { Subject } from "./subject.ts";
 
@@ -48,13 +49,22 @@ function layoutOf(
 ) {
   const { own, past, home } = table;
   const then = (past.find(({ beforeTs }) => BigInt(beforeTs) > ts) ?? own).current;
-  const inUse = new Set(sourcesAt(then, home.alias, ts).map(({ source }) => source.field));
+  const inUse = new Map(sourcesAt(then, home.alias, ts).map(({ name, source }) => [source.field, name]));
   // A CSV file has every field that its table has ever had.
   const isIdle = (name: string, place: number) =>
     home.protocol === "csv" && !inUse.has(name) && changes.every(({ values }) => values[place] === null);
-  const fields = names.flatMap((field, place) =>
-    isIdle(field, place) ? [] : { name: columnOf(home, field), source: { field } },
+  const used = names.filter((field, place) => !isIdle(field, place));
+  const latest = latestNames(
+    [...past, own].flatMap(({ current }) => current ?? []),
+    home.alias,
+    ts,
   );
+  const present = subject.presentNames(
+    used.map((field) => columnOf(home, field)),
+    used.map((field) => latest.get(field)),
+  );
+  const fields = used.map((field, at) => ({ name: present[at] as string, source: { field } }));
+  const presentOf = (name: string) => fields.find(({ source }) => inUse.get(source.field) === name)?.name ?? name;
   const added = sourcesAt(own.current, home.alias, ts).filter(({ source }) => source.value);
 
   // The first of a name counts.
@@ -76,7 +86,7 @@ function layoutOf(
   const key = then?.keys.find(({ beforeTs }) => !beforeTs || ts < BigInt(beforeTs));
   return {
     names: called,
-    keyNames: key && keyNamesIn(key),
+    keyNames: key && keyNamesIn(key).map(presentOf),
     era: wipesOf(table, written).filter((wipeTs) => wipeTs <= ts).length,
     valuesOf: (values: readonly Value[]) => readers.map((read) => read(values)),
   };
@@ -110,22 +120,7 @@ export function keyNamesIn({ columns }: Current["keys"][number]): string[] {
   return columns.flatMap((name) => (name === SHARD_COLUMN ? [] : name.toLowerCase()));
 }
 
-export const covers = (span: Span, alias: string, ts: bigint) =>
-  span.alias === alias && ts >= BigInt(span.fromTs) && (!span.beforeTs || ts < BigInt(span.beforeTs));
-
 /** In lower case. */
 export function columnOf({ fields }: LakeTable, field: string): string {
   return fields.find(({ name }) => name === field)?.column ?? field.toLowerCase();
-}
-
-function sourcesAt(current: Current | undefined, alias: string, ts: bigint) {
-  const sources = current?.spans.find((span) => covers(span, alias, ts))?.sources ?? [];
-  return (current?.columns ?? []).flatMap(({ name }, place) => {
-    const source = sourceAt(sources[place], ts);
-    return source ? { name: name.toLowerCase(), source } : [];
-  });
-}
-
-function sourceAt(sources: readonly Source[] | undefined, ts: bigint): Source | undefined {
-  return sources?.find(({ beforeTs }) => !beforeTs || ts < BigInt(beforeTs));
 }

@@ -16,7 +16,7 @@ export interface HeldChange extends Moment {
   /** Names it within its file, also once others have been removed from that. */
   readonly id: string;
   readonly step: Step;
-  /** Column names as they were then, in lower case. Changes that share the names share the list. */
+  /** Column names in lower case, as `Subject.presentNames` gives them. Changes that share the names share the list. */
   readonly names: readonly string[];
   /** The key that the table had then, where the holder tells. In lower case, and shared like `names`. */
   readonly keyNames?: readonly string[] | undefined;

@@ -9,10 +9,10 @@ import { Cells, LITERAL, type Row, type Value } from "../../model/row.ts";
 import { isSameName, type TableName } from "../../schema/table.ts";
 import { semanticsOf } from "../../sources/producers.ts";
 import { type ValueReader, valueReader } from "../../sources/value-reader.ts";
-import type { FileHolder, HeldChange } from "./holder.ts";
+import type { ColumnRename, FileHolder, HeldChange } from "./holder.ts";
 import type { Segments } from "./segments.ts";
 import type { Subject } from "./subject.ts";
-import { keyNamesOf, laterName, momentOf, namesOf, type Survey } from "./survey.ts";
+import { keyNamesOf, laterColumnRenames, laterName, momentOf, namesOf, type Survey } from "./survey.ts";
 import { LOG } from "./trace.ts";
 
 export interface LogParts {
@@ -31,7 +31,8 @@ const cells = new Cells();
 export function logHolder({ segments, survey, table, subject, source, isLive }: LogParts): FileHolder {
   const names = namesOf(survey, table);
   const hashes = names.map(({ database, name }) => tableHash({ database, table: name } as Shape));
-  const layouts = new WeakMap<Shape, { names: string[]; keyNames: string[] | undefined; readers: ValueReader[] }>();
+  /** By how many statements have renamed its columns since. */
+  const layouts = new WeakMap<Shape, ReturnType<typeof layoutOf>[]>();
 
   /** Rows that went with a rename are that other table's now, unless it is gone, as after an online schema change. */
   function isOwn(change: LoggedChange): boolean {
@@ -41,22 +42,29 @@ export function logHolder({ segments, survey, table, subject, source, isLive }: 
     return isSameName(now, table) || (isSameName(then, table) && !isLive(now));
   }
 
-  function layoutOf(shape: Shape) {
-    const known = layouts.get(shape);
-    if (known) return known;
-    const names = shape.columns.map(({ name }) => name.toLowerCase());
+  function layoutOf(shape: Shape, statements: readonly (readonly ColumnRename[])[]) {
+    const sent = shape.columns.map(({ name }) => name.toLowerCase());
+    const latest = sent.map((first) =>
+      statements.reduce((name, renames) => renames.find(([from]) => from === name)?.[1] ?? name, first),
+    );
+    const names = subject.presentNames(sent, latest);
     const columns = subject.columnsOf(names);
     const readers = shape.columns.map((sent, cell) => {
       const column = columns[cell] ?? { name: sent.name, type: sent.type ?? UNKNOWN_TYPE, nullable: true };
       return valueReader(shape, sent, column, source);
     });
-    const layout = { names, keyNames: keyNamesOf(shape), readers };
-    layouts.set(shape, layout);
-    return layout;
+    return { names, keyNames: keyNamesOf(shape)?.map((name) => names[sent.indexOf(name)] ?? name), readers };
   }
 
   function held(change: LoggedChange): HeldChange {
-    const { names, keyNames, readers } = layoutOf(change.shape);
+    const { shape } = change;
+    const moment = momentOf(change);
+    const statements = laterColumnRenames(survey, { database: shape.database, name: shape.table }, moment);
+    const known = layouts.get(shape) ?? [];
+    layouts.set(shape, known);
+    const layout = known[statements.length] ?? layoutOf(shape, statements);
+    known[statements.length] = layout;
+    const { names, keyNames, readers } = layout;
     const { before, after } = change.images();
     return {
       id: String(change.id),
@@ -66,7 +74,7 @@ export function logHolder({ segments, survey, table, subject, source, isLive }: 
       before: before && valuesOf(before, readers),
       after: after && valuesOf(after, readers),
       halves: halvesOf(change),
-      ...momentOf(change),
+      ...moment,
     };
   }
 

@@ -83,6 +83,15 @@ export class Subject {
     this.isDecidedBySink = masked.length === condition.length && !condition.flatMap(columnsIn).some(isHidden);
   }
 
+  /**
+   * A name can pass from one column to another, so a holder gives each column the name that it has now. `latest` is the
+   * last that each of `names` is known to have had. A dropped column keeps its own, unless one beside it has taken that.
+   */
+  presentNames(names: readonly string[], latest: readonly (string | undefined)[]): string[] {
+    const renamed = latest.map((name, at) => (name !== names[at] && name && this.isOwn(name) ? name : undefined));
+    return names.map((name, at) => renamed[at] ?? (renamed.includes(name) ? `${name}\0` : name));
+  }
+
   /** For each of its columns, the place among `names` that held it then, or -1. */
   placesIn(names: readonly string[]): number[] {
     const known = this.layouts.get(names);
@@ -93,7 +102,10 @@ export class Subject {
       const candidates = new Set([lowerName(column)]);
       for (const name of candidates)
         for (const rename of this.parts.renames) if (rename[from] === name) candidates.add(rename[to] as string);
-      return [...candidates].map((name) => names.indexOf(name)).find((place) => place >= 0) ?? -1;
+      const isOthers = (name: string) => cell < this.ownCount && name !== lowerName(column) && this.isOwn(name);
+      return (
+        [...candidates].map((name) => (isOthers(name) ? -1 : names.indexOf(name))).find((place) => place >= 0) ?? -1
+      );
     });
     this.layouts.set(names, places);
     return places;
@@ -155,6 +167,10 @@ export class Subject {
       (value, cell) => typeof value === "string" && isRest(this.columns[cell] as Column, cell),
     );
     return this.keyCells.length > 0 && rest.length > 0 ? hashText(JSON.stringify(rest)) : undefined;
+  }
+
+  private isOwn(name: string): boolean {
+    return this.columns.some((column, cell) => cell < this.ownCount && lowerName(column) === name);
   }
 
   /** Gives an id that no rename changes. */

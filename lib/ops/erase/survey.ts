@@ -85,6 +85,16 @@ export function laterName({ renamings }: Survey, table: TableName, moment: Momen
   return renamings.reduce(follow, table);
 }
 
+/** The statements that have renamed columns of the table that had this name at that moment, oldest first. */
+export function laterColumnRenames({ renamings }: Survey, table: TableName, moment: Moment) {
+  let name = table;
+  return renamings.flatMap((renaming) => {
+    if (!isSameName(renaming.from, name) || compareMoments(moment, renaming) >= 0) return [];
+    name = renaming.to;
+    return renaming.columns.length > 0 ? [renaming.columns] : [];
+  });
+}
+
 /** Every name that the table may have had, its own first. */
 export function namesOf({ renamings }: Survey, table: TableName): TableName[] {
   const names = [table];
