@@ -32,24 +32,44 @@ const installed = Object.keys({ ...dependencies, ...optionalDependencies }).filt
 
 const KERNEL = /^#\w+-kernel$/;
 
+/** Importing a built-in module runs all its getters, and each of those loads more. This reads only what is used. */
+const leanBuiltins = {
+  name: "lean-builtins",
+  resolveId(id, importer, { kind }) {
+    // Rolldown's runtime comes before the chunk that would hold this module.
+    const isLean = id.startsWith("node:") && kind === "import-statement" && !importer.startsWith("\0");
+    return isLean ? { id: `\0${id}`, moduleSideEffects: false } : null;
+  },
+  load(id) {
+    if (!id.startsWith("\0node:")) return null;
+    const builtin = `/* @__PURE__ */ process.getBuiltinModule("${id.slice(1)}")`;
+    const names = Object.keys(process.getBuiltinModule(id.slice(1)));
+    const members = names.map((name) => `export const ${name} = /* @__PURE__ */ Reflect.get(${builtin}, "${name}");`);
+    return [`export default ${builtin};`, ...members].join("\n");
+  },
+};
+
 function bundle(folder, ...entries) {
   const input = entries.map((entry) => join(root, "lib/cli", folder, entry));
   return build({
     input,
     platform: "node",
-    transform: { target: "node20" },
+    // Zod looks at `navigator`, which Node then has to load.
+    transform: { target: "node20", define: { navigator: "undefined" } },
     external: (id) =>
       (id.startsWith("#") && !KERNEL.test(id)) || installed.some((name) => id === name || id.startsWith(`${name}/`)),
     checks: { ineffectiveDynamicImport: false, pluginTimings: false },
     optimization: { inlineConst: { mode: "all" } },
-    // These two follow the pattern in sinks/open.ts.
-    plugins: [viteDynamicImportVarsPlugin(), viteImportGlobPlugin({ root })],
+    // The first two follow the pattern in sinks/open.ts.
+    plugins: [viteDynamicImportVarsPlugin(), viteImportGlobPlugin({ root }), leanBuiltins],
     output: {
       dir: join(dir, folder),
       chunkFileNames: "chunks/[name]-[hash].js",
       codeSplitting: {
         groups: [{ name: "common", tags: ["$initial"], test: (id) => !input.includes(id) }],
       },
+      // One character beyond ASCII makes Node decode a whole file slowly, and hold it at twice the size.
+      minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
       comments: { legal: true, annotation: false, jsdoc: false },
     },
   });

@@ -8,12 +8,14 @@ const CHECK_EVERY_MS = 20;
 /** It doubles once more from below this, to Node 20's size. Node 24 would go on to 128 MB, and be no faster. */
 const YOUNG_BYTES = 20 << 20;
 /** Below this size of the process, V8 collects when it likes. A small container has less room. */
-const ROOMY_BYTES = Math.min(280 << 20, (process.constrainedMemory() || Infinity) / 3);
+const ROOMY_BYTES = Math.min(Number(process.env.RM ?? 280) << 20, (process.constrainedMemory() || Infinity) / 3);
 const GARBAGE_BYTES = 24 << 20;
 /** V8 starts to collect when buffers have grown by this much. */
 const PRESSURE_BYTES = 64 << 20;
 /** V8 counts buffers against the heap's limit. The heap is small, so at V8's own margin a few segments would start a collection. */
 const WIDE_MARGIN_PERCENT = 500;
+/** V8's own lets a heap grow fourfold, and a long stretch of work gives `check` no turn. */
+const NARROW_MARGIN_PERCENT = 100;
 
 let hasThreads = false;
 
@@ -28,7 +30,7 @@ export function keepHeapSmall(): void {
     const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === "new_space");
     setYoungGrowth((young?.space_size ?? 0) < YOUNG_BYTES ? 2 : 1);
     const isRoomy = residentBytes() < ROOMY_BYTES;
-    setMargin(isRoomy || hasThreads ? WIDE_MARGIN_PERCENT : 0);
+    setMargin(isRoomy || hasThreads ? WIDE_MARGIN_PERCENT : NARROW_MARGIN_PERCENT);
 
     const { used_heap_size, external_memory } = getHeapStatistics();
     const oldBytes = used_heap_size - (young?.space_used_size ?? 0);

@@ -1,7 +1,8 @@
 #!/usr/bin/env node
-import { statSync } from "node:fs";
-import module from "node:module";
-import { join } from "node:path";
+// An import would bring in the bundle before its compiled code can be used.
+const { statSync } = process.getBuiltinModule("node:fs");
+const module = process.getBuiltinModule("node:module");
+const { join } = process.getBuiltinModule("node:path");
 
 // Compiled code is kept beside the source, since other users can write to the default folder. Node 20 keeps none.
 // Nor does `sudo`, whose files the source's owner could not remove.

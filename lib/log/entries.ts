@@ -205,9 +205,12 @@ export class Entries {
 
   /** By position. */
   compare(entry: number, other: number): number {
-    return (
-      this.high(entry) - this.high(other) || this.low(entry) - this.low(other) || this.step(entry) - this.step(other)
-    );
+    return this.compareEvents(entry, other) || this.step(entry) - this.step(other);
+  }
+
+  /** Leaves steps aside. */
+  compareEvents(entry: number, other: number): number {
+    return this.high(entry) - this.high(other) || this.low(entry) - this.low(other);
   }
 
   position(entry: number): Position {

@@ -39,6 +39,8 @@ const ANY_NUMBERING = Object.values(NumberingFlag).reduce<number>((all, flag) =>
 export type ChangeId = number;
 
 export interface ChangeBatch {
+  /** For loops over every row, where even a view costs too much. */
+  readonly entries: Entries;
   at(id: ChangeId): LoggedChange;
 }
 

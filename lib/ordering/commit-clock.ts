@@ -20,7 +20,8 @@ export class CommitClock {
   /** `change` is the transaction's last: a binlog stamps each statement with its own time. */
   assign(change: LoggedChange): bigint {
     const ms = commitMsOf(change);
-    const own = ms < this.lastMs ? 0n : ownTs(change);
+    const mayLead = change.hasTso ? ms >= this.lastMs : ms > this.lastMs;
+    const own = mayLead ? ownTs(change) : 0n;
     this.last = own > this.last ? own : this.last + 1n;
     this.lastMs = Math.max(this.lastMs, ms);
     this.sourceMs = Math.max(this.sourceMs, ms);

@@ -1,5 +1,5 @@
 /** Decides how far the changes read so far can be released in source order. */
-import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
+import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
 import type { Window } from "../log/window.ts";
 import type { Position } from "../model/position.ts";
 import { continuesTransaction } from "./transactions.ts";
@@ -50,17 +50,20 @@ export function releaseCount(changes: ChangeBatch, pending: readonly ChangeId[],
  * until all of its known changes are ripe.
  */
 export function settledCount(changes: ChangeBatch, sorted: readonly ChangeId[], ripeBeforeMs: number): number {
-  const at = (index: number) => changes.at(sorted[index] as ChangeId);
   const highestRipe = sorted.findLastIndex((id) => changes.at(id).arrivalMs < ripeBeforeMs);
   if (highestRipe < 0) return 0;
 
   let start = highestRipe;
-  let allRipe = !(highestRipe + 1 < sorted.length && goTogether(at(highestRipe), at(highestRipe + 1)));
-  for (; start > 0 && goTogether(at(start - 1), at(start)); start--) allRipe &&= at(start - 1).arrivalMs < ripeBeforeMs;
+  let allRipe = !goesWithLast(changes, sorted, highestRipe + 1);
+  for (; goesWithLast(changes, sorted, start); start--)
+    allRipe &&= changes.at(sorted[start - 1] as ChangeId).arrivalMs < ripeBeforeMs;
   return allRipe ? highestRipe + 1 : start;
 }
 
 /** Changes at one position go together even without a transaction, or the rest would count as late. */
-export function goTogether(change: LoggedChange, next: LoggedChange): boolean {
-  return change.compare(next) === 0 || continuesTransaction(change, next);
+export function goesWithLast({ entries }: ChangeBatch, sorted: readonly ChangeId[], at: number): boolean {
+  if (at === 0 || at === sorted.length) return false;
+  const last = sorted[at - 1] as ChangeId;
+  const next = sorted[at] as ChangeId;
+  return entries.compare(last, next) === 0 || continuesTransaction(entries, last, next);
 }

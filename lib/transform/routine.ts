@@ -13,6 +13,7 @@ import { mayBeCompressed } from "../ordering/statements.ts";
 import { transactionEnd } from "../ordering/transactions.ts";
 import { isKeyChangeAt } from "./admission.ts";
 import type { Cascades } from "./ddl/cascades.ts";
+import { type Backlog, Trait } from "./deferred/backlog.ts";
 import type { Deferral } from "./deferred/deferral.ts";
 import { isInNetOrder } from "./net-order.ts";
 import type { PipelineParts } from "./pipeline-parts.ts";
@@ -59,20 +60,21 @@ export class Routine {
 
     this.call++;
     const taken = { last: start, end: start };
-    while (this.takeSome(list, taken));
+    const { backlog } = this.deferral;
+    while (this.takeSome(list, taken, backlog) || this.learnShapes(list, taken.end));
     if (taken.end > start && !this.verdicts) parts.continuity.passed(list.slice(taken.last, taken.end));
     return taken.end;
   }
 
   /** Says whether there may be more. */
-  private takeSome(list: readonly ChangeId[], taken: { last: number; end: number }): boolean {
+  private takeSome(list: readonly ChangeId[], taken: { last: number; end: number }, backlog: Backlog): boolean {
     const { changes } = this;
     for (let count = 0; count < TRANSACTIONS_A_CALL; count++) {
       const start = taken.end;
       if (start === list.length || !changes.entries.isRow(list[start] as ChangeId)) return false;
       const end = transactionEnd(changes, list, start);
       if (!this.standsAlone(list, start, end) || !this.hasRoutineRows(list, start, end)) return false;
-      this.defer(list, start, end);
+      this.defer(list, start, end, backlog);
       taken.last = start;
       taken.end = end;
     }
@@ -105,13 +107,27 @@ export class Routine {
       if ((entries.flags(id) & MANNER) !== manner || Number.isNaN(entries.transaction(id)) !== isNumberless)
         return false;
       if (entries.step(id) > nextStep && entries.has(id, NumberingFlag.previous)) return false;
-      if (this.learnedIn[shape] !== this.call) this.learn(shape, changes.shape(id));
-      if (this.courses[shape] === NO_COURSE || verdicts?.has(id)) return false;
+      if (this.learnedIn[shape] !== this.call || this.courses[shape] === NO_COURSE || verdicts?.has(id)) return false;
       if (!this.isAtRest[shape] && this.parts.loading.covers(changes.at(id))) return false;
       sharesPosition ||= at > start && entries.compare(id, list[at - 1] as ChangeId) === 0;
       nextStep = entries.step(id) + 1;
     }
     return !sharesPosition || verdicts !== undefined || arePlainlyDistinct(changes, list, start, end);
+  }
+
+  /** Those of the transaction at `start`. Says whether any was new. */
+  private learnShapes(list: readonly ChangeId[], start: number): boolean {
+    const { changes } = this;
+    if (start === list.length || !changes.entries.isRow(list[start] as ChangeId)) return false;
+    let hasLearned = false;
+    for (let at = start, end = transactionEnd(changes, list, start); at < end; at++) {
+      const shape = changes.entries.shape(list[at] as ChangeId);
+      if (this.learnedIn[shape] === this.call) continue;
+      this.learn(shape, changes.shape(list[at] as ChangeId));
+      if (this.courses[shape] === NO_COURSE) return false;
+      hasLearned = true;
+    }
+    return hasLearned;
   }
 
   private learn(number: number, shape: Shape): void {
@@ -124,17 +140,13 @@ export class Routine {
     this.learnedIn[number] = this.call;
   }
 
-  private defer(list: readonly ChangeId[], start: number, end: number): void {
+  private defer(list: readonly ChangeId[], start: number, end: number, backlog: Backlog): void {
     const { changes, courses, isAtRest } = this;
     const { clock, counts, loading } = this.parts;
     const { entries } = changes;
-    const { backlog } = this.deferral;
     const last = changes.at(list[end - 1] as ChangeId);
-    const net = last.isNet;
-    backlog.begin(
-      { commitTs: clock.assign(last), net, snapshot: false },
-      net && !isInNetOrder(changes, list, start, end),
-    );
+    const traits = last.isNet ? Trait.net | (isInNetOrder(changes, list, start, end) ? 0 : Trait.reorders) : 0;
+    backlog.begin(clock.assign(last), traits);
     for (let at = start, isSplit = false; at < end; at++) {
       const id = list[at] as ChangeId;
       const shape = entries.shape(id);

@@ -4,7 +4,7 @@ import type { ChangeBatch, ChangeId, LoggedChange } from "../../log/logged-chang
 import { Stretches } from "../../log/runs.ts";
 import type { Window } from "../../log/window.ts";
 import type { Epoch } from "../epoch.ts";
-import { goTogether } from "../release.ts";
+import { goesWithLast } from "../release.ts";
 import { type Membership, trusted } from "./assign.ts";
 import { precedes, type Rank, rankOf } from "./rank.ts";
 
@@ -64,7 +64,7 @@ class Places {
   private find(rank: Rank): number {
     let low = countWhile(this.sorted.length, (at) => precedes(rank.readAt ? this.at(at) : this.earliestFrom(at), rank));
     // A read sees whole transactions.
-    while (low > 0 && low < this.sorted.length && goTogether(this.at(low - 1), this.at(low))) low++;
+    while (goesWithLast(this.changes, this.sorted, low)) low++;
     const last = low > 0 && !rank.readAt ? this.at(low - 1) : undefined;
     if (last && (!rank.seenThrough || last.compareWith(rank.seenThrough) > 0)) rank.seenThrough = last.position;
     return low;

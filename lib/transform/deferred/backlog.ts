@@ -31,6 +31,10 @@ export interface Listing {
 /** `halves` says that its producer has split a key change. */
 export const Trait = { net: 1, snapshot: 2, reorders: 4, halves: 8 } as const;
 
+export function traitsOf({ net, snapshot }: Transaction, reorders: boolean): number {
+  return (net ? Trait.net : 0) | (snapshot ? Trait.snapshot : 0) | (reorders ? Trait.reorders : 0);
+}
+
 export function transactionWith(commitTs: bigint, traits: number): Transaction {
   return { commitTs, net: (traits & Trait.net) > 0, snapshot: (traits & Trait.snapshot) > 0, late: false };
 }
@@ -71,10 +75,10 @@ export class Backlog {
     return this.courses[course] as Course;
   }
 
-  begin({ commitTs, net, snapshot }: Omit<Transaction, "late">, reorders: boolean): void {
+  begin(commitTs: bigint, traits: number): void {
     const at = this.count++;
     this.listing.commitTs[at] = commitTs;
-    this.listing.traits[at] = (net ? Trait.net : 0) | (snapshot ? Trait.snapshot : 0) | (reorders ? Trait.reorders : 0);
+    this.listing.traits[at] = traits;
     this.bytes[at] = 0;
     this.lastCourse = -1;
   }

@@ -14,7 +14,7 @@ import type { NamedWriter } from "../routing/parts.ts";
 import type { Router } from "../routing/router.ts";
 import type { Way } from "../routing/way.ts";
 import type { RowParts, Rows } from "../rows.ts";
-import { Backlog, type Course, type Share, type Stretch, targetOf } from "./backlog.ts";
+import { Backlog, type Course, type Share, type Stretch, targetOf, traitsOf } from "./backlog.ts";
 import type { Notes } from "./play.ts";
 
 /** A transaction is never cut, since its rows are numbered. A larger one would not fit in a lane's request. */
@@ -99,7 +99,7 @@ export class Deferral {
       parts.counts.filtered++;
       return false;
     }
-    if (transaction !== this.transaction) this.backlog.begin(transaction, reorders);
+    if (transaction !== this.transaction) this.backlog.begin(transaction.commitTs, traitsOf(transaction, reorders));
     this.transaction = transaction;
     const route = parts.routes.route(change.shape, transaction.commitTs) as Route;
     const way = parts.router && wayOf(parts.router, route.version);
