@@ -16,7 +16,12 @@ export interface Held {
 }
 
 /** Deletes, at most one update, and inserts: whether or not that update is split, nothing needs holding. */
-export function isInNetOrder({ entries }: ChangeBatch, rows: readonly ChangeId[], start = 0, end = rows.length): boolean {
+export function isInNetOrder(
+  { entries }: ChangeBatch,
+  rows: readonly ChangeId[],
+  start = 0,
+  end = rows.length,
+): boolean {
   let at = start;
   while (at < end && entries.kind(rows[at] as ChangeId) === "delete") at++;
   for (at++; at < end; at++) if (entries.kind(rows[at] as ChangeId) !== "insert") return false;
