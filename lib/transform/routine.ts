@@ -142,7 +142,7 @@ export class Routine {
 
   private defer(list: readonly ChangeId[], start: number, end: number, backlog: Backlog): void {
     const { changes, courses, isAtRest } = this;
-    const { clock, counts, loading } = this.parts;
+    const { clock, counts } = this.parts;
     const { entries } = changes;
     const last = changes.at(list[end - 1] as ChangeId);
     const traits = last.isNet ? Trait.net | (isInNetOrder(changes, list, start, end) ? 0 : Trait.reorders) : 0;
@@ -150,7 +150,7 @@ export class Routine {
     for (let at = start, isSplit = false; at < end; at++) {
       const id = list[at] as ChangeId;
       const shape = entries.shape(id);
-      if (!isAtRest[shape]) loading.streamed(changes.at(id), false);
+      if (!isAtRest[shape]) this.parts.loading.streamed(changes.at(id), false);
       const opensSplit: boolean = entries.kind(id) === "delete" && isKeyChangeAt(changes, list, at, end);
       backlog.add(id, courses[shape] as number, isSplit || opensSplit, entries.storedBytes(id));
       isSplit = opensSplit;
