@@ -202,6 +202,11 @@ export class LoggedChange {
 
   // These are for changes that have a position.
 
+  /** Of a TSO, whose counter is `offset`. */
+  get tsoMs(): number {
+    return this.entries.high(this.id);
+  }
+
   get offset(): number {
     return this.entries.low(this.id);
   }

@@ -1,5 +1,5 @@
 import type { LoggedChange } from "../log/logged-change.ts";
-import { type Position, tsoAt, tsoMs } from "../model/position.ts";
+import { tsoAt, tsoMs } from "../model/position.ts";
 
 /** Gives each transaction a commit-ts: its own where that keeps them rising, and otherwise the next one free. */
 export class CommitClock {
@@ -48,9 +48,9 @@ export class CommitClock {
 }
 
 function commitMsOf(change: LoggedChange): number {
-  return change.hasTso ? (change.position as Position).high : Math.floor(change.commitMs || change.arrivalMs);
+  return change.hasTso ? change.tsoMs : Math.floor(change.commitMs || change.arrivalMs);
 }
 
 function ownTs(change: LoggedChange): bigint {
-  return tsoAt(commitMsOf(change), change.hasTso ? (change.position as Position).low : 0);
+  return tsoAt(commitMsOf(change), change.hasTso ? change.offset : 0);
 }

@@ -1,4 +1,5 @@
-import type { ChangeBatch, ChangeId, LoggedChange } from "../log/logged-change.ts";
+import { glanceAtImages } from "../log/body.ts";
+import type { ChangeBatch, ChangeId, EntryStore, LoggedChange } from "../log/logged-change.ts";
 import type { Catalog } from "../schema/catalog.ts";
 import { Identities } from "./identity.ts";
 import { isDistinctive } from "./keys.ts";
@@ -64,10 +65,10 @@ export class Resends {
 const allGlances = new Int32Array(FEW);
 
 /** Whether a glance shows that none of these rows repeats another. They must not be erased. */
-export function arePlainlyDistinct(changes: ChangeBatch, list: readonly ChangeId[], start: number, end: number) {
+export function arePlainlyDistinct(changes: EntryStore, list: readonly ChangeId[], start: number, end: number) {
   if (end - start > FEW) return false;
   for (let count = 0; count < end - start; count++) {
-    if (!addGlance(allGlances, count, changes.at(list[start + count] as ChangeId).glance)) return false;
+    if (!addGlance(allGlances, count, glanceAtImages(changes.body(list[start + count] as ChangeId)))) return false;
   }
   return true;
 }

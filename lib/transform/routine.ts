@@ -86,12 +86,13 @@ export class Routine {
     const { changes } = this;
     const { entries } = changes;
     const previous = list[start - 1] as ChangeId;
-    const last = changes.at(list[end - 1] as ChangeId);
-    if (last.hasNext || !this.deferral.takes(end - start) || this.parts.clock.precedesStart(last)) return false;
+    const last = list[end - 1] as ChangeId;
+    if (entries.has(last, NumberingFlag.next) || !this.deferral.takes(end - start)) return false;
     if (entries.transaction(list[start] as ChangeId) === entries.transaction(previous)) return false;
-    if (!last.hasPosition) return true;
+    if (this.parts.clock.precedesStart(changes.at(last))) return false;
+    if (!entries.has(last, Flag.positioned)) return true;
     if (entries.compare(list[start] as ChangeId, previous) === 0) return false;
-    if (end < list.length && entries.compare(list[end] as ChangeId, last.id) === 0) return false;
+    if (end < list.length && entries.compare(list[end] as ChangeId, last) === 0) return false;
     return !mayBeCompressed(changes, list, start, end);
   }
 

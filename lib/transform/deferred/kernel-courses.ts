@@ -102,7 +102,7 @@ export class KernelCourses {
       this.once(projection.steps, () => this.addBytes(projection.steps)),
       this.addTemplate(template, fields),
       Number(splits.splitsOnlyKeyChanges(version, keyless)),
-      ...this.rangeOf(this.addWords(keyCellsOf(course))),
+      ...this.rangeOf(this.addWords([...keyCellsOf(course)])),
       ...this.rangeOf(this.addBytes(bytes.subarray(start, end)), end - start),
       constants.length,
       5 * (end - start) + this.extraBytesOf(template),
@@ -160,10 +160,10 @@ export class KernelCourses {
     return end;
   }
 
-  private addWords(words: Iterable<number>): number {
+  private addWords(words: readonly number[]): number {
     const { image, end } = this;
+    image.reserve(words.length * WORD);
     for (const word of words) {
-      image.reserve(WORD);
       image.words.setInt32(image.length, word, true);
       image.length += WORD;
     }
