@@ -155,8 +155,14 @@ type IdRange = readonly [from: ChangeId, to: ChangeId];
 function idsIn(ranges: readonly IdRange[]): ChangeId[] {
   const ids = new Array<ChangeId>(ranges.reduce((count, [from, to]) => count + to - from, 0));
   let at = 0;
-  for (const [from, to] of ranges) for (let id = from; id < to; id++) ids[at++] = id;
+  for (const [from, to] of ranges) at = listRange(from, to, ids, at);
   return ids;
+}
+
+function listRange(from: ChangeId, to: ChangeId, ids: ChangeId[], start: number): number {
+  let at = start;
+  for (let id = from; id < to; id++) ids[at++] = id;
+  return at;
 }
 
 /** How many of `fresh` fit in a round: whole messages, and at least one. */

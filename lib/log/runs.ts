@@ -8,7 +8,7 @@ import type { ChangeId } from "./logged-change.ts";
 const MANNER = Flag.positioned | Flag.tso | Flag.snapshot | Flag.redriven | Flag.sequenced | NumberingFlag.gtid;
 
 /**
- * The index after the run that starts at `start`, which ends at the latest with what arrived by `throughMs`.
+ * The index after the run that starts at `start`, or `limit` if it goes on past that.
  * `links` is set for entries that are known to continue the run of the one before them, and spares looking at those.
  */
 export function runEnd(
@@ -16,15 +16,18 @@ export function runEnd(
   links: Uint8Array,
   ids: readonly ChangeId[],
   start: number,
-  throughMs: number,
+  limit: number,
 ): number {
-  const isBounded = throughMs < Number.POSITIVE_INFINITY;
+  let end = linkedEnd(links, ids, start, limit);
+  while (end < limit && continuesRun(entries, ids[end - 1] as ChangeId, ids[end] as ChangeId))
+    end = linkedEnd(links, ids, end, limit);
+  return end;
+}
+
+function linkedEnd(links: Uint8Array, ids: readonly ChangeId[], start: number, limit: number): number {
+  const shift = (ids[start] as ChangeId) - start;
   let end = start + 1;
-  for (let last = ids[start] as ChangeId; end < ids.length; last = ids[end++] as ChangeId) {
-    const next = ids[end] as ChangeId;
-    if (!(next === last + 1 && links[next] === 1) && !continuesRun(entries, last, next)) break;
-    if (isBounded && entries.arrivalMs(next) > throughMs) break;
-  }
+  while (end < limit && ids[end] === end + shift && links[end + shift] === 1) end++;
   return end;
 }
 

@@ -11,6 +11,8 @@ import type { Segment } from "./segment.ts";
 const READ_AHEAD_BYTES = 16 * 1024;
 /** A change's entry, and its share of the lists and tables that ordering builds. */
 const INDEX_BYTES = 2 * ENTRY_BYTES;
+/** V8 compiles a function that returns often once, and one that stays in its loop twice. */
+const ENTRIES_A_CALL = 64;
 
 /** A run of one segment's entries. */
 export interface Slice {
@@ -67,7 +69,10 @@ export class Window implements ChangeBatch, EntryStore {
     this.sliceNumbers.fill(this.slices.length, first, this.count);
     const start = from > 0 ? (segment.offsets[from] as number) : 0;
     const shapeNumbers = new Uint32Array(segment.shapes.map((shape) => this.numberOf(shape)));
-    const bodies = segment.bodies.subarray(start, start + this.survey(first, shapeNumbers));
+    let bodyBytes = 0;
+    for (let entry = first; entry < this.count; entry += ENTRIES_A_CALL)
+      bodyBytes = this.survey(entry, Math.min(entry + ENTRIES_A_CALL, this.count), bodyBytes, shapeNumbers);
+    const bodies = segment.bodies.subarray(start, start + bodyBytes);
 
     const fits = this.memory.take(bodies.length);
     const slice: StoredSlice = {
@@ -97,8 +102,8 @@ export class Window implements ChangeBatch, EntryStore {
   }
 
   /** See runs.ts. */
-  runEnd(ids: readonly ChangeId[], start: number, throughMs = Number.POSITIVE_INFINITY): number {
-    return runEnd(this.entries, this.links, ids, start, throughMs);
+  runEnd(ids: readonly ChangeId[], start: number, limit = ids.length): number {
+    return runEnd(this.entries, this.links, ids, start, limit);
   }
 
   /** A filter that is asked once for each run, so it must go only by what the rows of a run have in common. */
@@ -180,11 +185,11 @@ export class Window implements ChangeBatch, EntryStore {
     return number;
   }
 
-  /** The one pass over new entries. Returns the bytes of their bodies. */
-  private survey(first: number, shapeNumbers: Uint32Array): number {
-    const { entries, offsets, links, count } = this;
-    let offset = 0;
-    for (let entry = first; entry < count; entry++) {
+  /** The one pass over new entries. Returns where their bodies end. */
+  private survey(from: number, to: number, start: number, shapeNumbers: Uint32Array): number {
+    const { entries, offsets, links } = this;
+    let offset = start;
+    for (let entry = from; entry < to; entry++) {
       offsets[entry] = offset;
       offset += entries.bodyBytes(entry);
       entries.setShape(entry, shapeNumbers[entries.shape(entry)] ?? 0);

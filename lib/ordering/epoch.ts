@@ -1,5 +1,6 @@
 /** An epoch is a stretch of the source's history in which positions only rise. A failover can end one. */
 
+import { countWhile } from "../base/search.ts";
 import type { ChangeId, LoggedChange } from "../log/logged-change.ts";
 import type { Window } from "../log/window.ts";
 import { comparePositions, type Position } from "../model/position.ts";
@@ -53,6 +54,7 @@ export function followPositions(
   const gtids = { ...epoch.gtids };
   let { periods } = epoch;
   let sinceMs: number | undefined;
+  let periodEnd = 0;
   const endPeriod = () => {
     if (peak && sinceMs !== undefined) periods = addPeriod(periods, { highest: peak.position, sinceMs });
     sinceMs = undefined;
@@ -71,7 +73,7 @@ export function followPositions(
     if (showsOtherServer(gtids, change, rises)) break;
     followGtid(gtids, change, position, rises);
     if (sinceMs !== undefined && arrivalMs - sinceMs > PERIOD_MS) endPeriod();
-    sinceMs ??= arrivalMs;
+    if (sinceMs === undefined) [sinceMs, periodEnd] = [arrivalMs, arrivedBy(changes, fresh, arrivalMs + PERIOD_MS)];
     peak ??= { position, serverId: 0, arrivalMs, commitMs };
     if (rises) {
       peak.position = position;
@@ -81,10 +83,15 @@ export function followPositions(
     peak.commitMs = Math.max(peak.commitMs, commitMs);
     // Of a run that rises, only the last row has more to tell.
     const leads = rises && change.gtid === gtids.latest;
-    count = Math.max(count + 1, leads ? changes.runEnd(fresh, count, sinceMs + PERIOD_MS) - 1 : 0);
+    count = Math.max(count + 1, leads ? changes.runEnd(fresh, count, periodEnd) - 1 : 0);
   }
   endPeriod();
   return { count, peak, gtids, periods };
+}
+
+/** How many of them, which are in the order of their arrivals. */
+function arrivedBy(changes: Window, ids: readonly ChangeId[], ms: number): number {
+  return countWhile(ids.length, (at) => changes.at(ids[at] as ChangeId).arrivalMs <= ms);
 }
 
 /** For a change below the peak: disorder and resends are older than the peak, and a reset is newer. */

@@ -75,6 +75,14 @@ export class Places {
     for (let at = 0; at < starts.length; at++) this.lines[first + at] = firstLine + at;
   }
 
+  /** For records whose bytes are copied to `shift` further on. */
+  addMoved({ starts, ends, lines }: Records, from: number, to: number, shift: number): void {
+    const first = this.extend(to - from);
+    this.lines.set(lines.subarray(from, to), first);
+    shifted(starts.subarray(from, to), shift, this.starts, first);
+    shifted(ends.subarray(from, to), shift, this.ends, first);
+  }
+
   /** The lists last until more is added. */
   take(bytes: Buffer): Records {
     const taken = (list: Uint32Array) => list.subarray(0, this.count);
@@ -104,17 +112,12 @@ export class RecordGatherer {
   private readonly text = new ByteWriter();
   private readonly places = new Places();
 
-  add({ bytes, starts, ends, lines }: Records, from: number, to: number): void {
-    const { text, places } = this;
-    for (let index = from; index < to; ) {
-      const first = starts[index] as number;
-      const shift = text.length - first;
-      let end = first;
-      for (; index < to && (starts[index] as number) - end <= MAX_GAP_BYTES; index++) {
-        end = ends[index] as number;
-        places.add((starts[index] as number) + shift, end + shift, lines[index] as number);
-      }
-      text.range(bytes, first, end);
+  add(records: Records, from: number, to: number): void {
+    const { bytes, starts, ends } = records;
+    for (let first = from, next = from; first < to; first = next) {
+      next = closeOnesEnd(records, first, to);
+      this.places.addMoved(records, first, next, this.text.length - (starts[first] as number));
+      this.text.range(bytes, starts[first] as number, ends[next - 1] as number);
     }
   }
 
@@ -124,4 +127,14 @@ export class RecordGatherer {
     this.text.length = 0;
     return records;
   }
+}
+
+function closeOnesEnd({ starts, ends }: Records, first: number, to: number): number {
+  let next = first + 1;
+  while (next < to && (starts[next] as number) - (ends[next - 1] as number) <= MAX_GAP_BYTES) next++;
+  return next;
+}
+
+function shifted(places: Uint32Array, shift: number, target: Uint32Array, first: number): void {
+  for (let at = 0; at < places.length; at++) target[first + at] = (places[at] as number) + shift;
 }
