@@ -5,8 +5,8 @@
 import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from "node:v8";
 
 const CHECK_EVERY_MS = 20;
-/** It doubles once more from below this, to Node 20's size. Node 24 would go on to 128 MB, and be no faster. */
-const YOUNG_BYTES = Number(process.env.YB ?? 10) << 20;
+/** It doubles once more from below this. Node 24 would go on to 128 MB, and be no faster. */
+const YOUNG_BYTES = 10 << 20;
 /** Below this size of the process, V8 collects when it likes. A small container has less room. */
 const ROOMY_BYTES = Math.min(320 << 20, (process.constrainedMemory() || Infinity) / 3);
 const GARBAGE_BYTES = 24 << 20;
