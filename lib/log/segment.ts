@@ -3,12 +3,11 @@
  *
  *     "TRLG" | format | CRC-32 of what follows | entry count | bytes of shapes     five 32-bit words
  *     index    see entries.ts
- *     shapes   one line of JSON for each
+ *     shapes   see shapes.ts
  *     bodies   see body.ts
  */
 
 import { crc32 } from "node:zlib";
-import { LRUCache } from "lru-cache";
 import { ByteReader, bufferOver } from "../base/bytes.ts";
 import { damaged, requireFormat } from "../base/errors.ts";
 import { wordsOf } from "../base/words.ts";
@@ -16,41 +15,24 @@ import type { Shape } from "../model/change.ts";
 import { checksumOf } from "./checksum.ts";
 import { ENTRY_BYTES, Entries, storedArrivalMs } from "./entries.ts";
 import { type ChangeBatch, type ChangeId, type EntryStore, LoggedChange } from "./logged-change.ts";
+import { packShapes, readShapes } from "./shapes.ts";
 
 /**
  * Format 2 added what a snapshot says of its load, and how a change is numbered. Format 3 added erased rows, reports
- * and sequenced changes.
+ * and sequenced changes. Format 4 writes once what shapes have in common.
  */
-const FORMAT = 3;
+const FORMAT = 4;
 const MAGIC = "TRLG";
 const CHECKED_FROM = 12;
 const PREAMBLE_BYTES = 20;
 
-/** Every segment that holds a shape gives the same object for it, so per-table work is not done again. */
-const knownShapes = new LRUCache<string, Shape>({ maxSize: 32 << 20, sizeCalculation: (_, json) => json.length });
-
-const spellings = new WeakMap<Shape, { readonly line: Buffer; readonly read: Shape }>();
 /** Lines that this thread has packed need not be read. */
 const packedShapes = new WeakMap<Uint8Array, readonly Shape[]>();
 
-function spellingOf(written: Shape) {
-  let spelling = spellings.get(written);
-  if (!spelling) {
-    const json = JSON.stringify(written);
-    spelling = { line: Buffer.from(`${json}\n`), read: shapeIn(json) };
-    spellings.set(written, spelling);
-  }
-  return spelling;
-}
-
 export function packSegment(index: Uint8Array, shapes: readonly Shape[], bodies: Uint8Array): Uint8Array[] {
-  const spelt = shapes.map(spellingOf);
+  const { lines: shapeLines, read } = packShapes(shapes);
+  packedShapes.set(shapeLines, read);
   const preamble = Buffer.alloc(PREAMBLE_BYTES);
-  const shapeLines = Buffer.concat(spelt.map(({ line }) => line)).subarray(0, -1);
-  packedShapes.set(
-    shapeLines,
-    spelt.map(({ read }) => read),
-  );
   preamble.write(MAGIC, "latin1");
   preamble.writeUInt32LE(FORMAT, 4);
   preamble.writeUInt32LE(index.length / ENTRY_BYTES, 12);
@@ -73,7 +55,7 @@ export class Segment implements ChangeBatch, EntryStore {
     const [, index, shapeLines, bodies] = pieces.map(bufferOver);
     this.index = index as Buffer;
     this.count = this.index.length / ENTRY_BYTES;
-    this.shapes = packedShapes.get(pieces[2] as Uint8Array) ?? parseShapes(shapeLines as Buffer);
+    this.shapes = packedShapes.get(pieces[2] as Uint8Array) ?? readShapes(shapeLines as Buffer);
     this.bodies = bodies as Buffer;
   }
 
@@ -119,23 +101,4 @@ function bodyOffsets(entries: Entries, count: number): Uint32Array {
   for (let entry = 0; entry < count; entry++)
     offsets[entry + 1] = (offsets[entry] as number) + entries.bodyBytes(entry);
   return offsets;
-}
-
-function parseShapes(lines: Buffer): Shape[] {
-  const shapes: Shape[] = [];
-  for (let start = 0; start < lines.length; ) {
-    const lineBreak = lines.indexOf(0x0a, start);
-    const end = lineBreak < 0 ? lines.length : lineBreak;
-    shapes.push(shapeIn(lines.toString("utf8", start, end)));
-    start = end + 1;
-  }
-  return shapes;
-}
-
-function shapeIn(json: string): Shape {
-  const known = knownShapes.get(json);
-  if (known) return known;
-  const shape = JSON.parse(json) as Shape;
-  knownShapes.set(json, shape);
-  return shape;
 }

@@ -10,7 +10,7 @@
 import { randomUUID } from "node:crypto";
 import * as fs from "node:fs";
 import { readFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { dirname, join, resolve, sep } from "node:path";
 import { setImmediate as immediately, setTimeout as sleep } from "node:timers/promises";
 import { DiskSync } from "./disk-sync.ts";
 import { codeOf, expect, succeeds, unless } from "./error-codes.ts";
@@ -55,16 +55,16 @@ export class AtomicFolder {
   }
 
   async read(path: string): Promise<Buffer | undefined> {
-    return readFile(join(this.root, path)).catch((error) => expect(error, MISSING));
+    return readFile(this.pathTo(path)).catch((error) => expect(error, MISSING));
   }
 
   readSmall(path: string): Buffer | undefined {
-    return unless(MISSING, () => fs.readFileSync(join(this.root, path)));
+    return unless(MISSING, () => fs.readFileSync(this.pathTo(path)));
   }
 
   readRange(path: string, start: number, end: number): Buffer | undefined {
     return unless(MISSING, () => {
-      const descriptor = fs.openSync(join(this.root, path), "r");
+      const descriptor = fs.openSync(this.pathTo(path), "r");
       try {
         const bytes = Buffer.allocUnsafe(end - start);
         return bytes.subarray(0, fs.readSync(descriptor, bytes, 0, bytes.length, start));
@@ -75,21 +75,21 @@ export class AtomicFolder {
   }
 
   stat(path: string): fs.Stats | undefined {
-    return unless(MISSING, () => fs.statSync(join(this.root, path)));
+    return unless(MISSING, () => fs.statSync(this.pathTo(path)));
   }
 
   entries(path: string): fs.Dirent[] {
-    const entries = unless(MISSING, () => fs.readdirSync(join(this.root, path), { withFileTypes: true })) ?? [];
+    const entries = unless(MISSING, () => fs.readdirSync(this.pathTo(path), { withFileTypes: true })) ?? [];
     return path === "" ? entries.filter(({ name }) => !name.startsWith(SCRATCH)) : entries;
   }
 
   /** False if the path is taken. */
   async create(path: string, pieces: readonly Uint8Array[]): Promise<boolean> {
-    return this.place(join(this.root, path), pieces).catch(this.naming(path));
+    return this.place(this.pathTo(path), pieces).catch(this.naming(path));
   }
 
   private async place(target: string, pieces: readonly Uint8Array[]): Promise<boolean> {
-    const draft = join(this.root, this.draftName());
+    const draft = this.pathTo(this.draftName());
     try {
       writePieces(draft, pieces);
       await this.disk?.contents(draft);
@@ -109,12 +109,12 @@ export class AtomicFolder {
         const current = this.readSmall(path);
         if (!current || !accepts(current)) return "refused";
         return unless(["ENOENT"], () => {
-          fs.renameSync(draft, join(this.root, path));
+          fs.renameSync(draft, this.pathTo(path));
           return "swapped";
         });
       }).catch(this.naming(path));
       if (!outcome) continue;
-      await this.disk?.name(join(this.root, path));
+      await this.disk?.name(this.pathTo(path));
       return outcome === "swapped";
     }
   }
@@ -122,17 +122,22 @@ export class AtomicFolder {
   /** Also removes the folders that this leaves empty. Locks, so that a swap under way cannot bring a file back. */
   async remove(paths: readonly string[]): Promise<void> {
     for (const path of paths.filter((path) => this.stat(path)?.isFile())) {
-      await this.locked("", () => unless(MISSING, () => fs.unlinkSync(join(this.root, path))));
+      await this.locked("", () => unless(MISSING, () => fs.unlinkSync(this.pathTo(path))));
       let folder = dirname(path);
-      while (folder !== "." && removeIfEmpty(join(this.root, folder))) folder = dirname(folder);
-      await this.disk?.contents(join(this.root, folder));
+      while (folder !== "." && removeIfEmpty(this.pathTo(folder))) folder = dirname(folder);
+      await this.disk?.contents(this.pathTo(folder));
     }
+  }
+
+  /** `join` would go over every character, which is felt with many small files. */
+  private pathTo(path: string): string {
+    return `${this.root}${sep}${path}`;
   }
 
   /** A full disk's error names no file, and the others name a draft. */
   private naming(path: string): (cause: Error) => never {
     return (cause) => {
-      throw new Error(`Could not write ${join(this.root, path)}: ${cause.message}`, { cause });
+      throw new Error(`Could not write ${this.pathTo(path)}: ${cause.message}`, { cause });
     };
   }
 
@@ -181,7 +186,7 @@ export class AtomicFolder {
   }
 
   private async takeTurns(turns: readonly Turn[]): Promise<void> {
-    const claim = join(this.root, this.draftName());
+    const claim = this.pathTo(this.draftName());
     fs.mkdirSync(claim);
     for (const { name, body } of turns) fs.writeFileSync(join(claim, name), body);
     await Promise.all(turns.map(({ name, body }) => body.length > 0 && this.disk?.contents(join(claim, name))));

@@ -3,6 +3,7 @@ import { expect, inject, test } from "vitest";
 import { seal, unseal } from "../../lib/log/envelope.ts";
 import { readSegment } from "../../lib/log/segment.ts";
 import { SegmentWriter } from "../../lib/log/segment-writer.ts";
+import { packShapes, readShapes } from "../../lib/log/shapes.ts";
 import { packRow, unpackRow } from "../../lib/model/row.ts";
 import { engine } from "../bench/engine.ts";
 import { awkwardText, holds, orRefused } from "../support/property.ts";
@@ -55,6 +56,30 @@ test("a segment gives back every change", () =>
     },
     200,
   ));
+
+const alikeShapes = fc.array(
+  fc.record({
+    format: fc.constantFrom("maxwell", "dms"),
+    database: awkwardText,
+    table: awkwardText,
+    columns: fc.subarray([{ name: "id" }, { name: "a\nb" }]),
+  }),
+);
+
+test("shapes come back as the same objects, whether their outlines are shared or each is written whole", () =>
+  holds([alikeShapes], (shapes) => {
+    const { lines, read } = packShapes(shapes);
+    const whole = Buffer.from(shapes.map((one) => JSON.stringify(one)).join("\n"));
+    expect(JSON.stringify(read)).toBe(JSON.stringify(shapes));
+    for (const again of [lines, whole].map(readShapes))
+      expect(again.map((one, at) => one === read[at])).toEqual(shapes.map(() => true));
+  }));
+
+test("tables that are alike cost a segment only their names", () => {
+  const columns = Array.from({ length: 50 }, (_, at) => ({ name: `column_${at}` }));
+  const shapes = Array.from({ length: 1000 }, (_, at) => ({ format: "dms", database: "d", table: `t${at}`, columns }));
+  expect(packShapes(shapes).lines.length).toBeLessThan(20_000);
+});
 
 test("a glance at a row goes by its images alone, and tells keys apart", () => {
   const glancesAt = (all) => {
