@@ -34,11 +34,11 @@ export async function measureRun(input, rows, sink, more = [], { build = root, n
   return result;
 }
 
-/** Contenders take turns three times, so that a busy moment hits all alike. Each one's median run is kept. */
-export async function medians(contenders, by = "cpuSeconds") {
+/** Contenders take turns, so that a busy moment hits all alike. Each one's median run is kept. */
+export async function medians(contenders, by = "cpuSeconds", turns = 3) {
   const runs = contenders.map(() => []);
-  for (let turn = 0; turn < 3; turn++) for (const [at, run] of contenders.entries()) runs[at].push(await run());
-  return runs.map((own) => own.sort((a, b) => a[by] - b[by])[1]);
+  for (let turn = 0; turn < turns; turn++) for (const [at, run] of contenders.entries()) runs[at].push(await run());
+  return runs.map((own) => own.sort((a, b) => a[by] - b[by])[turns >> 1]);
 }
 
 export async function timed(work) {

@@ -8,6 +8,8 @@ import { FORMATS, sinkOptions, THROUGHPUT } from "./jobs.ts";
 import { measure, measureRun, medians, ratio, root, table, whole, workFolder } from "./measure.ts";
 
 const ROWS = 500_000;
+/** Several of these jobs lie near their targets. */
+const TURNS = 5;
 const input = join(workFolder, "input.jsonl");
 const script = (name) => join(import.meta.dirname, name);
 
@@ -24,11 +26,15 @@ export async function throughput({ chart, node, size = 1 }) {
     const rows = Math.round(ROWS * shareOfRows * size);
     if (!isDeepStrictEqual(shape, written)) writeInput(input, { ...shape, rows });
     written = shape;
-    const results = await medians([
-      () => measure((folder) => [script("baseline.mjs"), input, form, protocol, folder], undefined, node),
-      () => measure((folder) => [script("duckdb.mjs"), input, folder, protocol, form], undefined, node),
-      () => measureRun(input, rows, sinkOptions(job), needsTypes ? ["--schema", schema] : [], { node }),
-    ]);
+    const results = await medians(
+      [
+        () => measure((folder) => [script("baseline.mjs"), input, form, protocol, folder], undefined, node),
+        () => measure((folder) => [script("duckdb.mjs"), input, folder, protocol, form], undefined, node),
+        () => measureRun(input, rows, sinkOptions(job), needsTypes ? ["--schema", schema] : [], { node }),
+      ],
+      "cpuSeconds",
+      TURNS,
+    );
     const [baseline, duckdb, own] = results.map(({ cpuSeconds }) => rows / cpuSeconds);
     ratios[name] = own / baseline;
     const figures = [statSync(input).size / rows, baseline, duckdb, own].map(whole);
