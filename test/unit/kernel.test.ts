@@ -109,7 +109,7 @@ test("gathered records keep their bytes and lines, without the long gaps between
     for (const run of runs) {
       const all = joinRecords(run.flatMap(([text, gap]) => [{ data: Buffer.from(text) }, { data: Buffer.alloc(gap) }]));
       const [starts, ends] = [all.starts, all.ends].map((places) => places.filter((_, at) => at % 2 === 0));
-      gatherer.add({ bytes: all.bytes, starts, ends, lines: run.map(([, gap]) => gap) }, 0, run.length);
+      gatherer.add({ bytes: all.bytes, starts, ends, lines: Uint32Array.from(run, ([, gap]) => gap) }, 0, run.length);
     }
     const taken = gatherer.take();
     expect(Array.from(taken.lines, (line, at) => [dataOf(taken, at).toString(), line])).toEqual(runs.flat());
