@@ -13,6 +13,7 @@ import {
   listDatabases,
   listMemoryTables,
   listTables,
+  openTable,
   showTable,
 } from "../sources/mysql/definitions.ts";
 import { withTrueLabels } from "../sources/mysql/masked-labels.ts";
@@ -115,8 +116,20 @@ export class Surveyor {
   }
 
   private async openMemoryTables(): Promise<void> {
-    const { connections, isWanted } = this.parts;
-    for (const table of (await listMemoryTables(connections.control)).filter(isWanted)) await this.describe(table);
+    const { connections, isWanted, storage } = this.parts;
+    for (const table of (await listMemoryTables(connections.control)).filter(isWanted)) {
+      try {
+        await openTable(connections.control, table);
+      } catch (error) {
+        if (!(error instanceof SqlError)) throw error;
+        // Whoever holds its lock has opened it.
+        if (error.errno === LOCK_WAIT_TIMEOUT) continue;
+        if (error.passing) throw error;
+        storage.runtime.log.warn(
+          `The MEMORY table ${qualifiedName(table)} cannot be read, so a restart that empties it shows only once it is used. Grant SELECT on it.`,
+        );
+      }
+    }
   }
 
   private async find(

@@ -16,6 +16,15 @@ async function expectRefusedUntilAccepted(site) {
   await site.expectEqual("iceberg");
 }
 
+/** Makes `t`, and an account that may read only that. */
+async function readAsOwnUser(site) {
+  const user = site.database;
+  await site.sql(`${TABLE}; CREATE USER ${user}; GRANT SELECT ON t TO ${user};
+    GRANT REPLICATION SLAVE, REPLICATION CLIENT, LOCK TABLES ON *.* TO ${user}`);
+  site.uri = site.uri.replace(/\/\/[^@]*@/, `//${user}@`);
+  return user;
+}
+
 describe("without GTIDs", () => {
   const source = mysqlForTests(isMariadb ? MARIADB : []);
 
@@ -37,6 +46,19 @@ describe("without GTIDs", () => {
     source.sql = await source.connect();
     await site.run("iceberg");
     expect(await site.rowsInLake("t", "iceberg")).toEqual([]);
+  });
+
+  test.for([
+    ["SELECT (id)", 0],
+    ["INSERT", 1],
+  ])("goes on with only %s on a MEMORY table that the binlog has described", async ([right, warned]) => {
+    const site = await sourceSite(source);
+    const user = await readAsOwnUser(site);
+    await site.run("iceberg");
+    await site.sql(`CREATE TABLE m (id INT PRIMARY KEY, v INT) ENGINE=MEMORY; INSERT INTO m VALUES (1, 2);
+      GRANT ${right} ON m TO ${user}`);
+    const { warnings } = await site.expectEqual("iceberg");
+    expect(warnings.filter((text) => text.includes("MEMORY"))).toHaveLength(warned);
   });
 
   test.for([
@@ -66,11 +88,15 @@ describe("with GTIDs", () => {
     await expectRefusedUntilAccepted(site);
   });
 
-  test("goes on without a load when only what it has read is purged", async () => {
+  test("goes on without a load when only what it has read is purged after a restart", async () => {
     const site = await sourceSite(source);
-    await site.sql(`${TABLE}; ${inserts(1)}`);
+    await readAsOwnUser(site);
+    await site.sql(inserts(1));
     await site.expectEqual("iceberg");
-    await site.sql(`FLUSH LOGS; ${inserts(2)}`);
+    await source.sql.end();
+    await source.restart();
+    source.sql = await source.connect();
+    await site.sql(`USE ${site.database}; ${inserts(2)}`);
     await vi.waitFor(
       async () => {
         await site.sql(`PURGE BINARY LOGS TO '${(await site.sql("SHOW BINARY LOGS")).at(-1).Log_name}'`);

@@ -44,6 +44,15 @@ export function listMemoryTables(session: Session): Promise<TableName[]> {
   );
 }
 
+/** SELECT on any one column is enough for this. */
+export async function openTable(session: Session, table: TableName): Promise<void> {
+  try {
+    await session.query(`SELECT 1 FROM ${qualifiedName(table)} LIMIT 0`);
+  } catch (error) {
+    if (!isNoSuchTable(error)) throw error;
+  }
+}
+
 /** `undefined` if it has gone meanwhile. */
 export async function showTable(
   session: Session,
