@@ -6,6 +6,7 @@ import { SegmentWriter } from "../../lib/log/segment-writer.ts";
 import { Window } from "../../lib/log/window.ts";
 import { packRow } from "../../lib/model/row.ts";
 import { sortArrivals } from "../../lib/ordering/arrivals.ts";
+import { CommitClock } from "../../lib/ordering/commit-clock.ts";
 import { followPositions, NEW_EPOCH } from "../../lib/ordering/epoch.ts";
 import { settledCount, sortByArrival, sortByPosition } from "../../lib/ordering/release.ts";
 import { Resends } from "../../lib/ordering/resends.ts";
@@ -88,6 +89,26 @@ test("ordering by runs gives what ordering change by change does", () => {
     },
     1000,
   );
+});
+
+test("a commit-ts is the transaction's own, or the next one free", () => {
+  const stamp = fc.record({ tso: fc.boolean(), ms: fc.integer({ min: 1, max: 4 }), counter: fc.nat(3) });
+  const first = fc.constantFrom(0n, 2n << 18n, (3n << 18n) - 1n);
+  return holds([fc.array(stamp, { minLength: 1 }), first], (stamps, first) => {
+    const writer = new SegmentWriter();
+    for (const { tso, ms, counter } of stamps) {
+      const position = { high: tso ? ms : 9, low: counter, step: -1 };
+      const change = { kind: "insert", shape: shapes[0], after: packRow(["1"]), position, tso, commitMs: ms };
+      writer.add(change, { sequence: "1", line: 0, part: 0, arrivalMs: 0 }, "record");
+    }
+    const [window, clock] = [windowOf(writer), new CommitClock(first, undefined)];
+    let last = first;
+    for (const [at, { tso, ms, counter }] of stamps.entries()) {
+      const own = (BigInt(ms) << 18n) + BigInt(tso ? counter : 0);
+      last = own > last ? own : last + 1n;
+      expect(clock.assign(window.at(at))).toBe(last);
+    }
+  });
 });
 
 test("a change is a resend just if an equal one came before it", () => {
