@@ -86,6 +86,29 @@ describe.each([
     expect(await erased("id INT PRIMARY KEY, no INT, next INT, name TEXT", steps, "no = 20")).toBe(0);
   });
 
+  const [DROP, ADD] = ["ALTER TABLE t DROP no", "ALTER TABLE t ADD no INT"];
+  test.each([
+    [[DROP, ADD], "no"],
+    [["ALTER TABLE t DROP no, ADD no VARCHAR(9)"], "no"],
+    [[RELOAD, DROP, RELOAD, ADD], "no"],
+    [["ALTER TABLE t RENAME COLUMN no TO was", "ALTER TABLE t DROP was", "ALTER TABLE t ADD was INT"], "was"],
+  ])("a match in a dropped column whose name is another's takes only deleted rows: %j", async (changes, column) => {
+    const steps = [`INSERT t VALUES (1, 20, '${ADA}'), (2, 20, 'bob')`, "DELETE FROM t WHERE id = 1", ...changes];
+    expect(await erased("id INT PRIMARY KEY, no INT, name TEXT", steps, `${column} = 20`)).toBe(1);
+  });
+
+  test("a row without a key is followed past a column that was dropped and added", async () => {
+    const steps = [
+      `INSERT t VALUES (20, '${ADA}'), (30, 'bob')`,
+      DROP,
+      ADD,
+      "UPDATE t SET no = 30 WHERE name <> 'bob'",
+    ];
+    // Only the log links the halves of such an update, and Iceberg does not say that the column was dropped.
+    const gone = sink === "iceberg" || isSwept ? `${ADA} King` : ADA;
+    expect(await erased("no INT, name TEXT", [...steps, "DELETE FROM t WHERE no = 30"], "no = 30", gone)).toBe(1);
+  });
+
   test("versions that only a former primary key held together", async () => {
     const steps = [
       `INSERT t VALUES (1, 10, '${ADA}'), (2, 20, 'bob')`,

@@ -54,3 +54,21 @@ test("the name of a merged table stands for all its shards", async () => {
   ]);
   expect([code, await site.holding(ADA), await site.rows("SELECT name FROM dw_all_latest")]).toEqual([0, [], ["bob"]]);
 });
+
+test.each([
+  ["csv&layout=hive", MERGING],
+  ["parquet&layout=hive", MERGING],
+  ["iceberg&history=true", MERGING],
+  ["csv&layout=hive", routing('target-table = "all"').replace("t*", "t1")],
+  ["canal-json&layout=hive", routing('target-table = "all"').replace("t*", "t1")],
+])("a current row stays that matches only in a column that was dropped and added: %s %#", async (protocol, config) => {
+  const site = erasureSite(`protocol=${protocol}`, { config });
+  const changes = ["ALTER TABLE t1 DROP name", "ALTER TABLE t1 ADD name TEXT"];
+  await site.run(recordsOf([...SHARDS, ["t1", person(1, ADA)], ["t2", person(1, "bob")], ...changes]));
+  // A merged Iceberg table does not show that one shard has dropped a column.
+  if (!protocol.startsWith("iceberg")) await site.sweep();
+  const before = await site.rows("SELECT id, name FROM dw_all_latest");
+  const where = ["--where", `name = '${ADA}'`, "--yes"];
+  const { code } = await tailrace(["erase", "shop.t1", ...where, "--state", site.path("state")]);
+  expect([code, await site.rows("SELECT id, name FROM dw_all_latest")]).toEqual([1, before]);
+});

@@ -242,6 +242,18 @@ describe.each([false, true])("with the log swept: %s", (isSwept) => {
     },
   );
 
+  test.each([PLAIN, ICEBERG])(
+    "a dropped column's match under a former name takes no current row: %s",
+    async (options) => {
+      const site = erasureSite(options);
+      const changes = ["RENAME TABLE t TO u", "ALTER TABLE u DROP name", "ALTER TABLE u ADD name TEXT"];
+      await site.run(history([CREATE, [[undefined, person(2, "bob")]], ...changes]));
+      if (isSwept) await site.sweep();
+      await site.erase("name = 'bob'", "u");
+      expect(await site.rows("SELECT id FROM shop_u_latest")).toEqual(["2"]);
+    },
+  );
+
   test.each([PLAIN, ICEBERG])("rows that were renamed aside and dropped there are reached: %s", async (options) => {
     const steps = [CREATE, [[undefined, ada]], "RENAME TABLE t TO aside", CREATE, [[undefined, person(1, "other")]]];
     const site = await erased([...steps, "DROP TABLE aside"], `name = '${ADA}'`, { options });

@@ -19,7 +19,7 @@ export function unprovenRows(lives: readonly Life[], earlier: readonly Remembere
   const alike = connected(lives, (life) => [...updatesOf(life), ...life.sightings.filter(isWhole).map(valuesOf)]);
   const likeAMatch = new Set(lives.filter(matches).map((life) => alike.get(life)));
 
-  const current = lives.filter(({ holder, isOver }) => !isOver && !isUnderFormerName(holder));
+  const current = lives.filter(isCurrentRow);
   return [...groups(current, (life) => [lastOf(life).key])].flatMap((ends) => {
     const own = ends.flatMap((life) => lineages.get(life) as Life[]);
     const logged = own.filter(({ holder }) => holder === LOG);
@@ -32,6 +32,7 @@ export function unprovenRows(lives: readonly Life[], earlier: readonly Remembere
   });
 }
 
+export const isCurrentRow = ({ holder, isOver }: Life) => !isOver && !isUnderFormerName(holder);
 const valuesOf = ({ key, marks }: Remembered) => `${key} ${marks}`;
 const isWhole = ({ marks }: Sighting) => !marks.includes("");
 

@@ -20,8 +20,8 @@ export function sourceAt(sources: readonly Source[] | undefined, ts: bigint): So
 }
 
 /**
- * By field, the latest name of the column that it held at `ts`. A description says nothing of the time before a load or
- * a TRUNCATE, so each leads to the next by the fields that were in use at that point. `currents` are oldest first.
+ * By field, the latest name of the column that it held at `ts`, unless that is gone. A description says nothing of the time
+ * before a load or a TRUNCATE, so each leads to the next by the fields that were in use at that point. `currents` are oldest first.
  */
 export function latestNames(currents: readonly Current[], alias: string, ts: bigint): Map<string | undefined, string> {
   const at = currents.findLastIndex(({ spans }) => spans.some((span) => covers(span, alias, ts)));
@@ -33,9 +33,14 @@ export function latestNames(currents: readonly Current[], alias: string, ts: big
   const lastFields = new Map(
     sourcesAt(current, end.alias, END_OF_TIME).map(({ name, source }) => [name, source.field]),
   );
+  // A load can bring a column in another type, and so in a new field.
+  const known = new Set(lastFields.values());
+  const retyped = [...(later ?? [])].flatMap(([field, name]) => (known.has(field) ? [] : name));
   return new Map(
-    sourcesAt(current, alias, ts).flatMap(({ name, source: { field } }) =>
-      field === undefined ? [] : [[field, later?.get(lastFields.get(name)) ?? name]],
-    ),
+    sourcesAt(current, alias, ts).flatMap(({ name, source: { field } }) => {
+      const kept = later?.size && !retyped.includes(name) ? undefined : name;
+      const found = later?.get(lastFields.get(name)) ?? kept;
+      return field === undefined || found === undefined ? [] : [[field, found]];
+    }),
   );
 }

@@ -59,20 +59,22 @@ function layoutOf(
     home.alias,
     ts,
   );
+  const ofShard = shardSources(table, written, ts);
+  const isDropped = (field: string) => {
+    const name = latest.get(field);
+    if (name !== undefined) return ofShard.emptied.includes(name);
+    return latest.size > 0 && inUse.has(field) && !subject.hidden.has(columnOf(home, field));
+  };
   const present = subject.presentNames(
     used.map((field) => columnOf(home, field)),
-    used.map((field) => latest.get(field)),
+    used.map((field) => (isDropped(field) ? null : latest.get(field))),
   );
   const fields = used.map((field, at) => ({ name: present[at] as string, source: { field } }));
   const presentOf = (name: string) => fields.find(({ source }) => inUse.get(source.field) === name)?.name ?? name;
   const added = sourcesAt(own.current, home.alias, ts).filter(({ source }) => source.value);
 
   // The first of a name counts.
-  const columns: { name: string; source: Partial<Source> }[] = [
-    ...shardSources(table, written, ts),
-    ...fields,
-    ...added,
-  ];
+  const columns: { name: string; source: Partial<Source> }[] = [...ofShard.columns, ...fields, ...added];
   const called = columns.map(({ name }) => name);
   const readers = subject.columnsOf(called).map((column, at) => {
     const { field, value } = columns[at]?.source ?? {};
@@ -95,14 +97,20 @@ function layoutOf(
 /** What has been done to this shard's rows alone. One that has been emptied since keeps the name that it last had. */
 function shardSources({ own, past }: Descriptions, written: string, ts: bigint) {
   const all = [...past, own].flatMap(({ current }) => current?.shards ?? []);
-  if (all.length === 0) return [];
+  if (all.length === 0) return { columns: [], emptied: [] };
   const shard = all.flatMap(({ names }) => sourceAt(names[written], ts)?.value ?? []).at(-1) ?? written;
   const edited = (all.at(-1)?.columns ?? []).flatMap(({ name, sources }) => {
     const source = sourceAt(sources[shard], ts);
-    // A column that the shard has dropped is NULL in the view, and its values are still in the file.
-    return source && (source.field ?? source.value) ? { name: name.toLowerCase(), source } : [];
+    return source ? { name: name.toLowerCase(), source } : [];
   });
-  return [{ name: SHARD_COLUMN, source: { value: shard } }, ...edited];
+  return {
+    columns: [
+      { name: SHARD_COLUMN, source: { value: shard } },
+      ...edited.filter(({ source }) => source.field ?? source.value),
+    ],
+    // A column that the shard has dropped has no field in the view, and its values are still in the file.
+    emptied: edited.flatMap(({ name, source }) => (source.field === undefined ? name : [])),
+  };
 }
 
 /** When the table or the shard was emptied. After a load, a table's rows begin earlier than the description that says so. */

@@ -75,5 +75,11 @@ export function compareParts(a: readonly number[], b: readonly number[]): number
   return at < 0 ? 0 : (a[at] as number) - (b[at] as number);
 }
 
+/**
+ * Stands among a change's names for a dropped column whose name another has taken since. A holder that cannot tell that
+ * from a change of type gives the value under both names.
+ */
+export const droppedName = (name: string) => `${name}\x01`;
+
 /** Old name, then new name, in lower case. */
 export type ColumnRename = readonly [string, string];

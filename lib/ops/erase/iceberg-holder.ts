@@ -14,7 +14,7 @@ import { COMMIT_TS } from "../../sinks/iceberg/properties.ts";
 import { type NotedTable, notedTables } from "../readers/iceberg-tables.ts";
 import type { HeldChange, Holder } from "./holder.ts";
 import { purgeTable } from "./iceberg-purge.ts";
-import { fieldsIn, historyChange, rowReader } from "./iceberg-rows.ts";
+import { type Doubts, fieldsIn, historyChange, retiredNames, rowReader } from "./iceberg-rows.ts";
 import type { LakeAccess, LakeEnvironment } from "./lake-access.ts";
 
 const REMOVED_LATER =
@@ -26,6 +26,7 @@ interface Home extends NotedTable {
   readonly fromTs: bigint;
   /** Set under a former name: when the rows left it. */
   readonly beforeTs?: bigint | undefined;
+  readonly doubts?: Doubts;
 }
 
 /** A data file through the snapshots that have it. */
@@ -64,11 +65,17 @@ export async function openIcebergLake(
       return { ...one, fromTs, name: `${one.notes.table.history ? "history" : "lake"} ${at}`, beforeTs };
     }),
   );
+  const retired = named(target).flatMap(({ table, notes }) => retiredNames(table.metadata, notes));
   return {
     definition: own && definitionOf(own),
     renames: [],
     caveat: catalog.removesOrphans ? REMOVED_LATER : undefined,
-    holders: () => homes.map(holderOf),
+    holders: ({ droppedInShard }) =>
+      homes.map((home) => {
+        const isFormerName = home.beforeTs !== undefined;
+        const names = new Set([...droppedInShard, ...(isFormerName ? retired : [])]);
+        return holderOf({ ...home, doubts: { names, isFormerName } });
+      }),
     async purge(purging) {
       for (const home of homes) {
         // Under a former name, only snapshots that are about to expire have the rows.
@@ -179,9 +186,9 @@ async function* historyIn(home: Home, tenure: Tenure, wipes: readonly bigint[]):
   }
 }
 
-async function* groupsIn({ table: { io, metadata }, notes }: Home, { file, last, until }: Tenure) {
+async function* groupsIn({ table: { io, metadata }, notes, doubts }: Home, { file, last, until }: Tenure) {
   const schema = until === undefined ? undefined : schemaById(metadata, last["schema-id"]);
-  const { fields, names, valuesOf } = rowReader(fieldsIn(file, schema, metadata, notes), metadata, notes);
+  const { fields, names, valuesOf } = rowReader(fieldsIn(file, schema, metadata, notes), metadata, notes, doubts);
   const reader = await openParquet(io, file);
   for (const group of reader.groups) {
     const columns = await reader.read(group, fields);

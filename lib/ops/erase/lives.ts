@@ -5,8 +5,8 @@
  * an update led from one to the other, if they share a version, or if their key has had only one life in each holder.
  * Some of that is guessed, which is enough to erase a past version, but never a current row.
  */
-import { unprovenRows } from "./current-rows.ts";
-import { inOrder, type Life, livesIn } from "./cutting.ts";
+import { isCurrentRow, unprovenRows } from "./current-rows.ts";
+import { inOrder, type Life, lastOf, livesIn } from "./cutting.ts";
 import { groups } from "./groups.ts";
 import { LOG, type Remembered, type Sighting, Tie } from "./trace.ts";
 
@@ -67,10 +67,19 @@ export function rowsToErase(
   const matching = members.filter(({ life, sighting }) => life === erased || sighting.matches);
   const doomed = new Set(matching.map(({ life }) => rootOf(life)));
   const isDoomed = (life: Life) => doomed.has(rootOf(life));
+  const doubtful = new Map<string, Sighting>();
+  // A match in a dropped column, whose name is now another's, is a guess too.
+  for (const row of groups(lives, (life) => (isDoomed(life) ? [] : [rootOf(life)]))) {
+    if (!row.some(({ sightings }) => sightings.some(({ mayMatch }) => mayMatch))) continue;
+    const current = row.find(isCurrentRow);
+    if (current) doubtful.set(lastOf(current).key, lastOf(current));
+    else doomed.add(rootOf(row[0] as Life));
+  }
   const unproven = isKeyed ? unprovenRows(lives, earlier).filter((row) => row.lives.some(isDoomed)) : [];
   const spared = new Set(unproven.flatMap((row) => row.lives));
   const rows = groups(lives, (life) => (isDoomed(life) && !spared.has(life) ? [rootOf(life)] : []));
-  return { rows: [...rows].map(erasedRow), doubtful: unproven.flatMap((row) => (row.isOther ? [] : row.latest)) };
+  for (const { isOther, latest } of unproven) if (!isOther) doubtful.set(latest.key, latest);
+  return { rows: [...rows].map(erasedRow), doubtful: [...doubtful.values()] };
 }
 
 function erasedRow(lives: readonly Life[]): ErasedRow {

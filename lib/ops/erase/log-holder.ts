@@ -9,10 +9,19 @@ import { Cells, LITERAL, type Row, type Value } from "../../model/row.ts";
 import { isSameName, type TableName } from "../../schema/table.ts";
 import { semanticsOf } from "../../sources/producers.ts";
 import { type ValueReader, valueReader } from "../../sources/value-reader.ts";
-import type { ColumnRename, FileHolder, HeldChange } from "./holder.ts";
+import type { FileHolder, HeldChange } from "./holder.ts";
 import type { Segments } from "./segments.ts";
 import type { Subject } from "./subject.ts";
-import { keyNamesOf, laterColumnRenames, laterName, momentOf, namesOf, type Survey } from "./survey.ts";
+import {
+  columnNameAfter,
+  keyNamesOf,
+  laterColumnChanges,
+  laterName,
+  momentOf,
+  namesOf,
+  type Renaming,
+  type Survey,
+} from "./survey.ts";
 import { LOG } from "./trace.ts";
 
 export interface LogParts {
@@ -31,7 +40,7 @@ const cells = new Cells();
 export function logHolder({ segments, survey, table, subject, source, isLive }: LogParts): FileHolder {
   const names = namesOf(survey, table);
   const hashes = names.map(({ database, name }) => tableHash({ database, table: name } as Shape));
-  /** By how many statements have renamed its columns since. */
+  /** By how many statements have renamed or dropped its columns since. */
   const layouts = new WeakMap<Shape, ReturnType<typeof layoutOf>[]>();
 
   /** Rows that went with a rename are that other table's now, unless it is gone, as after an online schema change. */
@@ -42,11 +51,9 @@ export function logHolder({ segments, survey, table, subject, source, isLive }: 
     return isSameName(now, table) || (isSameName(then, table) && !isLive(now));
   }
 
-  function layoutOf(shape: Shape, statements: readonly (readonly ColumnRename[])[]) {
+  function layoutOf(shape: Shape, statements: readonly Renaming[]) {
     const sent = shape.columns.map(({ name }) => name.toLowerCase());
-    const latest = sent.map((first) =>
-      statements.reduce((name, renames) => renames.find(([from]) => from === name)?.[1] ?? name, first),
-    );
+    const latest = sent.map((name) => columnNameAfter(statements, name));
     const names = subject.presentNames(sent, latest);
     const columns = subject.columnsOf(names);
     const readers = shape.columns.map((sent, cell) => {
@@ -59,7 +66,7 @@ export function logHolder({ segments, survey, table, subject, source, isLive }: 
   function held(change: LoggedChange): HeldChange {
     const { shape } = change;
     const moment = momentOf(change);
-    const statements = laterColumnRenames(survey, { database: shape.database, name: shape.table }, moment);
+    const statements = laterColumnChanges(survey, { database: shape.database, name: shape.table }, moment);
     const known = layouts.get(shape) ?? [];
     layouts.set(shape, known);
     const layout = known[statements.length] ?? layoutOf(shape, statements);

@@ -17,7 +17,7 @@ import type { Outcome } from "./requests.ts";
 import { type Cut, cutAt, isQuarantined, Segments } from "./segments.ts";
 import type { Site } from "./site.ts";
 import { Subject } from "./subject.ts";
-import { columnRenamesOf, followSurvey, keyNamesOf, namesOf, newSurvey, type Survey } from "./survey.ts";
+import { columnChangesOf, followSurvey, keyNamesOf, namesOf, newSurvey, type Survey } from "./survey.ts";
 import { followTrace, LOG, type Remembered, type Sighting, type Trace } from "./trace.ts";
 
 const TAKEN_OVER =
@@ -80,10 +80,11 @@ export async function openPlaces(site: Site, quest: Quest, search: Search, pace:
   search.definition ??= lake.definition;
   const definition = search.definition ?? { ...table, columns: [], primaryKey: [], indexes: [], origin: "rows" };
   const selection = search.definition && rules.includes(table) ? rules.select(definition) : undefined;
-  const renames = [...columnRenamesOf(survey, table), ...lake.renames];
+  const { renames: logged, dropped } = columnChangesOf(survey, table);
+  const renames = [...logged, ...lake.renames];
   const shards = namesOf(survey, table).flatMap((name) => rules.targetOf(name).shard ?? []);
   const keys = [...survey.shapes.map(keyNamesOf), ...(lake.keys ?? [])].filter((key) => key !== undefined);
-  const subject = new Subject({ table: definition, condition, renames, keys, selection, shards, salt });
+  const subject = new Subject({ table: definition, condition, renames, dropped, keys, selection, shards, salt });
   const isLive = (name: TableName) => search.live.some((other) => isSameName(name, other));
   const log = logHolder({ segments, survey, table, subject, source, isLive });
   return { subject, log, lake, inLake: lake.holders(subject) };

@@ -9,7 +9,7 @@ import { addedValue } from "../../schema/added-value.ts";
 import { SHARD_COLUMN, tableVersion } from "../../schema/events.ts";
 import type { Column, Table } from "../../schema/table.ts";
 import { columnsIn, type Mask, testOf, throughMasks } from "./condition.ts";
-import type { ColumnRename, HeldChange, Step } from "./holder.ts";
+import { type ColumnRename, droppedName, type HeldChange, type Step } from "./holder.ts";
 
 const DIGEST_LENGTH = 22;
 const HASH_LENGTH = 64;
@@ -25,6 +25,8 @@ export interface Version {
   /** The one of those that held at its time, if that is not the present one. */
   readonly former?: { readonly key: string; readonly isUnique: boolean };
   readonly matches: boolean;
+  /** It would match if a name meant the dropped column that had it then. */
+  readonly mayMatch?: true;
   /** By the subject's columns, as the sink has them. */
   readonly values: readonly Value[];
 }
@@ -33,6 +35,8 @@ export interface SubjectParts {
   readonly table: Table;
   readonly condition: readonly Node[];
   readonly renames: readonly ColumnRename[];
+  /** In lower case, the columns that the log has seen dropped. */
+  readonly dropped: readonly string[];
   /** The keys that the table is known to have had, by the names of their time. */
   readonly keys: readonly (readonly string[])[];
   readonly selection: Selection | undefined;
@@ -41,7 +45,16 @@ export interface SubjectParts {
   readonly salt: string;
 }
 
+/** For each of the subject's columns, a place among a change's names, or -1. */
+interface Layout {
+  readonly places: number[];
+  /** Of the dropped columns that had their names. Left out if there are none. */
+  readonly namesakes: number[] | undefined;
+}
+
 export class Subject {
+  /** In lower case, the columns that the sink is not given. */
+  readonly hidden: ReadonlySet<string>;
   /** The table's, and then those that only the condition names. */
   readonly columns: readonly Column[];
   readonly keyCells: readonly number[];
@@ -51,7 +64,7 @@ export class Subject {
   private readonly ownCount: number;
   private readonly masks: readonly (Mask | undefined)[];
   private readonly tests: Record<"clear" | "masked", (row: readonly Value[]) => boolean>;
-  private readonly layouts = new WeakMap<readonly string[], number[]>();
+  private readonly layouts = new WeakMap<readonly string[], Layout>();
   private readonly keyIds = new WeakMap<readonly string[], string>();
   /** By id, the keys other than the present one. */
   private readonly otherKeys = new Map<string, readonly string[]>();
@@ -79,36 +92,32 @@ export class Subject {
       clear: testOf(condition, { ...table, columns: this.columns }),
       masked: testOf(masked, { ...table, columns: asShown }),
     };
-    const isHidden = (name: string) => own.has(name) && !shown.has(name);
+    this.hidden = new Set([...own].filter((name) => !shown.has(name)));
+    const isHidden = (name: string) => this.hidden.has(name);
     this.isDecidedBySink = masked.length === condition.length && !condition.flatMap(columnsIn).some(isHidden);
   }
 
   /**
    * A name can pass from one column to another, so a holder gives each column the name that it has now. `latest` is the
-   * last that each of `names` is known to have had. A dropped column keeps its own, unless one beside it has taken that.
+   * last that each of `names` is known to have had, or `null` for a dropped column. That keeps its own unless another has taken it.
    */
-  presentNames(names: readonly string[], latest: readonly (string | undefined)[]): string[] {
+  presentNames(names: readonly string[], latest: readonly (string | null | undefined)[]): string[] {
     const renamed = latest.map((name, at) => (name !== names[at] && name && this.isOwn(name) ? name : undefined));
-    return names.map((name, at) => renamed[at] ?? (renamed.includes(name) ? `${name}\0` : name));
+    return names.map((name, at) => {
+      if (renamed[at]) return renamed[at];
+      if (renamed.includes(name)) return `${name}\0`;
+      return latest[at] === null && this.columnsOf([name])[0] ? droppedName(name) : name;
+    });
+  }
+
+  /** A merged table keeps these columns for its other shards, so its own definition does not show the drop. */
+  get droppedInShard(): readonly string[] {
+    return this.parts.shards.length > 0 ? this.parts.dropped : [];
   }
 
   /** For each of its columns, the place among `names` that held it then, or -1. */
   placesIn(names: readonly string[]): number[] {
-    const known = this.layouts.get(names);
-    if (known) return known;
-    const places = this.columns.map((column, cell) => {
-      // A name that is no longer the table's stands for what its column has been called since.
-      const [to, from] = cell < this.ownCount ? [0, 1] : [1, 0];
-      const candidates = new Set([lowerName(column)]);
-      for (const name of candidates)
-        for (const rename of this.parts.renames) if (rename[from] === name) candidates.add(rename[to] as string);
-      const isOthers = (name: string) => cell < this.ownCount && name !== lowerName(column) && this.isOwn(name);
-      return (
-        [...candidates].map((name) => (isOthers(name) ? -1 : names.indexOf(name))).find((place) => place >= 0) ?? -1
-      );
-    });
-    this.layouts.set(names, places);
-    return places;
+    return this.layoutOf(names).places;
   }
 
   /** The column that each of `names` has become. */
@@ -128,13 +137,14 @@ export class Subject {
     const isOthers =
       isMasked && shards.length > 0 && !shards.includes((after ?? before)?.[names.indexOf(SHARD_COLUMN)] ?? "");
     if (isOthers) return [];
-    const places = this.placesIn(names);
+    const { places, namesakes } = this.layoutOf(names);
     const keyThen = keyNames && this.noteKey(keyNames);
     // A minimal image leaves out what the other one says, or what has not changed.
     const read = (image: readonly Value[], other: readonly Value[] | undefined): Omit<Version, "step"> => {
-      const row = places.map((place) => (image[place] === undefined ? other?.[place] : image[place]));
+      const valueAt = (place: number) => (image[place] === undefined ? other?.[place] : image[place]);
+      const row = places.map(valueAt);
       const values = row.map((value, cell) => this.comparable(value, cell, isMasked));
-      const version = { key: this.keyOf(values), matches: this.tests[isMasked ? "masked" : "clear"](row), values };
+      const version = { key: this.keyOf(values), ...this.judge(row, namesakes?.map(valueAt), isMasked), values };
       if (this.otherKeys.size === 0) return version;
       const dropped = (name: string) => image[names.indexOf(name)] ?? other?.[names.indexOf(name)];
       return { ...version, ...this.otherKeysOf(values, dropped, keyThen) };
@@ -167,6 +177,45 @@ export class Subject {
       (value, cell) => typeof value === "string" && isRest(this.columns[cell] as Column, cell),
     );
     return this.keyCells.length > 0 && rest.length > 0 ? hashText(JSON.stringify(rest)) : undefined;
+  }
+
+  private layoutOf(names: readonly string[]): Layout {
+    const known = this.layouts.get(names);
+    if (known) return known;
+    const placesOf = (spelt: (name: string) => string) =>
+      this.columns.map((_, cell) => {
+        const places = this.namesOf(cell).map((name) => names.indexOf(spelt(name)));
+        return places.find((place) => place >= 0) ?? -1;
+      });
+    const namesakes = placesOf(droppedName);
+    const layout = {
+      places: placesOf((name) => name),
+      namesakes: namesakes.some((place) => place >= 0) ? namesakes : undefined,
+    };
+    this.layouts.set(names, layout);
+    return layout;
+  }
+
+  /** A column's name and its former ones. A name that is no longer the table's stands for what its column has been called since. */
+  private namesOf(cell: number): string[] {
+    const [own, isPresent] = [lowerName(this.columns[cell] as Column), cell < this.ownCount];
+    const [to, from] = isPresent ? [0, 1] : [1, 0];
+    const names = new Set([own]);
+    for (const name of names)
+      for (const rename of this.parts.renames) if (rename[from] === name) names.add(rename[to] as string);
+    return [...names].filter((name) => !isPresent || name === own || !this.isOwn(name));
+  }
+
+  /** `dropped` has the values of the columns' namesakes. */
+  private judge(row: readonly Value[], dropped: readonly Value[] | undefined, isMasked: boolean) {
+    const test = this.tests[isMasked ? "masked" : "clear"];
+    if (!dropped) return { matches: test(row) };
+    const isUnsure = (cell: number) => cell < this.ownCount && isText(dropped[cell]) && dropped[cell] === row[cell];
+    if (test(row.map((value, cell) => (isUnsure(cell) ? undefined : value)))) return { matches: true };
+    return {
+      matches: false,
+      ...(test(row.map((value, cell) => dropped[cell] ?? value)) && { mayMatch: true as const }),
+    };
   }
 
   private isOwn(name: string): boolean {

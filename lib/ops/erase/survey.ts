@@ -1,4 +1,4 @@
-/** The one pass over all of the log: for statements that rename, for unreadable records, and for the table's shapes. */
+/** The one pass over all of the log: for statements that rename or drop, for unreadable records, and for the table's shapes. */
 import { pMapIterable } from "p-map";
 import type { LoggedChange } from "../../log/logged-change.ts";
 import type { Shape } from "../../model/change.ts";
@@ -9,12 +9,14 @@ import { type ColumnRename, compareMoments, type Moment, type Pace } from "./hol
 import { isQuarantined, type Segments } from "./segments.ts";
 
 const SEGMENTS_IN_FLIGHT = 8;
-const MAY_RENAME = /rename|change/i;
+const MAY_RENAME = /rename|change|drop/i;
 
-interface Renaming extends Moment {
+export interface Renaming extends Moment {
   readonly from: TableName;
   readonly to: TableName;
   readonly columns: readonly ColumnRename[];
+  /** Columns, in lower case. */
+  readonly dropped?: readonly string[];
 }
 
 /** Plain JSON data. */
@@ -85,14 +87,24 @@ export function laterName({ renamings }: Survey, table: TableName, moment: Momen
   return renamings.reduce(follow, table);
 }
 
-/** The statements that have renamed columns of the table that had this name at that moment, oldest first. */
-export function laterColumnRenames({ renamings }: Survey, table: TableName, moment: Moment) {
+/** The statements that have renamed or dropped columns of the table that had this name at that moment, oldest first. */
+export function laterColumnChanges({ renamings }: Survey, table: TableName, moment: Moment): Renaming[] {
   let name = table;
   return renamings.flatMap((renaming) => {
     if (!isSameName(renaming.from, name) || compareMoments(moment, renaming) >= 0) return [];
     name = renaming.to;
-    return renaming.columns.length > 0 ? [renaming.columns] : [];
+    return renaming.columns.length > 0 || renaming.dropped?.length ? renaming : [];
   });
+}
+
+/** What a column is called after those statements, or `null` if one has dropped it. */
+export function columnNameAfter(statements: readonly Renaming[], first: string): string | null {
+  let name = first;
+  for (const { columns, dropped } of statements) {
+    if (dropped?.includes(name)) return null;
+    name = columns.find(([from]) => from === name)?.[1] ?? name;
+  }
+  return name;
 }
 
 /** Every name that the table may have had, its own first. */
@@ -108,9 +120,10 @@ export function keyNamesOf({ primaryKey, format }: Shape): string[] | undefined 
   return primaryKey?.length || format === "mysql" ? primaryKey?.map((name) => name.toLowerCase()) : undefined;
 }
 
-export function columnRenamesOf(survey: Survey, table: TableName): ColumnRename[] {
+export function columnChangesOf(survey: Survey, table: TableName): { renames: ColumnRename[]; dropped: string[] } {
   const names = namesOf(survey, table);
-  return survey.renamings.flatMap(({ from, columns }) => (names.some((name) => isSameName(name, from)) ? columns : []));
+  const own = survey.renamings.filter(({ from }) => names.some((name) => isSameName(name, from)));
+  return { renames: own.flatMap(({ columns }) => columns), dropped: own.flatMap(({ dropped = [] }) => dropped) };
 }
 
 async function renamingsBy(change: LoggedChange): Promise<Renaming[]> {
@@ -118,8 +131,8 @@ async function renamingsBy(change: LoggedChange): Promise<Renaming[]> {
   if (!MAY_RENAME.test(sql)) return [];
   const { parseScript } = await import("../../schema/ddl/parse.ts");
   const found: Renaming[] = [];
-  const add = (from: TableName, to: TableName, columns: ColumnRename[] = []) =>
-    found.push({ ...momentOf(change), from: nameOf(from), to: nameOf(to), columns });
+  const add = (from: TableName, to: TableName, columns: ColumnRename[] = [], dropped: string[] = []) =>
+    found.push({ ...momentOf(change), from: nameOf(from), to: nameOf(to), columns, dropped });
   for await (const statement of parseScript(sql, database)) {
     if (statement.kind === "rename") for (const [from, to] of statement.pairs) add(from, to);
     if (statement.kind !== "alter-table") continue;
@@ -130,7 +143,10 @@ async function renamingsBy(change: LoggedChange): Promise<Renaming[]> {
         : [];
     });
     const to = statement.clauses.findLast((clause) => clause.kind === "rename-table")?.table;
-    if (to || columns.length > 0) add(statement.table, to ?? statement.table, columns);
+    const dropped = statement.clauses.flatMap((clause) =>
+      clause.kind === "drop-column" ? clause.name.toLowerCase() : [],
+    );
+    if (to || columns.length + dropped.length > 0) add(statement.table, to ?? statement.table, columns, dropped);
   }
   return found;
 }

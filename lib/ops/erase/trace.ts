@@ -16,7 +16,7 @@ const FILES_IN_FLIGHT = 3;
 export const Tie = { sure: "=", sameKey: "~", sameValues: "?" } as const;
 
 /** A version of a suspect row. It holds digests, and no value. */
-export interface Sighting extends Moment, Pick<Version, "former" | "otherKeys"> {
+export interface Sighting extends Moment, Pick<Version, "former" | "otherKeys" | "mayMatch"> {
   readonly file: string;
   readonly id: string;
   readonly step: Step;
@@ -65,7 +65,8 @@ export async function followTrace(
     if (!versions[0]) return;
     const ties = tiesOf(change, versions[0], subject, holder);
     const isSuspect = versions.some(
-      ({ matches, key, otherKeys }) => matches || suspects.has(key) || otherKeys?.some((other) => suspects.has(other)),
+      ({ matches, mayMatch, key, otherKeys }) =>
+        matches || mayMatch || suspects.has(key) || otherKeys?.some((other) => suspects.has(other)),
     );
     if (!isSuspect && !ties.some((tie) => suspects.has(tie))) return;
     for (const lead of [...versions.flatMap(({ key, otherKeys = [] }) => [key, ...otherKeys]), ...ties]) {
