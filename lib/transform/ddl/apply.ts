@@ -14,7 +14,7 @@ import { eventsOf } from "./events.ts";
 import { stalenessAfterWrite } from "./logged-writes.ts";
 import { throughMigrations } from "./online.ts";
 import { isHelperTable } from "./shadow-tables.ts";
-import { followEmptiness, stalenessAfter } from "./staleness.ts";
+import { followEmptiness, rowsLeftBehind, stalenessAfter } from "./staleness.ts";
 import { passUnparsed } from "./unparsed.ts";
 
 export interface Ddl extends Pick<DdlChange, "database" | "table" | "sql" | "snapshot"> {
@@ -65,7 +65,8 @@ function apply(statement: Statement, ddl: Ddl, context: DdlContext): Outcome[] {
     const runsDdl = context.runsDdl && !rules.isMerged(effect.subject);
     const marks = isWanted && !ddl.snapshot ? stalenessAfter(statement, effect, { ...context, runsDdl }) : [];
     followEmptiness(statement, effect, isWanted && !ddl.snapshot && ddl.inOrder !== false, context);
-    return [...events.map((event) => asTruncation(event, effect)), ...marks];
+    const leftBehind = events.some(({ renamedFrom }) => renamedFrom) ? rowsLeftBehind(effect, context) : [];
+    return [...events.map((event) => asTruncation(event, effect)), ...leftBehind, ...marks];
   });
   const renames = outcomes.filter((outcome) => "sql" in outcome && outcome.renamedFrom);
   const unfinished = new Set(renames.slice(0, -1));

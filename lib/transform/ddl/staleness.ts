@@ -5,7 +5,7 @@ import { type Effect, truncates } from "../../schema/ddl/follow.ts";
 import { dropsValues } from "../../schema/ddl/partition-lists.ts";
 import type { Clause, Statement, TableAction } from "../../schema/ddl/statement.ts";
 import { DdlType } from "../../schema/events.ts";
-import { qualifiedName, type TableName } from "../../schema/table.ts";
+import { isSameName, qualifiedName, type TableName } from "../../schema/table.ts";
 import type { DdlContext, Staleness } from "./context.ts";
 import { mayDropRows, rewrittenValues, takesFromRowKey } from "./rewritten-rows.ts";
 import { reachesSinkWhole } from "./text.ts";
@@ -34,6 +34,15 @@ export function stalenessAfter(statement: Statement, effect: Effect, context: Dd
   if (catalog.emptyTables.get(subject)) return moved;
   const reasons = changedRows(statement, effect, repeats, context);
   return [...moved, ...reasons.map((reason) => ({ table: subject, cause: "ddl", reason }) as const)];
+}
+
+/** Asked right after `followEmptiness`, since a later part of the statement may give the name to an empty table. */
+export function rowsLeftBehind({ subject, renamedFrom, before }: Effect, { catalog, rules }: DdlContext): Staleness[] {
+  if (!renamedFrom || before?.table.view || catalog.emptyTables.get(subject)) return [];
+  const [wasShard, isShard] = [rules.isMerged(renamedFrom), rules.isMerged(subject)];
+  if (wasShard === isShard && (!isShard || isSameName(rules.targetOf(renamedFrom), rules.targetOf(subject)))) return [];
+  const reason = `It was renamed from ${qualifiedName(renamedFrom)}, whose rows cannot follow it into or out of a merged table.`;
+  return [{ table: subject, cause: "ddl", reason }];
 }
 
 /** Whether a replica has both tables of an exchange, and with the same columns. */

@@ -36,7 +36,7 @@ export function routeRename(parts: RouterParts, ddl: TableDdl, from: TableName, 
   send(parts, { ...ddl, subject: target, after: named(ddl.after, target), ...renamed }, stamp);
 }
 
-/** No sink can carry rows into a merged table or out of one. So the table goes, and comes back empty. */
+/** No sink can carry rows into a merged table or out of one. So the table goes, and comes back empty. `rowsLeftBehind` marks it. */
 function replace(parts: RouterParts, { subject, after }: TableDdl, from: TableName, stamp: Stamp): void {
   const { tables, rules } = parts;
   dropTarget(parts, from, stamp);
@@ -47,6 +47,4 @@ function replace(parts: RouterParts, { subject, after }: TableDdl, from: TableNa
     const sql = createTableSql({ ...after, ...target });
     sendAs(parts, { type: DdlType.createTable, subject, sql, after }, target, stamp);
   }
-  const reason = `It was renamed from ${qualifiedName(from)}, whose rows cannot follow it into or out of a merged table.`;
-  if (!tables.catalog.emptyTables.get(subject)) tables.stale.mark(subject, "ddl", reason);
 }
