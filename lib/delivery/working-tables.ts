@@ -4,6 +4,7 @@ import type { SourceConfig } from "../config/config.ts";
 import { DEFAULT_SOURCE_NAME } from "../model/channel.ts";
 import type { Rules } from "../rules/rules.ts";
 import type { Table } from "../schema/table.ts";
+import { followFilter } from "../transform/left-out.ts";
 import { type Reselection, reselections, type Treatments, treatmentsIn } from "../transform/reselection.ts";
 import { Routes } from "../transform/routes.ts";
 import type { Tables } from "../transform/tables.ts";
@@ -50,6 +51,7 @@ export class WorkingTables {
     const { tables, rules } = this;
     const { schemaSql } = config;
     this.routes = new Routes(tables, rules, config);
+    followFilter(tables, rules);
     this.dumpDigest = schemaSql === undefined ? storedDigest : createHash("sha256").update(schemaSql).digest("base64");
     if (schemaSql === undefined || this.dumpDigest === storedDigest) return;
     const { loadSchemaDump } = await import("../schema/dump.ts");

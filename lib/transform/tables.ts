@@ -8,7 +8,7 @@ import { type LedgerEntry, LoadLedger } from "../ordering/loads/ledger.ts";
 import type { Selection } from "../rules/rules.ts";
 import { Catalog } from "../schema/catalog.ts";
 import { type DdlEvent, DdlType, type TableVersion, tableVersion } from "../schema/events.ts";
-import { type Table, type TableName, tableId } from "../schema/table.ts";
+import { type Table, type TableName, tableId, tableOfId } from "../schema/table.ts";
 import { TableMap } from "../schema/table-map.ts";
 import { type Beside, type StoredTargets, Targets } from "./routing/targets.ts";
 import { StaleMarks, type StoredMark } from "./stale-marks.ts";
@@ -33,6 +33,7 @@ interface StoredParts {
   readonly following: readonly Following[] | undefined;
   readonly writers: readonly Writers[] | undefined;
   readonly targets: StoredTargets | undefined;
+  readonly leftOut: readonly TableName[] | undefined;
 }
 
 export class Tables {
@@ -45,6 +46,8 @@ export class Tables {
   /** For a sequenced log, in place of `loads`. */
   readonly following: TableMap<Following>;
   readonly targets: Targets;
+  /** Tables that the sink has, and that the filter has since kept their changes from. */
+  readonly leftOut: TableMap<TableName>;
   private readonly ledgers: Map<string | undefined, LoadLedger>;
   private readonly published: Map<string, Published>;
   private readonly versions = new Map<string, { visible: Table; version: TableVersion }>();
@@ -57,6 +60,7 @@ export class Tables {
     this.targets = new Targets(stored.targets, beside);
     this.following = new TableMap(stored.following, () => this.mapChanges++);
     this.writers = new TableMap(stored.writers, () => this.mapChanges++);
+    this.leftOut = new TableMap(stored.leftOut, () => this.mapChanges++);
     this.loads = new LoadLedger(loads);
     this.ledgers = new Map([[undefined, this.loads]]);
     for (const [connector, entries] of otherLoads) this.ledgers.set(connector, new LoadLedger(entries));
@@ -92,6 +96,7 @@ export class Tables {
       following: this.following.toJSON(),
       writers: this.writers.toJSON(),
       targets: this.targets.toJSON(),
+      leftOut: this.leftOut.toJSON(),
     };
   }
 
@@ -130,6 +135,11 @@ export class Tables {
     return this.published.has(tableId(database, name));
   }
 
+  /** Whether or not the catalog still has them. */
+  publishedNames(): TableName[] {
+    return [...this.published.keys()].map(tableOfId);
+  }
+
   isPublishedAs(visible: Table): boolean {
     return this.published.get(tableId(visible.database, visible.name))?.[1] === digestOf(visible);
   }
@@ -147,6 +157,7 @@ export class Tables {
     const id = tableId(subject.database, subject.name);
     if (renamedFrom) this.publish(tableId(renamedFrom.database, renamedFrom.name), undefined);
     if (subject.name !== "") this.publish(id, after && [String(commitTs), digestOf(after)]);
+    if (event.leavesFilter && after && !after.view) this.leftOut.put(tableOfId(id));
     if (type !== DdlType.dropDatabase) return;
     for (const table of this.published.keys()) if (table.startsWith(id)) this.publish(table, undefined);
   }

@@ -483,6 +483,53 @@ describe("merging", () => {
     expect((await runSteps(steps, { config, folder })).stale).toEqual(["s2.t"]);
   });
 
+  test("a table that passes through a shard's name is marked, though an empty one then takes that name", async () => {
+    const tables = ["p", "t3"].map((name) => ["s1", `CREATE TABLE ${name} (id INT PRIMARY KEY)`]);
+    const steps = [...tables, ["s1.p", { id: 5 }], ["s1", "RENAME TABLE p TO t1, t1 TO t2, t3 TO t1"]];
+    expect(await merged("Iceberg", steps)).toEqual(["stale: s1.t2"]);
+  });
+
+  describe("after a time outside the filter", () => {
+    const row = (table) => [table, { id: 2, v: "b", n: 1 }];
+    /** s2.t has a row, and is left out for `meanwhile`. `later` comes under the rules `after`. */
+    async function back(meanwhile, later, before = config, after = before) {
+      const folder = scratch();
+      const { sink, rowsOf } = sinksFor(server, folder).Iceberg;
+      const first = filled("s1", "s2");
+      await runSteps(first, { config: before, folder, sink });
+      await runSteps([...first, meanwhile], { config: `${before}[filter]\nrules = ["*.*", "!s2.t*"]`, folder, sink });
+      return { rowsOf, ...(await runSteps([...first, meanwhile, ...later], { config: after, folder, sink })) };
+    }
+
+    test.each([
+      ["DROP TABLE t", [row("s1.t")]],
+      ["DROP TABLE t", [create("s2"), row("s2.t")]],
+      ["DROP TABLE t", [["s1", "RENAME TABLE s1.t TO s2.t"]]],
+      ["RENAME TABLE t TO t2", [row("s2.t2")]],
+      ["DROP DATABASE s2", [create("s2"), row("s2.t")]],
+    ])("a shard whose rows have outlived %s is marked (%#)", async (sql, later) => {
+      expect(await back(["s2", sql], later)).toMatchObject({ stopped: undefined, stale: ["s2.t"] });
+    });
+
+    test("such rows go with their database, and so does the mark", async () => {
+      const { rowsOf, stale } = await back(["s2", "DROP TABLE t"], [["s2", "DROP DATABASE s2"]]);
+      expect([linesOf(await rowsOf("dw.t")), stale]).toEqual([["_shard=s1.t id=1 v=a n=5"], []]);
+    });
+
+    test("a shard cannot come back with another target", async () => {
+      const { stopped } = await back(row("s1.t"), [row("s2.t")], config, route("s2.t", "dw", "u") + config);
+      expect(stopped).toContain("s2`.`t` has been delivered to the merged table");
+    });
+
+    test.each([
+      ["has no rule", "", row("s2.t")],
+      ["is routed", route("s2.t", "dw", "u"), row("s2.t")],
+      ["has been dropped", "", ["s2", "DROP TABLE t"]],
+    ])("a table that %s is marked too", async (_, rules, meanwhile) => {
+      expect(await back(meanwhile, [row("s1.t")], rules)).toMatchObject({ stopped: undefined, stale: ["s2.t"] });
+    });
+  });
+
   /** Delivers `first`, and then `later` too, afresh from the step `from`. */
   async function replayed(first, from, later) {
     const settings = { config, sink: server.uri, folder: scratch() };

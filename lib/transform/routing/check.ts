@@ -10,6 +10,7 @@ import { type Claimant, Targets } from "./targets.ts";
 import { layoutOf } from "./union.ts";
 
 const REJOINED = "It was filtered out, and meanwhile its merged table may have lost columns or the key that it has.";
+const OUTLIVED = "It was dropped or renamed while it was filtered out, and its merged table still has its rows.";
 
 /** Throws a `Stop` if two of the tables have one target, or cannot be merged. `targets` may know other sources' tables. */
 export function checkRoutes(known: readonly Table[], rules: Rules, targets = new Targets()): void {
@@ -34,12 +35,21 @@ export function followRules(tables: Tables, rules: Rules): void {
     const wasLeftOut = table.view && targets.isTaken(table);
     if (tables.isPublished(table) && !wasShard && !wasLeftOut) targets.claim(table, ownName(table));
   }
+  // Also one that has been dropped or renamed meanwhile, since the sink was not told.
+  for (const { source, target } of targets.parkedShards().filter(({ source }) => rules.includes(source))) {
+    if (!isSameTarget(target, rules.targetOf(source))) throw moved(source, target, rules.targetOf(source));
+    targets.claim(source, target);
+    stale.mark(source, "settings", catalog.entry(source) ? REJOINED : OUTLIVED);
+  }
   for (const { source, target } of targets.claims()) {
     const now = rules.targetOf(source);
     const isIncluded = rules.includes(source);
-    const isMoved = isIncluded && !(isSameName(target, now) && target.shard === now.shard);
-    if (isMoved && !source.view && tables.isPublished(source)) throw moved(source, target, now);
-    if (isMoved || (!isIncluded && target.shard !== undefined)) targets.release(source);
+    const isMoved = isIncluded && !isSameTarget(target, now);
+    const isInSink = tables.isPublished(source);
+    if (isMoved && !source.view && isInSink) throw moved(source, target, now);
+    const isShardOut = !isIncluded && target.shard !== undefined;
+    if (isShardOut && isInSink) targets.park({ source, target });
+    else if (isShardOut || isMoved) targets.release(source);
   }
   for (const table of claimKnown(tables, rules))
     if (rules.isMerged(table) && tables.isPublished(table)) stale.mark(table, "settings", REJOINED);
@@ -73,6 +83,10 @@ export function claim(source: Claimant, tables: Tables, rules: Rules): Target {
 
 export function ownName({ database, name }: TableName): Target {
   return { database, name };
+}
+
+function isSameTarget(one: Target, other: Target): boolean {
+  return isSameName(one, other) && one.shard === other.shard;
 }
 
 function moved(source: TableName, was: Target, now: Target): Stop {

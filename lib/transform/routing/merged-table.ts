@@ -56,6 +56,10 @@ export class MergedTable {
     return this.shards.get(shard)?.layout;
   }
 
+  mayHaveRowsOf(shard: string): boolean {
+    return this.table !== undefined && this.shards.get(shard)?.isEmpty !== true;
+  }
+
   /** Says whether that is news. */
   put(shard: string, layout: Layout, isEmpty: boolean): boolean {
     const id = JSON.stringify([layout, isEmpty]);

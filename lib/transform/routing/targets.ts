@@ -21,6 +21,7 @@ export interface StoredTargets {
   readonly claims: readonly Claim[];
   readonly merged: readonly StoredMergedTable[];
   readonly former?: readonly TableName[] | undefined;
+  readonly parked?: readonly Claim[] | undefined;
 }
 
 /** For any source but the default one, whose `Targets` know what all have claimed, and store the merged tables. */
@@ -44,6 +45,8 @@ export class Targets {
   private readonly bySource = new Map<string, Claim>();
   /** Routed tables that were dropped or renamed. An erasure from their target must still find their rows. */
   private readonly former: Map<string, TableName>;
+  /** Shards that are filtered out. They no longer shape their merged table, which still has their rows. */
+  private readonly parked: Map<string, Claim>;
   /** By target, and then by shard. A table that is not merged has the shard `""`. */
   private readonly byTarget: Map<string, Map<string, Holder>>;
   private readonly merged: Map<string, MergedTable>;
@@ -53,6 +56,7 @@ export class Targets {
     this.byTarget = beside?.first.byTarget ?? new Map();
     this.merged = beside?.first.merged ?? new Map();
     this.former = new Map(stored?.former?.map((table) => [idOf(table), table]));
+    this.parked = new Map(stored?.parked?.map((claim) => [idOf(claim.source), claim]));
     if (!stored) return;
     requireFormat("The stored routes", stored.format, FORMAT);
     for (const table of stored.merged) this.merged.set(idOf(table.target), new MergedTable(table));
@@ -63,11 +67,12 @@ export class Targets {
   toJSON(): StoredTargets | undefined {
     const merged = this.storedMerged.map((table) => table.toJSON());
     const former = this.former.size > 0 ? this.formerTables() : undefined;
-    return this.isEmpty && !former ? undefined : { format: FORMAT, claims: this.claims(), merged, former };
+    const parked = this.parked.size > 0 ? this.parkedShards() : undefined;
+    return this.isEmpty && !former ? undefined : { format: FORMAT, claims: this.claims(), merged, former, parked };
   }
 
   get isEmpty(): boolean {
-    return this.bySource.size + this.storedMerged.length === 0;
+    return this.bySource.size + this.parked.size + this.storedMerged.length === 0;
   }
 
   claims(): Claim[] {
@@ -76,6 +81,10 @@ export class Targets {
 
   formerTables(): TableName[] {
     return [...this.former.values()];
+  }
+
+  parkedShards(): Claim[] {
+    return [...this.parked.values()];
   }
 
   claimsTo(target: TableName): Claim[] {
@@ -136,6 +145,7 @@ export class Targets {
     }
     this.bySource.set(idOf(source), { source, target });
     this.former.delete(idOf(source));
+    this.parked.delete(idOf(source));
     this.byTarget.set(id, holders.set(target.shard ?? "", { source, target, from: this.from }));
     this.revision++;
   }
@@ -152,6 +162,13 @@ export class Targets {
     if (holders.size === 0) this.byTarget.delete(id);
     if (holders.size === 0 && !this.merged.get(id)?.table) this.merged.delete(id);
     this.revision++;
+  }
+
+  /** Releases a shard whose rows stay. */
+  park({ source, target }: Claim): void {
+    if (this.mergedInto(target)?.mayHaveRowsOf(target.shard as string))
+      this.parked.set(idOf(source), { source, target });
+    this.release(source);
   }
 
   private get storedMerged(): MergedTable[] {

@@ -1,0 +1,18 @@
+/** A table that the sink has falls behind while the filter leaves it out, so it is marked when it is let in again. */
+import type { Rules } from "../rules/rules.ts";
+import type { Tables } from "./tables.ts";
+
+const FELL_BEHIND = "It was filtered out for a time, and the sink has missed whatever happened to it then.";
+
+/** Call it before a source's first round under these rules. */
+export function followFilter(tables: Tables, rules: Rules): void {
+  const { catalog, following, leftOut, stale } = tables;
+  for (const table of leftOut.values().filter((table) => rules.includes(table))) {
+    leftOut.remove(table);
+    // A server's table is described and loaded again, and the router marks a shard.
+    if (tables.isPublished(table) && !following.get(table) && !rules.isMerged(table))
+      stale.mark(table, "gap", FELL_BEHIND);
+  }
+  for (const table of tables.publishedNames())
+    if (!rules.includes(table) && !leftOut.get(table) && !catalog.entry(table)?.table.view) leftOut.put(table);
+}
