@@ -51,7 +51,7 @@ export class WorkingTables {
     const { tables, rules } = this;
     const { schemaSql } = config;
     this.routes = new Routes(tables, rules, config);
-    followFilter(tables, rules);
+    if (followFilter(tables, rules)) this.hasNewMarks = true;
     this.dumpDigest = schemaSql === undefined ? storedDigest : createHash("sha256").update(schemaSql).digest("base64");
     if (schemaSql === undefined || this.dumpDigest === storedDigest) return;
     const { loadSchemaDump } = await import("../schema/dump.ts");

@@ -4,15 +4,19 @@ import type { Tables } from "./tables.ts";
 
 const FELL_BEHIND = "It was filtered out for a time, and the sink has missed whatever happened to it then.";
 
-/** Call it before a source's first round under these rules. */
-export function followFilter(tables: Tables, rules: Rules): void {
+/** Call it before a source's first round under these rules. Says whether any table has come back. */
+export function followFilter(tables: Tables, rules: Rules): boolean {
   const { catalog, following, leftOut, stale } = tables;
-  for (const table of leftOut.values().filter((table) => rules.includes(table))) {
+  const back = leftOut.values().filter((table) => rules.includes(table));
+  for (const table of back) {
     leftOut.remove(table);
     // A server's table is described and loaded again, and the router marks a shard.
     if (tables.isPublished(table) && !following.get(table) && !rules.isMerged(table))
       stale.mark(table, "gap", FELL_BEHIND);
   }
+  for (const table of leftOut.values())
+    if (!tables.isPublished(table) && !tables.targets.parkedAt(table)) leftOut.remove(table);
   for (const table of tables.publishedNames())
     if (!rules.includes(table) && !leftOut.get(table) && !catalog.entry(table)?.table.view) leftOut.put(table);
+  return back.length > 0;
 }

@@ -516,6 +516,17 @@ describe("merging", () => {
       expect([linesOf(await rowsOf("dw.t")), stale]).toEqual([["_shard=s1.t id=1 v=a n=5"], []]);
     });
 
+    test("a mark needs no new record", async () => {
+      for (const rules of [config, ""]) expect((await back(row("s2.t"), [], rules)).stale).toEqual(["s2.t"]);
+    });
+
+    test("a first rule cannot send rows to a table that the sink kept past its DROP", async () => {
+      const later = [["s1", "CREATE TABLE u (id INT PRIMARY KEY, v TEXT, n INT)"], row("s1.u")];
+      const rules = `${route("s1.u", "s2", "t")}[filter]\nrules = ["s1.*"]`;
+      const { stopped } = await back(["s2", "DROP TABLE t"], later, "", rules);
+      expect(stopped).toContain("from before the filter left that out");
+    });
+
     test("a shard cannot come back with another target", async () => {
       const { stopped } = await back(row("s1.t"), [row("s2.t")], config, route("s2.t", "dw", "u") + config);
       expect(stopped).toContain("s2`.`t` has been delivered to the merged table");

@@ -30,10 +30,12 @@ export function checkRoutes(known: readonly Table[], rules: Rules, targets = new
 export function followRules(tables: Tables, rules: Rules): void {
   const { targets, catalog, stale } = tables;
   // Without routes, tables went out under their own names. A shard has no claim either while it is filtered out.
-  for (const table of targets.isEmpty ? catalog.tables() : []) {
+  for (const name of targets.isEmpty ? tables.publishedNames() : []) {
+    // The sink keeps a table whose DROP was filtered out.
+    const table: Claimant = catalog.entry(name)?.table ?? name;
     const wasShard = rules.isMerged(table) && targets.mergedInto(rules.targetOf(table))?.table !== undefined;
     const wasLeftOut = table.view && targets.isTaken(table);
-    if (tables.isPublished(table) && !wasShard && !wasLeftOut) targets.claim(table, ownName(table));
+    if (!wasShard && !wasLeftOut) targets.claim(table, ownName(table));
   }
   // Also one that has been dropped or renamed meanwhile, since the sink was not told.
   for (const { source, target } of targets.parkedShards().filter(({ source }) => rules.includes(source))) {
@@ -69,7 +71,8 @@ export function claimKnown(tables: Tables, rules: Rules): Table[] {
 /** Gives a table its target, or throws a `Stop`. One that is filtered out keeps its own while the sink has its rows. */
 export function claim(source: Claimant, tables: Tables, rules: Rules): Target {
   const { targets, catalog } = tables;
-  const known = targets.of(source);
+  // A load that was under way is still closed for a parked shard, which must not pass for its return.
+  const known = targets.of(source) ?? targets.parkedAt(source);
   if (known) return known;
   const target = rules.targetOf(source);
   const holder = target.shard === undefined ? targets.claimsTo(target)[0]?.source : undefined;

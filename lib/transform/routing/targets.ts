@@ -87,6 +87,10 @@ export class Targets {
     return [...this.parked.values()];
   }
 
+  parkedAt(source: TableName): Target | undefined {
+    return this.parked.get(idOf(source))?.target;
+  }
+
   claimsTo(target: TableName): Claim[] {
     return [...(this.byTarget.get(idOf(target))?.values() ?? [])].filter(({ from }) => from === this.from);
   }
