@@ -25,7 +25,7 @@ export class WorkingTables {
   /** What the configuration has changed since the source's last round, until a round takes it. */
   readonly reselected: Reselection[];
   /** Its marks have changed outside a round, and the sink has yet to be told. */
-  hasNewMarks = false;
+  hasNewMarks: boolean;
   /** These two are set by `open`. */
   routes!: Routes;
   dumpDigest: string | undefined;
@@ -43,6 +43,7 @@ export class WorkingTables {
     this.unreadSinceMs = stored?.unreadSinceMs;
     this.reselected = reselections(tables, rules, this.treatments, treatmentsIn(tables, rules, salt));
     this.storedRevision = stored && (!stored.treatments || this.reselected.length > 0) ? -1 : tables.storedRevision;
+    this.hasNewMarks = followFilter(tables, rules, this.unreadSinceMs === undefined);
   }
 
   /** Before each of the source's rounds. Each dump is taken in once, or it would undo the DDL that has arrived since. */
@@ -51,7 +52,6 @@ export class WorkingTables {
     const { tables, rules } = this;
     const { schemaSql } = config;
     this.routes = new Routes(tables, rules, config);
-    if (followFilter(tables, rules)) this.hasNewMarks = true;
     this.dumpDigest = schemaSql === undefined ? storedDigest : createHash("sha256").update(schemaSql).digest("base64");
     if (schemaSql === undefined || this.dumpDigest === storedDigest) return;
     const { loadSchemaDump } = await import("../schema/dump.ts");

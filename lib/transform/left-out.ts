@@ -4,15 +4,15 @@ import type { Tables } from "./tables.ts";
 
 const FELL_BEHIND = "It was filtered out for a time, and the sink has missed whatever happened to it then.";
 
-/** Call it before a source's first round under these rules. Says whether any table has come back. */
-export function followFilter(tables: Tables, rules: Rules): boolean {
+/** For every source, since a round of any clears the marks of what is filtered out. Says whether any table has come back. */
+export function followFilter(tables: Tables, rules: Rules, isRead: boolean): boolean {
   const { catalog, following, leftOut, stale } = tables;
   const back = leftOut.values().filter((table) => rules.includes(table));
   for (const table of back) {
     leftOut.remove(table);
     // A server's table is described and loaded again, and the router marks a shard.
-    if (tables.isPublished(table) && !following.get(table) && !rules.isMerged(table))
-      stale.mark(table, "gap", FELL_BEHIND);
+    const isSeenTo = isRead && (following.get(table) !== undefined || rules.isMerged(table));
+    if (tables.isPublished(table) && !isSeenTo) stale.mark(table, "gap", FELL_BEHIND);
   }
   for (const table of leftOut.values())
     if (!tables.isPublished(table) && !tables.targets.parkedAt(table)) leftOut.remove(table);

@@ -91,6 +91,31 @@ test("marks of all sources are listed, accepted in one or in all, and kept by a 
   expect((await site.state()).staleTables).toBe(0);
 });
 
+test.each([
+  ["is quiet", '[[sink.dispatchers]]\nmatcher = ["*.*"]\ntarget-schema = "{source}_{schema}"\n', "[sources.west]\n"],
+  ["is no longer read", MERGED, ""],
+])("a stale table of a source that %s is stale again after a time outside the filter", async (_, routes, west) => {
+  const site = siteWith(`[sources.east]\n[sources.west]\n${routes}`);
+  await site.run([row(1), row("x")], { sourceName: "west" });
+  const runEast = async (id, filter) => {
+    site.reconfigure(`[sources.east]\n${west}${routes}${filter}`);
+    await site.run([canalRow({ table: "other", after: { id, v: "a" } })], { sourceName: "east" });
+    return site.stale();
+  };
+  expect(await runEast(1, '[filter]\nrules = ["shop.other"]')).toEqual([]);
+  expect(await runEast(2, "")).toEqual(["west:shop.t"]);
+});
+
+test("two sources can rename their last shards out of the filter, to one name", async () => {
+  const routes = MERGED.replace("shop.*", "shop.t");
+  const site = siteWith(`[sources.east]\n[sources.west]\n${routes}[filter]\nrules = ["shop.t"]`);
+  const create = (pos) => debeziumDdl("CREATE TABLE t (id INT PRIMARY KEY)", { pos });
+  const retire = [debeziumDdl("RENAME TABLE t TO old", { pos: 20 }), debeziumDdl("DROP TABLE old", { pos: 30 })];
+  for (const sourceName of ["east", "west"]) await site.run([create(10), ...retire], { sourceName });
+  await site.run([create(40), debeziumRow({ after: { id: 1 }, pos: 50 })], { sourceName: "east" });
+  expect([await site.rows(ROWS), await site.stale()]).toEqual([["east:shop.t 1"], []]);
+});
+
 test("a new epoch is one source's, and leaves another's quarantine fit to be redriven", async () => {
   const site = siteWith(`[sources.east]\n[sources.west]\nformat = "maxwell"\n${MERGED}`);
   await site.run([row(1)], { sourceName: "east" });

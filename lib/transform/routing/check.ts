@@ -34,7 +34,8 @@ export function followRules(tables: Tables, rules: Rules): void {
     // The sink keeps a table whose DROP was filtered out.
     const table: Claimant = catalog.entry(name)?.table ?? name;
     const wasShard = rules.isMerged(table) && targets.mergedInto(rules.targetOf(table))?.table !== undefined;
-    const wasLeftOut = table.view && targets.isTaken(table);
+    // Neither a view nor a table that is renamed out of the filter gets a name that is another's.
+    const wasLeftOut = (table.view || !rules.includes(table)) && targets.isTaken(table);
     if (!wasShard && !wasLeftOut) targets.claim(table, ownName(table));
   }
   // Also one that has been dropped or renamed meanwhile, since the sink was not told.
