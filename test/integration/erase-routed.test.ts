@@ -67,8 +67,8 @@ test.each([
   await site.run(recordsOf([...SHARDS, ["t1", person(1, ADA)], ["t2", person(1, "bob")], ...changes]));
   // A merged Iceberg table does not show that one shard has dropped a column.
   if (!protocol.startsWith("iceberg")) await site.sweep();
-  const before = await site.rows("SELECT id, name FROM dw_all_latest");
+  const before = await site.rows("SELECT id, name FROM dw_all_latest ORDER BY ALL");
   const where = ["--where", `name = '${ADA}'`, "--yes"];
   const { code } = await tailrace(["erase", "shop.t1", ...where, "--state", site.path("state")]);
-  expect([code, await site.rows("SELECT id, name FROM dw_all_latest")]).toEqual([1, before]);
+  expect([code, await site.rows("SELECT id, name FROM dw_all_latest ORDER BY ALL")]).toEqual([1, before]);
 });
