@@ -159,6 +159,7 @@ function idsIn(ranges: readonly IdRange[]): ChangeId[] {
   return ids;
 }
 
+/** As an inner loop, V8 would compile it and leave it again for each range. */
 function listRange(from: ChangeId, to: ChangeId, ids: ChangeId[], start: number): number {
   let at = start;
   for (let id = from; id < to; id++) ids[at++] = id;

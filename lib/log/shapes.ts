@@ -54,6 +54,7 @@ export function readShapes(bytes: Buffer): Shape[] {
   return listed.map(([number, database, table]) => shapeWith(numbered[number] as Outline, database, table));
 }
 
+/** Each is a string of its own: a piece of a larger one would keep all of that alive in the cache. */
 function linesIn(lines: Buffer): string[] {
   const found: string[] = [];
   for (let start = 0, end = 0; start < lines.length; start = end + 1) {

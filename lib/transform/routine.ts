@@ -52,7 +52,7 @@ export class Routine {
   /** Takes the routine transactions from `start` on, and returns where they end. All before it have been admitted. */
   take(list: readonly ChangeId[], start: number): number {
     const { changes, parts } = this;
-    if (!parts.loading.scans.isIdle || parts.continuity.gaps.areOpen) return start;
+    if (start === list.length || !parts.loading.scans.isIdle || parts.continuity.gaps.areOpen) return start;
     const admitted = changes.at(list[start - 1] as ChangeId);
     if (!admitted.isRow || admitted.hasNext || changes.entries.has(admitted.id, UNUSUAL)) return start;
     // Those that have both a position and a verdict are out of their turn.
