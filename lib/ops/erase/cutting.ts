@@ -10,8 +10,6 @@ export interface Life {
   isOver?: boolean;
   /** One that had its key and was not seen to end, so that it may be the same row. */
   readonly mayContinue?: Life | undefined;
-  /** Towards the life that stands for its whole row. */
-  parent?: Life;
 }
 
 /** How many unended lives of one key are kept in mind. A table that is often emptied leaves one each time. */

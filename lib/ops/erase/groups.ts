@@ -5,19 +5,34 @@ export function groups<Item>(items: readonly Item[], keysOf: (item: Item) => rea
   return byKey.values();
 }
 
-/** For each item, the one list of all that its links lead to. */
-export function connected<Item>(items: readonly Item[], linksOf: (item: Item) => string[]): Map<Item, Item[]> {
-  const lists = new Map(items.map((item) => [item, [item]]));
-  for (const [first, ...others] of groups(items, linksOf)) {
-    for (const other of others) {
-      const pair = [lists.get(first as Item), lists.get(other)] as [Item[], Item[]];
-      const [short, long] = pair.sort((a, b) => a.length - b.length);
-      if (short === long) continue;
-      for (const item of short) {
-        long.push(item);
-        lists.set(item, long);
-      }
+/** Sets of items, which joining makes fewer. An item is alone until it is joined. */
+export class DisjointSets<Item> {
+  private readonly parents = new Map<Item, Item>();
+
+  join(items: readonly Item[]): void {
+    for (const item of items) {
+      const [root, other] = [this.rootOf(items[0] as Item), this.rootOf(item)];
+      if (other !== root) this.parents.set(other, root);
     }
   }
-  return lists;
+
+  /** The item that stands for its whole set. */
+  rootOf(item: Item): Item {
+    const { parents } = this;
+    let root = item;
+    for (let parent = parents.get(root); parent !== undefined; parent = parents.get(root)) {
+      const next = parents.get(parent) ?? parent;
+      parents.set(root, next);
+      root = next;
+    }
+    return root;
+  }
+}
+
+/** For each item, the one list of all that its links lead to. */
+export function connected<Item>(items: readonly Item[], linksOf: (item: Item) => string[]): Map<Item, Item[]> {
+  const sets = new DisjointSets<Item>();
+  for (const linked of groups(items, linksOf)) sets.join(linked);
+  const lists = [...groups(items, (item) => [sets.rootOf(item)])];
+  return new Map(lists.flatMap((list) => list.map((item) => [item, list])));
 }

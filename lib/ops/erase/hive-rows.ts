@@ -65,7 +65,7 @@ function layoutOf(
     if (name !== undefined) return ofShard.emptied.includes(name);
     return latest.size > 0 && inUse.has(field) && !subject.hidden.has(columnOf(home, field));
   };
-  const present = subject.presentNames(
+  const present = subject.names.present(
     used.map((field) => columnOf(home, field)),
     used.map((field) => (isDropped(field) ? null : latest.get(field))),
   );
@@ -76,7 +76,7 @@ function layoutOf(
   // The first of a name counts.
   const columns: { name: string; source: Partial<Source> }[] = [...ofShard.columns, ...fields, ...added];
   const called = columns.map(({ name }) => name);
-  const readers = subject.columnsOf(called).map((column, at) => {
+  const readers = subject.names.columnsOf(called).map((column, at) => {
     const { field, value } = columns[at]?.source ?? {};
     const place = field === undefined ? -1 : names.indexOf(field);
     const isBase64 = column && subject.isBinary(column) && (home.protocol !== "parquet" || place < 0);

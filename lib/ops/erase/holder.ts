@@ -16,7 +16,7 @@ export interface HeldChange extends Moment {
   /** Names it within its file, also once others have been removed from that. */
   readonly id: string;
   readonly step: Step;
-  /** Column names in lower case, as `Subject.presentNames` gives them. Changes that share the names share the list. */
+  /** Column names in lower case, as `ColumnNames.present` gives them. Changes that share the names share the list. */
   readonly names: readonly string[];
   /** The key that the table had then, where the holder tells. In lower case, and shared like `names`. */
   readonly keyNames?: readonly string[] | undefined;
@@ -74,12 +74,6 @@ export function compareParts(a: readonly number[], b: readonly number[]): number
   const at = a.findIndex((part, place) => part !== b[place]);
   return at < 0 ? 0 : (a[at] as number) - (b[at] as number);
 }
-
-/**
- * Stands among a change's names for a dropped column whose name another has taken since. A holder that cannot tell that
- * from a change of type gives the value under both names.
- */
-export const droppedName = (name: string) => `${name}\x01`;
 
 /** Old name, then new name, in lower case. */
 export type ColumnRename = readonly [string, string];

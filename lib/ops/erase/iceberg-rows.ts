@@ -7,7 +7,8 @@ import { META_FIELDS } from "../../schema/lake-types.ts";
 import type { Definition, LakeColumn, Notes } from "../../sinks/iceberg/properties.ts";
 import { textReader } from "../../sinks/iceberg/publish/columns.ts";
 import { columnsAmong, isUnfit } from "../readers/iceberg-tables.ts";
-import { droppedName, type HeldChange, placeOf } from "./holder.ts";
+import { droppedName } from "./column-names.ts";
+import { type HeldChange, placeOf } from "./holder.ts";
 
 export interface RowReader {
   readonly fields: readonly Field[];

@@ -7,7 +7,7 @@
  */
 import { isCurrentRow, unprovenRows } from "./current-rows.ts";
 import { inOrder, type Life, lastOf, livesIn } from "./cutting.ts";
-import { groups } from "./groups.ts";
+import { DisjointSets, groups } from "./groups.ts";
 import { LOG, type Remembered, type Sighting, Tie } from "./trace.ts";
 
 export interface ErasedRow {
@@ -35,7 +35,11 @@ export function rowsToErase(
   const erased: Life = { holder: EARLIER, sightings: earlier as Sighting[] };
   const members = [...lives, erased].flatMap((life) => life.sightings.map((sighting) => ({ life, sighting })));
   const byKey = [...groups(members, ({ sighting }) => [sighting.key])];
-  if (isKeyed) byKey.forEach(joinAlike);
+  const sameRow = new DisjointSets<Life>();
+  const rootOf = (life: Life) => sameRow.rootOf(life);
+  const join = (some: readonly Member[]) => sameRow.join(some.map(({ life }) => life));
+  const rowsIn = (some: readonly Member[]) => new Set(some.map(({ life }) => rootOf(life))).size;
+  if (isKeyed) for (const ofKey of byKey) for (const alike of alikeAmong(ofKey)) join(alike);
 
   // A tie is a guess unless it is sure. It counts only where no holder that sees more has told the key's rows apart.
   const rowsSeen = new Map<string, number>();
@@ -49,7 +53,7 @@ export function rowsToErase(
     const own = members.filter(({ life }) => life.holder.startsWith(kind));
     for (const linked of groups(own, linksOf)) join(linked);
     for (const { life, sighting } of own)
-      if (life.mayContinue && isTrusted(Tie.sameKey, sighting.key)) join([{ life }, { life: life.mayContinue }]);
+      if (life.mayContinue && isTrusted(Tie.sameKey, sighting.key)) sameRow.join([life, life.mayContinue]);
     for (const some of groups(own, ({ life, sighting }) => [`${life.holder} ${sighting.key}`])) {
       const { key } = (some[0] as Member).sighting;
       rowsSeen.set(key, Math.max(rowsSeen.get(key) ?? 0, rowsIn(some)));
@@ -95,8 +99,8 @@ interface Member {
   readonly sighting: Sighting;
 }
 
-/** Joins the lives of one key that have versions which agree in every column that both have. */
-function joinAlike(members: readonly Member[]): void {
+/** Groups the versions of one key that agree in every column that both have. */
+function* alikeAmong(members: readonly Member[]): Generator<Member[]> {
   const kinds = [...groups(members, ({ sighting }) => [sighting.marks.map((mark) => Number(mark !== "")).join("")])];
   for (const [at, one] of kinds.entries()) {
     for (const other of kinds.slice(at)) {
@@ -106,31 +110,11 @@ function joinAlike(members: readonly Member[]): void {
       const isOwn = new Set(one);
       const both = one === other ? one : [...one, ...other];
       for (const alike of groups(both, ({ sighting }) => [shared.map((cell) => sighting.marks[cell]).join()]))
-        if (one === other || (isOwn.has(alike[0] as Member) && !isOwn.has(alike.at(-1) as Member))) join(alike);
+        if (one === other || (isOwn.has(alike[0] as Member) && !isOwn.has(alike.at(-1) as Member))) yield alike;
     }
   }
 }
 
-function rowsIn(members: readonly Member[]): number {
-  return new Set(members.map(({ life }) => rootOf(life))).size;
-}
-
 function hasBeginning({ sightings: [first] }: Life): boolean {
   return first?.step === "opens" || first?.step === "writes";
-}
-
-function join(members: readonly Pick<Member, "life">[]): void {
-  for (const { life } of members) {
-    const [root, other] = [rootOf((members[0] as Member).life), rootOf(life)];
-    if (other !== root) other.parent = root;
-  }
-}
-
-function rootOf(life: Life): Life {
-  let root = life;
-  while (root.parent) {
-    root.parent = root.parent.parent ?? root.parent;
-    root = root.parent;
-  }
-  return root;
 }

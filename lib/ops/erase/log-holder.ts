@@ -15,11 +15,10 @@ import type { Subject } from "./subject.ts";
 import {
   columnNameAfter,
   keyNamesOf,
-  laterColumnChanges,
-  laterName,
   momentOf,
   namesOf,
   type Renaming,
+  renamingsSince,
   type Survey,
 } from "./survey.ts";
 import { LOG } from "./trace.ts";
@@ -40,22 +39,26 @@ const cells = new Cells();
 export function logHolder({ segments, survey, table, subject, source, isLive }: LogParts): FileHolder {
   const names = namesOf(survey, table);
   const hashes = names.map(({ database, name }) => tableHash({ database, table: name } as Shape));
-  /** By how many statements have renamed or dropped its columns since. */
-  const layouts = new WeakMap<Shape, ReturnType<typeof layoutOf>[]>();
+  /** By the first statement since, which decides the others. */
+  const layouts = new WeakMap<Shape, Map<Renaming | undefined, ReturnType<typeof layoutOf>>>();
 
   /** Rows that went with a rename are that other table's now, unless it is gone, as after an online schema change. */
-  function isOwn(change: LoggedChange): boolean {
-    const then = { database: change.shape.database, name: change.shape.table };
-    if (!names.some((name) => isSameName(name, then))) return false;
-    const now = laterName(survey, then, momentOf(change));
-    return isSameName(now, table) || (isSameName(then, table) && !isLive(now));
+  function* ownAmong(changes: Iterable<LoggedChange>): Generator<HeldChange> {
+    for (const change of changes) {
+      if (!change.isRow || change.isErased) continue;
+      const then = { database: change.shape.database, name: change.shape.table };
+      if (!names.some((name) => isSameName(name, then))) continue;
+      const statements = renamingsSince(survey, then, momentOf(change));
+      const now = statements.at(-1)?.to ?? then;
+      if (isSameName(now, table) || (isSameName(then, table) && !isLive(now))) yield held(change, statements);
+    }
   }
 
   function layoutOf(shape: Shape, statements: readonly Renaming[]) {
     const sent = shape.columns.map(({ name }) => name.toLowerCase());
     const latest = sent.map((name) => columnNameAfter(statements, name));
-    const names = subject.presentNames(sent, latest);
-    const columns = subject.columnsOf(names);
+    const names = subject.names.present(sent, latest);
+    const columns = subject.names.columnsOf(names);
     const readers = shape.columns.map((sent, cell) => {
       const column = columns[cell] ?? { name: sent.name, type: sent.type ?? UNKNOWN_TYPE, nullable: true };
       return valueReader(shape, sent, column, source);
@@ -63,14 +66,12 @@ export function logHolder({ segments, survey, table, subject, source, isLive }: 
     return { names, keyNames: keyNamesOf(shape)?.map((name) => names[sent.indexOf(name)] ?? name), readers };
   }
 
-  function held(change: LoggedChange): HeldChange {
+  function held(change: LoggedChange, statements: readonly Renaming[]): HeldChange {
     const { shape } = change;
-    const moment = momentOf(change);
-    const statements = laterColumnChanges(survey, { database: shape.database, name: shape.table }, moment);
-    const known = layouts.get(shape) ?? [];
+    const known = layouts.get(shape) ?? new Map();
     layouts.set(shape, known);
-    const layout = known[statements.length] ?? layoutOf(shape, statements);
-    known[statements.length] = layout;
+    const layout: ReturnType<typeof layoutOf> = known.get(statements[0]) ?? layoutOf(shape, statements);
+    known.set(statements[0], layout);
     const { names, keyNames, readers } = layout;
     const { before, after } = change.images();
     return {
@@ -81,7 +82,7 @@ export function logHolder({ segments, survey, table, subject, source, isLive }: 
       before: before && valuesOf(before, readers),
       after: after && valuesOf(after, readers),
       halves: halvesOf(change),
-      ...moment,
+      ...momentOf(change),
     };
   }
 
@@ -89,10 +90,7 @@ export function logHolder({ segments, survey, table, subject, source, isLive }: 
     name: LOG,
     files: (after) => segments.keys(after, ({ tables }) => tables?.every((hash) => !hashes.includes(hash)) ?? false),
     async *read(key) {
-      const changes = await segments.changes(key);
-      yield (function* () {
-        for (const change of changes) if (change.isRow && !change.isErased && isOwn(change)) yield held(change);
-      })();
+      yield ownAmong(await segments.changes(key));
     },
     remove: (key, ids) => segments.erase(key, ids),
   };

@@ -8,8 +8,9 @@ import type { Selection } from "../../rules/rules.ts";
 import { addedValue } from "../../schema/added-value.ts";
 import { SHARD_COLUMN, tableVersion } from "../../schema/events.ts";
 import type { Column, Table } from "../../schema/table.ts";
+import { ColumnNames, lowerName } from "./column-names.ts";
 import { columnsIn, type Mask, testOf, throughMasks } from "./condition.ts";
-import { type ColumnRename, droppedName, type HeldChange, type Step } from "./holder.ts";
+import type { ColumnRename, HeldChange, Step } from "./holder.ts";
 
 const DIGEST_LENGTH = 22;
 const HASH_LENGTH = 64;
@@ -45,18 +46,12 @@ export interface SubjectParts {
   readonly salt: string;
 }
 
-/** For each of the subject's columns, a place among a change's names, or -1. */
-interface Layout {
-  readonly places: number[];
-  /** Of the dropped columns that had their names. Left out if there are none. */
-  readonly namesakes: number[] | undefined;
-}
-
 export class Subject {
   /** In lower case, the columns that the sink is not given. */
   readonly hidden: ReadonlySet<string>;
   /** The table's, and then those that only the condition names. */
   readonly columns: readonly Column[];
+  readonly names: ColumnNames;
   readonly keyCells: readonly number[];
   /** Whether the condition can be decided from what the sink is given. */
   readonly isDecidedBySink: boolean;
@@ -64,7 +59,6 @@ export class Subject {
   private readonly ownCount: number;
   private readonly masks: readonly (Mask | undefined)[];
   private readonly tests: Record<"clear" | "masked", (row: readonly Value[]) => boolean>;
-  private readonly layouts = new WeakMap<readonly string[], Layout>();
   private readonly keyIds = new WeakMap<readonly string[], string>();
   /** By id, the keys other than the present one. */
   private readonly otherKeys = new Map<string, readonly string[]>();
@@ -73,10 +67,13 @@ export class Subject {
     const { table, condition, selection } = parts;
     const { columns, keyCells } = tableVersion(table, 0n);
     const own = new Set(columns.map(lowerName));
-    const others = [...new Set(condition.flatMap(columnsIn))].filter((name) => !own.has(name));
+    const others = [...new Set(condition.flatMap(columnsIn))]
+      .filter((name) => !own.has(name))
+      .map((name) => ({ name, type: UNKNOWN_TYPE, nullable: true }));
     this.parts = parts;
     this.ownCount = columns.length;
-    this.columns = [...columns, ...others.map((name) => ({ name, type: UNKNOWN_TYPE, nullable: true }))];
+    this.columns = [...columns, ...others];
+    this.names = new ColumnNames(columns, others, parts.renames);
     this.keyCells = keyCells;
     this.masks = this.columns.map(({ name }) => selection?.masks.get(name));
     for (const names of parts.keys) this.noteKey(names);
@@ -97,33 +94,9 @@ export class Subject {
     this.isDecidedBySink = masked.length === condition.length && !condition.flatMap(columnsIn).some(isHidden);
   }
 
-  /**
-   * A name can pass from one column to another, so a holder gives each column the name that it has now. `latest` is the
-   * last that each of `names` is known to have had, or `null` for a dropped column. That keeps its own unless another has taken it.
-   */
-  presentNames(names: readonly string[], latest: readonly (string | null | undefined)[]): string[] {
-    const renamed = latest.map((name, at) => (name !== names[at] && name && this.isOwn(name) ? name : undefined));
-    return names.map((name, at) => {
-      if (renamed[at]) return renamed[at];
-      if (renamed.includes(name)) return `${name}\0`;
-      return latest[at] === null && this.columnsOf([name])[0] ? droppedName(name) : name;
-    });
-  }
-
   /** A merged table keeps these columns for its other shards, so its own definition does not show the drop. */
   get droppedInShard(): readonly string[] {
     return this.parts.shards.length > 0 ? this.parts.dropped : [];
-  }
-
-  /** For each of its columns, the place among `names` that held it then, or -1. */
-  placesIn(names: readonly string[]): number[] {
-    return this.layoutOf(names).places;
-  }
-
-  /** The column that each of `names` has become. */
-  columnsOf(names: readonly string[]): (Column | undefined)[] {
-    const places = this.placesIn(names);
-    return names.map((_, place) => this.columns.slice(0, this.ownCount)[places.indexOf(place)]);
   }
 
   /** Whether the sink is given bytes for it. */
@@ -137,7 +110,7 @@ export class Subject {
     const isOthers =
       isMasked && shards.length > 0 && !shards.includes((after ?? before)?.[names.indexOf(SHARD_COLUMN)] ?? "");
     if (isOthers) return [];
-    const { places, namesakes } = this.layoutOf(names);
+    const { places, namesakes } = this.names.layoutOf(names);
     const keyThen = keyNames && this.noteKey(keyNames);
     // A minimal image leaves out what the other one says, or what has not changed.
     const read = (image: readonly Value[], other: readonly Value[] | undefined): Omit<Version, "step"> => {
@@ -179,33 +152,6 @@ export class Subject {
     return this.keyCells.length > 0 && rest.length > 0 ? hashText(JSON.stringify(rest)) : undefined;
   }
 
-  private layoutOf(names: readonly string[]): Layout {
-    const known = this.layouts.get(names);
-    if (known) return known;
-    const placesOf = (spelt: (name: string) => string) =>
-      this.columns.map((_, cell) => {
-        const places = this.namesOf(cell).map((name) => names.indexOf(spelt(name)));
-        return places.find((place) => place >= 0) ?? -1;
-      });
-    const namesakes = placesOf(droppedName);
-    const layout = {
-      places: placesOf((name) => name),
-      namesakes: namesakes.some((place) => place >= 0) ? namesakes : undefined,
-    };
-    this.layouts.set(names, layout);
-    return layout;
-  }
-
-  /** A column's name and its former ones. A name that is no longer the table's stands for what its column has been called since. */
-  private namesOf(cell: number): string[] {
-    const [own, isPresent] = [lowerName(this.columns[cell] as Column), cell < this.ownCount];
-    const [to, from] = isPresent ? [0, 1] : [1, 0];
-    const names = new Set([own]);
-    for (const name of names)
-      for (const rename of this.parts.renames) if (rename[from] === name) names.add(rename[to] as string);
-    return [...names].filter((name) => !isPresent || name === own || !this.isOwn(name));
-  }
-
   /** `dropped` has the values of the columns' namesakes. */
   private judge(row: readonly Value[], dropped: readonly Value[] | undefined, isMasked: boolean) {
     const test = this.tests[isMasked ? "masked" : "clear"];
@@ -218,15 +164,11 @@ export class Subject {
     };
   }
 
-  private isOwn(name: string): boolean {
-    return this.columns.some((column, cell) => cell < this.ownCount && lowerName(column) === name);
-  }
-
   /** Gives an id that no rename changes. */
   private noteKey(names: readonly string[]): string {
     const known = this.keyIds.get(names);
     if (known) return known;
-    const now = this.columnsOf(names).map((column, at) => (column ? lowerName(column) : (names[at] as string)));
+    const now = this.names.columnsOf(names).map((column, at) => (column ? lowerName(column) : (names[at] as string)));
     const id = JSON.stringify(now.sort());
     if (id !== JSON.stringify(this.keyCells.map((cell) => lowerName(this.columns[cell] as Column)).sort()))
       this.otherKeys.set(id, now);
@@ -278,4 +220,3 @@ export class Subject {
 }
 
 const isText = (value: Value) => typeof value === "string";
-const lowerName = ({ name }: Column) => name.toLowerCase();

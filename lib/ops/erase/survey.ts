@@ -80,21 +80,13 @@ export function momentOf(change: LoggedChange): Moment {
   };
 }
 
-/** What the table that had this name at that moment is called now. */
-export function laterName({ renamings }: Survey, table: TableName, moment: Moment): TableName {
-  const follow = (name: TableName, renaming: Renaming) =>
-    isSameName(renaming.from, name) && compareMoments(moment, renaming) < 0 ? renaming.to : name;
-  return renamings.reduce(follow, table);
-}
-
-/** The statements that have renamed or dropped columns of the table that had this name at that moment, oldest first. */
-export function laterColumnChanges({ renamings }: Survey, table: TableName, moment: Moment): Renaming[] {
-  let name = table;
-  return renamings.flatMap((renaming) => {
-    if (!isSameName(renaming.from, name) || compareMoments(moment, renaming) >= 0) return [];
-    name = renaming.to;
-    return renaming.columns.length > 0 || renaming.dropped?.length ? renaming : [];
-  });
+/** What has since been done to the table that had this name at that moment, oldest first. */
+export function renamingsSince({ renamings }: Survey, table: TableName, moment: Moment): Renaming[] {
+  const since: Renaming[] = [];
+  for (const renaming of renamings)
+    if (isSameName(renaming.from, since.at(-1)?.to ?? table) && compareMoments(moment, renaming) < 0)
+      since.push(renaming);
+  return since;
 }
 
 /** What a column is called after those statements, or `null` if one has dropped it. */

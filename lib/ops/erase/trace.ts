@@ -83,7 +83,7 @@ export async function followTrace(
   }
 
   function noteColumns(names: readonly string[]): void {
-    const places = subject.placesIn(names);
+    const places = subject.names.layoutOf(names).places;
     for (const [cell, { name }] of subject.columns.entries())
       if (places[cell] !== -1 && !trace.seen.includes(name.toLowerCase())) trace.seen.push(name.toLowerCase());
   }
