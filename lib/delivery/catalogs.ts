@@ -1,4 +1,5 @@
 /** A changefeed's catalogs in memory, one for each source. A round moves them, so they are good only if that round commits. */
+import { Stop } from "../base/errors.ts";
 import { sourcesOf } from "../config/sources.ts";
 import { loadEnvelope, seal } from "../log/envelope.ts";
 import type { Storage } from "../log/log.ts";
@@ -8,7 +9,7 @@ import { followRules } from "../transform/routing/check.ts";
 import { Tables } from "../transform/tables.ts";
 import { channelIn } from "./progress.ts";
 import type { RoundDraft } from "./rounds.ts";
-import type { ChangefeedState } from "./state.ts";
+import { type ChangefeedState, goesOnFrom } from "./state.ts";
 import { type StoredTables, WorkingTables } from "./working-tables.ts";
 
 /** One object, since the sources' routes depend on each other. The default source lies at the top. */
@@ -27,13 +28,16 @@ export class Catalogs {
   }
 
   static async load(storage: Storage, key: string | undefined, state: ChangefeedState, rules: Rules) {
-    const [sources, salt] = [sourcesOf(state), state.incarnation];
-    const restored = restore(await loadStored(storage, key), sourcesKnownTo(state));
+    const sources = sourcesOf(state);
+    const json = key === undefined ? await inherit(storage, state, rules) : await loadStored(storage, key);
+    const restored = restore(json, sourcesKnownTo(state));
     const isOneOfSeveral =
       restored.filter(({ source, tables }) => sources.includes(source) || tables.catalog.tables().length > 0).length >
       1;
     const all = restored.map(({ source, tables, stored }) => {
+      const salt = stored?.salt ?? state.incarnation;
       const working = new WorkingTables(source, tables, rules.forSource(source, isOneOfSeveral), stored, salt);
+      if (stored && key === undefined) working.markUnstored();
       if (!sources.includes(source)) working.leave(storage.runtime.nowMs());
       return working;
     });
@@ -72,6 +76,22 @@ export async function loadTables(storage: Storage, key: string | undefined): Pro
 /** By source: those that are stored, and those that are named. */
 export async function loadAllTables(storage: Storage, key: string | undefined, sources: readonly string[] = []) {
   return new Map(restore(await loadStored(storage, key), sources).map(({ source, tables }) => [source, tables]));
+}
+
+/** Empty catalogs, for a replay to fill, that still know which tables the sink has and under which rules. */
+async function inherit(storage: Storage, state: ChangefeedState, rules: Rules): Promise<StoredCatalogs | undefined> {
+  const former = await loadStored(storage, goesOnFrom(state)).catch((error) =>
+    // A replay is also the cure for a damaged catalog.
+    error instanceof Stop ? undefined : Promise.reject(error),
+  );
+  if (!former) return undefined;
+  const [first, ...others] = restore(former, []).map(({ source, tables, stored }) => {
+    // The router looks after the shards of a replay.
+    const inherited = tables.inSink().filter((table) => !rules.isMerged(table));
+    const { leftOut, treatments, salt = state.former?.incarnation } = stored ?? {};
+    return [source, { ...Tables.empty().toJSON(), inherited, leftOut, treatments, salt }] as const;
+  });
+  return first && { ...first[1], otherSources: others };
 }
 
 function restore(json: StoredCatalogs | undefined, sources: readonly string[]) {

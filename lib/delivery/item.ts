@@ -58,6 +58,7 @@ export class ChangefeedItem {
       counts: addCounts(state.counts, counts),
       staleTables,
       keptMarks: undefined,
+      former: undefined,
       lacking: undefined,
       accepted: undefined,
       warning,

@@ -48,6 +48,10 @@ export interface ChangefeedState {
   readonly staleTables?: number | undefined;
   /** Marks from before `startTs`, which a replay will not find again. The first round takes them over. */
   readonly keptMarks?: readonly Omit<StaleMark, "reason">[] | undefined;
+  /** What `resume --from` has left behind, until the first round commits. See `goesOnFrom`. */
+  readonly former?:
+    | { readonly incarnation: string; readonly tablesKey: string; readonly reachedTs: string }
+    | undefined;
   /** Tables, as the sink names them, in which it has found a row missing. The next round marks them. */
   readonly lacking?: readonly Pick<StaleMark, "table" | "sinceMs">[] | undefined;
   /** Lists of table patterns, whose marks the next round clears: in all sources, or in one. */
@@ -74,6 +78,14 @@ export function newState({ runtime }: Storage, thresholdTs = tsoAt(runtime.nowMs
     flushedTs: "0",
     counts: noCounts(),
   };
+}
+
+/**
+ * The catalogs from before a replay that starts beyond all that the sink had. Such a replay finds nothing again, and
+ * the sink keeps its tables, so what was known of them still holds.
+ */
+export function goesOnFrom({ former, startTs }: Pick<ChangefeedState, "former" | "startTs">): string | undefined {
+  return former && BigInt(startTs ?? 0) > BigInt(former.reachedTs) ? former.tablesKey : undefined;
 }
 
 export function epochOf(state: ChangefeedState, channel: Partial<Channel>): number {

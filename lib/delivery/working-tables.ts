@@ -14,6 +14,8 @@ const BROKEN = "While its source was not read, the stream was replaced or may ha
 
 export type StoredTables = ReturnType<Tables["toJSON"]> & {
   readonly treatments?: Treatments | undefined;
+  /** That of `treatments`. It outlasts a replay that takes them over. */
+  readonly salt?: string | undefined;
   readonly unreadSinceMs?: number | undefined;
 };
 
@@ -81,6 +83,10 @@ export class WorkingTables {
     }
   }
 
+  markUnstored(): void {
+    this.storedRevision = -1;
+  }
+
   get hasChanged(): boolean {
     return this.tables.storedRevision !== this.storedRevision;
   }
@@ -93,18 +99,19 @@ export class WorkingTables {
       this.treatments = treatmentsIn(tables, rules, salt);
       this.storedRevision = tables.storedRevision;
     }
-    return { ...tables.toJSON(), treatments: this.treatments, unreadSinceMs };
+    return { ...tables.toJSON(), treatments: this.treatments, salt, unreadSinceMs };
   }
 
   private heldTables(): Table[] {
     const { tables } = this;
-    return tables.catalog.tables().filter((table) => tables.isPublished(table) || tables.following.get(table));
+    const followed = tables.catalog.tables().filter((table) => tables.following.get(table));
+    return [...new Set([...tables.inSink(), ...followed])];
   }
 
   private setUnreadSince(ms: number | undefined): void {
     this.unreadSinceMs = ms;
     this.hasNewMarks = true;
-    this.storedRevision = -1;
+    this.markUnstored();
   }
 }
 

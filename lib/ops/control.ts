@@ -5,8 +5,7 @@ import { sourceNamed, sourcesOf } from "../config/sources.ts";
 import { type ChangefeedState, newState, raisedThreshold, updateState } from "../delivery/state.ts";
 import type { Storage } from "../log/log.ts";
 import { DEFAULT_SOURCE_NAME, sourceOfChannel } from "../model/channel.ts";
-import { tsoMs } from "../model/position.ts";
-import { marksBefore } from "./stale.ts";
+import { keptForReplay } from "./stale.ts";
 
 export { type ChangefeedStatus, statusOf } from "./status.ts";
 
@@ -34,11 +33,11 @@ export async function pause(storage: Storage, id: string): Promise<ChangefeedSta
 /** Sets a new threshold. Notify the flush stream afterwards, or wait for the schedule. */
 export async function resume(storage: Storage, id: string, options: ResumeOptions = {}): Promise<ChangefeedState> {
   const { fromTs, newEpoch, thresholdTs } = options;
-  const keptMarks = fromTs === undefined ? undefined : await marksBefore(storage, id, tsoMs(fromTs));
+  const kept = fromTs === undefined ? undefined : await keptForReplay(storage, id, fromTs);
   const resumed = await updateState(storage, id, (state) => ({
     ...(fromTs === undefined
       ? state
-      : { ...newState(storage), startTs: String(fromTs), keptMarks, sources: state.sources }),
+      : { ...newState(storage), startTs: String(fromTs), ...kept, sources: state.sources }),
     ...(newEpoch && fromTs === undefined && { newEpoch: channelToReset(state, options.channel) }),
     state: "running",
     stop: undefined,

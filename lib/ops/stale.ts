@@ -3,9 +3,10 @@ import { Stop } from "../base/errors.ts";
 import { loadAllTables, sourcesKnownTo } from "../delivery/catalogs.ts";
 import { manifestAt } from "../delivery/lag.ts";
 import { followRequests, marksIn } from "../delivery/marking.ts";
-import { type ChangefeedState, loadState, updateState } from "../delivery/state.ts";
+import { type ChangefeedState, goesOnFrom, loadState, updateState } from "../delivery/state.ts";
 import type { Storage } from "../log/log.ts";
 import { DEFAULT_SOURCE_NAME, withSource } from "../model/channel.ts";
+import { tsoMs } from "../model/position.ts";
 import { cureFor, type StaleCause, type StaleMark } from "../model/stale.ts";
 import { tableMatcher } from "../rules/matcher.ts";
 import { idOf } from "../schema/table.ts";
@@ -66,32 +67,53 @@ export async function accept(storage: Storage, id: string, given: readonly strin
   return [...new Set(requests.flatMap(({ marks }) => marks.map(nameOf)))].sort();
 }
 
-/** The marks to keep when a changefeed starts afresh from a time. That is also the cure for a damaged catalog. */
-export async function marksBefore(storage: Storage, id: string, ms: number): Promise<ChangefeedState["keptMarks"]> {
+/** What a changefeed keeps when it starts afresh from a time. That is also the cure for a damaged catalog. */
+export async function keptForReplay(
+  storage: Storage,
+  id: string,
+  fromTs: bigint,
+): Promise<Pick<ChangefeedState, "keptMarks" | "former">> {
   try {
     const state = (await loadState(storage, id))?.body;
-    const marks = (state ? await marksOf(storage, state) : [])
-      .filter(({ cause, sinceMs }) => sinceMs <= ms || BEYOND_REPLAY.includes(cause))
+    if (!state) return {};
+    const former = state.former ?? (await leftBehind(storage, state));
+    const tablesKey = goesOnFrom({ former, startTs: String(fromTs) });
+    // A replay that the sink refused has taken only some of the marks.
+    const restored = state.former && !goesOnFrom(state) ? tablesKey : undefined;
+    const marks = (await marksOf(storage, state, restored))
+      .filter(({ cause, sinceMs }) => tablesKey || sinceMs <= tsoMs(fromTs) || BEYOND_REPLAY.includes(cause))
       // A source that comes back can no longer go on where it was.
       .map(({ reason, cause, ...kept }) => ({ ...kept, cause: cause === "unread" ? "gap" : cause }));
-    return marks.length > 0 ? marks : undefined;
+    return { keptMarks: marks.length > 0 ? marks : undefined, former };
   } catch (error) {
-    if (error instanceof Stop) return undefined;
+    if (error instanceof Stop) return {};
     throw error;
   }
+}
+
+async function leftBehind(storage: Storage, state: ChangefeedState): Promise<ChangefeedState["former"]> {
+  const tablesKey = (await manifestAt(storage, state.round))?.progress.tablesKey;
+  if (tablesKey === undefined || state.flushed === 0) return undefined;
+  // An earlier replay may have delivered nothing yet.
+  const [flushedTs, skippedTs] = [BigInt(state.flushedTs), BigInt(state.startTs ?? 1) - 1n];
+  return {
+    incarnation: state.incarnation,
+    tablesKey,
+    reachedTs: String(flushedTs > skippedTs ? flushedTs : skippedTs),
+  };
 }
 
 function nameOf({ source = DEFAULT_SOURCE_NAME, table }: StaleMark): string {
   return withSource(source, `${table.database}.${table.name}`);
 }
 
-async function marksOf(storage: Storage, state: ChangefeedState): Promise<StaleMark[]> {
-  return (await markedTables(storage, state)).flatMap(marksIn).sort((a, b) => a.sinceMs - b.sinceMs);
+async function marksOf(storage: Storage, state: ChangefeedState, tablesKey?: string): Promise<StaleMark[]> {
+  return (await markedTables(storage, state, tablesKey)).flatMap(marksIn).sort((a, b) => a.sinceMs - b.sinceMs);
 }
 
-async function markedTables(storage: Storage, state: ChangefeedState): Promise<Tables[]> {
-  if (!state.staleTables && !state.keptMarks && !state.lacking) return [];
-  const key = (await manifestAt(storage, state.round))?.progress.tablesKey;
+async function markedTables(storage: Storage, state: ChangefeedState, tablesKey?: string): Promise<Tables[]> {
+  if (!tablesKey && !state.staleTables && !state.keptMarks && !state.lacking) return [];
+  const key = tablesKey ?? (await manifestAt(storage, state.round))?.progress.tablesKey;
   const all = [...(await loadAllTables(storage, key, sourcesKnownTo(state))).values()];
   for (const tables of all) followRequests(state, tables);
   return all;

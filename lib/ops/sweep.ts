@@ -75,7 +75,7 @@ async function loadReader(storage: Storage, id: string): Promise<Reader> {
   try {
     const round = state?.round === undefined ? undefined : await loadRound(storage, state.round);
     const progress = progressOf(round?.manifest.progress, channelIn(storage));
-    return { id, state, cursors: progress?.cursors, tablesKey: progress?.tablesKey };
+    return { id, state, cursors: progress?.cursors, tablesKey: progress?.tablesKey ?? state?.former?.tablesKey };
   } catch (error) {
     // The changefeed may have gone on since, and another sweep removed that round.
     if ((await loadState(storage, id))?.body.round === state?.round) throw error;

@@ -28,8 +28,9 @@ export class CommitClock {
     return this.last;
   }
 
-  /** For an event that the source did not stamp. */
+  /** For an event that the source did not stamp. As the first of a replay, it must follow what the sink holds. */
   next(): bigint {
+    if (this.last === 0n && this.startTs) this.last = this.startTs - 1n;
     return ++this.last;
   }
 

@@ -12,11 +12,11 @@ export function followFilter(tables: Tables, rules: Rules, isRead: boolean): boo
     leftOut.remove(table);
     // A server's table is described and loaded again, and the router marks a shard.
     const isSeenTo = isRead && (following.get(table) !== undefined || rules.isMerged(table));
-    if (tables.isPublished(table) && !isSeenTo) stale.mark(table, "gap", FELL_BEHIND);
+    if (tables.isInSink(table) && !isSeenTo) stale.mark(table, "gap", FELL_BEHIND);
   }
   for (const table of leftOut.values())
-    if (!tables.isPublished(table) && !tables.targets.parkedAt(table)) leftOut.remove(table);
-  for (const table of tables.publishedNames())
+    if (!tables.isInSink(table) && !tables.targets.parkedAt(table)) leftOut.remove(table);
+  for (const table of tables.namesInSink())
     if (!rules.includes(table) && !leftOut.get(table) && !catalog.entry(table)?.table.view) leftOut.put(table);
   return back.length > 0;
 }

@@ -42,9 +42,7 @@ export function reselections(tables: Tables, rules: Rules, stored: Treatments | 
 }
 
 function delivered(tables: Tables, rules: Rules): Table[] {
-  return [...tables.catalog.tables()].filter(
-    (table) => !table.view && tables.isPublished(table) && rules.includes(table),
-  );
+  return tables.inSink().filter((table) => !table.view && rules.includes(table));
 }
 
 function reasonFor(table: Table, columns: readonly string[]): string | undefined {

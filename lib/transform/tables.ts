@@ -34,6 +34,7 @@ interface StoredParts {
   readonly writers: readonly Writers[] | undefined;
   readonly targets: StoredTargets | undefined;
   readonly leftOut: readonly TableName[] | undefined;
+  readonly inherited: readonly Table[] | undefined;
 }
 
 export class Tables {
@@ -48,6 +49,8 @@ export class Tables {
   readonly targets: Targets;
   /** Tables that the sink has, and that the filter has since kept their changes from. */
   readonly leftOut: TableMap<TableName>;
+  /** Tables that the sink had before a replay, as they were then. The catalog may not have met them since. */
+  private readonly inherited: TableMap<Table>;
   private readonly ledgers: Map<string | undefined, LoadLedger>;
   private readonly published: Map<string, Published>;
   private readonly versions = new Map<string, { visible: Table; version: TableVersion }>();
@@ -61,6 +64,7 @@ export class Tables {
     this.following = new TableMap(stored.following, () => this.mapChanges++);
     this.writers = new TableMap(stored.writers, () => this.mapChanges++);
     this.leftOut = new TableMap(stored.leftOut, () => this.mapChanges++);
+    this.inherited = new TableMap(stored.inherited, () => this.mapChanges++);
     this.loads = new LoadLedger(loads);
     this.ledgers = new Map([[undefined, this.loads]]);
     for (const [connector, entries] of otherLoads) this.ledgers.set(connector, new LoadLedger(entries));
@@ -97,6 +101,7 @@ export class Tables {
       writers: this.writers.toJSON(),
       targets: this.targets.toJSON(),
       leftOut: this.leftOut.toJSON(),
+      inherited: this.inherited.toJSON(),
     };
   }
 
@@ -140,6 +145,23 @@ export class Tables {
     return [...this.published.keys()].map(tableOfId);
   }
 
+  /** Also true of a table that it was given before a replay. */
+  isInSink(table: TableName): boolean {
+    return this.isPublished(table) || this.inherited.get(table) !== undefined;
+  }
+
+  namesInSink(): TableName[] {
+    const inherited = this.inherited.values().map(({ database, name }) => tableId(database, name));
+    return [...new Set([...this.published.keys(), ...inherited])].map(tableOfId);
+  }
+
+  /** Those of them whose definition is known. */
+  inSink(): Table[] {
+    const published = this.catalog.tables().filter((table) => this.isPublished(table));
+    const isMet = (table: Table) => this.isPublished(table) && this.catalog.entry(table);
+    return [...published, ...this.inherited.values().filter((table) => !isMet(table))];
+  }
+
   isPublishedAs(visible: Table): boolean {
     return this.published.get(tableId(visible.database, visible.name))?.[1] === digestOf(visible);
   }
@@ -155,6 +177,10 @@ export class Tables {
     const { type, subject, after, renamedFrom, commitTs } = event;
     this.stale.follow(event, arrivalMs);
     const id = tableId(subject.database, subject.name);
+    const moved = renamedFrom && this.inherited.get(renamedFrom);
+    if (moved) this.inherited.remove(moved);
+    if (moved) this.inherited.put({ ...moved, ...tableOfId(id) });
+    if (type === DdlType.dropTable || type === DdlType.dropDatabase) this.inherited.remove(subject);
     if (renamedFrom) this.publish(tableId(renamedFrom.database, renamedFrom.name), undefined);
     if (subject.name !== "") this.publish(id, after && [String(commitTs), digestOf(after)]);
     if (event.leavesFilter && after && !after.view) this.leftOut.put(tableOfId(id));
