@@ -64,6 +64,7 @@ async function fillDraft(draft: RoundDraft, start: RoundStart, reading: Reading,
   const writer = await sink.beginRound({
     state: progress?.family === sink.family ? progress.sinkState : undefined,
     replayFromTs: state.startTs === undefined ? undefined : BigInt(state.startTs),
+    followsOtherSink: progress !== undefined && progress.family !== sink.family,
     nowMs,
     addPart: (bytes) => draft.addPart(bytes),
   });

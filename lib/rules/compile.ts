@@ -116,6 +116,10 @@ export async function compileRules(config: RulesConfig, environment: RulesEnviro
     covers: (table) => table.name !== "" && selectorsOf(table).length + masksOf(table).length > 0,
     exposure: (table, column) => exposureOf(fatesIn(table)(column)),
     reveals: ([table, column], [newTable, newColumn]) => reveals(fatesIn(table)(column), fatesIn(newTable)(newColumn)),
+    looksAlike(...names) {
+      const [was, is] = names.map(([table, column]) => rules.treatments(table, "")(column));
+      return was === is;
+    },
     warnOfIdleRules(known = []) {
       const entries = [...selectorsOf.all, ...masksOf.all];
       if (entries.some(({ idle }) => idle.hasUnmatched)) for (const table of known) if (includes(table)) meet(table);

@@ -30,6 +30,8 @@ export interface Rules extends Routing {
   treatments(table: TableName, salt: string): (column: string) => string;
   /** Whether a column would show more under its second name than under its first. */
   reveals(from: readonly [TableName, string], to: readonly [TableName, string]): boolean;
+  /** Whether a column's values would be the same under both names. */
+  looksAlike(from: readonly [TableName, string], to: readonly [TableName, string]): boolean;
   /** Throws a `Stop` if no usable key survives or a dispatch column is lost. */
   select(table: Table): Selection;
   /** Warns once of each selector or mask rule that matches nothing in these tables, nor in any selected so far. */

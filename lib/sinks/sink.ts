@@ -77,6 +77,8 @@ export interface NewRound<State> extends NewShare {
   readonly state: State | undefined;
   /** Set where the changefeed has been told to start afresh from this commit-ts. */
   readonly replayFromTs?: bigint | undefined;
+  /** The round before went to a sink of another family, so whatever this one holds already has missed changes. */
+  readonly followsOtherSink?: boolean;
 }
 
 /**

@@ -84,3 +84,43 @@ test("a replay into a new prefix under other masks starts with no mark", async (
   await resumeFrom(1n);
   expect(marksOf(await deliver([], masking("t", "ssn"), `file://${folder}/other?${HIVE}`))).toEqual([]);
 });
+
+test.each([
+  [
+    "a table under another secret",
+    "RENAME TABLE t TO u",
+    masking("t", "id") + masking("u", "id", "hash", "KEY_2"),
+    "u",
+  ],
+  ["a table under a mask", "RENAME TABLE t TO u", masking("u", "ssn"), "u"],
+  [
+    "a column under another method",
+    "ALTER TABLE t RENAME COLUMN ssn TO s",
+    masking("t", "ssn", "redact") + masking("t", "s"),
+    "t",
+  ],
+  ["a table under the same mask", "RENAME TABLE t TO u", masking("t", "id") + masking("u", "id"), undefined],
+])("a rename that brings %s", async (_, sql, config, marked) => {
+  const { ddl, insert, deliver } = changefeed(ICEBERG);
+  const result = await deliver([ddl(CREATE), insert(1), ddl(sql)], config);
+  expect(marksOf(result)).toEqual(marked ? [`shop.${marked} ddl`] : []);
+});
+
+test("a hidden column is not renamed into view while its table is filtered out", async () => {
+  const { ddl, insert, deliver } = changefeed(HIVE);
+  const selector = hiding(["*", "!ssn"]);
+  await deliver([ddl(CREATE), insert(1)], selector);
+  const { code, stderr } = await deliver([ddl("ALTER TABLE t RENAME COLUMN ssn TO s")], WITHOUT_T + selector);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/would bring a hidden column/)]);
+});
+
+test("a hive lake is not taken up again after changes went to another kind of sink, until they are replayed", async () => {
+  const { folder, insert, deliver, resumeFrom } = changefeed(HIVE);
+  await deliver([insert(1)]);
+  await deliver([insert(2)], undefined, `file://${folder}/other?${ICEBERG}`);
+  const { code, stderr } = await deliver([insert(3)]);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/sink-conflict/)]);
+  await resumeFrom(tsoAt(START_MS + 1500));
+  const { lake } = await deliver([]);
+  expect(await query(lake, "SELECT id FROM shop_t_latest ORDER BY id")).toEqual(["1", "2", "3"].map((id) => ({ id })));
+});

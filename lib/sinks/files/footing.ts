@@ -56,7 +56,7 @@ export function encodingOf(config: FileSinkConfig): Record<string, unknown> {
 export async function findFooting(
   store: ObjectStore,
   config: FileSinkConfig,
-  { state, replayFromTs }: NewRound<FileState>,
+  { state, replayFromTs, followsOtherSink }: NewRound<FileState>,
 ): Promise<Footing> {
   if (state) requireFormat("The state of the file sink", state.format, FORMAT);
   const metadata = await store.get(METADATA_KEY);
@@ -68,7 +68,8 @@ export async function findFooting(
   if (lakeTs === undefined || found === undefined)
     return { state: undefined, foundTs: undefined, adopted: false, repeats: false };
   const { layout, extension } = parseDataKey(found) ?? { layout: config.layout, extension: extensionOf(config) };
-  if (state?.witness || layout !== config.layout || extension !== extensionOf(config)) throw conflict(found);
+  const comesFromElsewhere = state?.witness || followsOtherSink;
+  if (comesFromElsewhere || layout !== config.layout || extension !== extensionOf(config)) throw conflict(found);
   if (replayFromTs !== undefined && lakeTs >= replayFromTs) {
     throw new Stop(
       "sink-conflict",

@@ -28,7 +28,8 @@ export function openSink(config: IcebergSinkConfig, env: SinkEnvironment): Sink<
       hasMoved(state, config) || state.tables.some((table) => isDueForVisit(table, config, nowMs)),
 
     async beginRound(round) {
-      const { state, replayFromTs } = round;
+      const { state, followsOtherSink } = round;
+      const replayFromTs = followsOtherSink ? undefined : round.replayFromTs;
       if (state) requireFormat("The state of the Iceberg sink", state.format, FORMAT);
       const known = state ?? (await firstState(await catalog(), config.catalog, { changefeed, replayFromTs }));
       const writer = new IcebergWriter(config, round, known, runtime.uniqueId());

@@ -13,6 +13,8 @@ export interface DdlContext {
   readonly runsDdl?: boolean | undefined;
   /** Whether the sink has missed statements on a table, or has never been given it. */
   isBehind?(table: TableName): boolean;
+  /** Whether the sink has a table that the filter now leaves out, and that may come back. */
+  isLeftOut?(table: TableName): boolean;
   /** Where the statement is in a binlog, and up to where no transaction can lie between it and the next statement. */
   readonly place?: { readonly position: Position; readonly noRowBelow: Position } | undefined;
 }

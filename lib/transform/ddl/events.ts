@@ -20,16 +20,17 @@ export function eventsOf(statement: Statement, effect: Effect, context: DdlConte
   const { rules, log } = context;
   const { type, subject, renamedFrom } = effect;
   if (renamedFrom) return renameEvents(statement, effect, renamedFrom, context);
+  const clauses = effect.clauses ?? [];
+  const renamed = renamedColumns(clauses);
+  if (rules.includes(subject) || context.isLeftOut?.(subject))
+    for (const [from, to] of Object.entries(renamed)) requireStillSecret(rules, [subject, from], [subject, to]);
   if (!rules.includes(subject)) return [];
   if (statement.kind === "view" && mentionsSecret(statement, context)) {
     log.warn(`The definition of view ${qualifiedName(subject)} names a hidden or masked column, and is left out.`);
     return [];
   }
-  const clauses = effect.clauses ?? [];
   const exchanged = clauses.find((clause) => clause.kind === "partition")?.exchange;
   if (exchanged && context.runsDdl && !canExchange(subject, exchanged, context)) return [];
-  const renamed = renamedColumns(clauses);
-  for (const [from, to] of Object.entries(renamed)) requireStillSecret(rules, [subject, from], [subject, to]);
   const [before, after] = [formerlyVisible(effect.before, rules), visible(effect.after, rules)];
   const hasOldModel = statement.kind === "create-like" && context.isBehind?.(statement.like);
   const sql = hasOldModel && after ? createTableSql(after) : visibleSql(statement, effect, { before, after }, rules);

@@ -25,6 +25,13 @@ const VOLATILE = new RegExp(
     "(?:UU|SYS_GU)ID(?:_SHORT|_V\\d)?|(?:SESSION_|SYSTEM_)?USER|CONNECTION_ID|DATABASE|SCHEMA|VERSION|NEXT(?:VAL)?|@)$",
 );
 
+/** Why a table is stale once a rename, its own or a column's, has changed that column's mask. */
+export function remasked(column: string, keepsValues: boolean): string {
+  return keepsValues
+    ? `Column ${quoteName(column)} came under another mask, and older rows keep their old form.`
+    : `Column ${quoteName(column)} came under a mask, and older rows lost its values.`;
+}
+
 export function rewrittenValues({ subject, before, after, clauses = [] }: Effect, rules: Rules): Rewrite[] {
   if (!before || !after) return [];
   const oldNames = new Map(Object.entries(renamedColumns(clauses)).map(([old, name]) => [name.toLowerCase(), old]));
@@ -47,9 +54,9 @@ export function rewrittenValues({ subject, before, after, clauses = [] }: Effect
     if (exposure === "hidden" || column.generated === "virtual") return [];
     const clause = declared(name);
     const old = oldOf(column);
-    if (old && rules.exposure(subject, old.name) !== exposure) {
+    if (old && old.name !== name && !rules.looksAlike([subject, old.name], [subject, name])) {
       return {
-        reason: `Column ${quoteName(name)} came under a mask, and older rows lost its values.`,
+        reason: remasked(name, rules.exposure(subject, old.name) === exposure),
         repeatable: false,
       };
     }

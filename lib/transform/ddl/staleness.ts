@@ -7,7 +7,7 @@ import type { Clause, Statement, TableAction } from "../../schema/ddl/statement.
 import { DdlType } from "../../schema/events.ts";
 import { isSameName, qualifiedName, type TableName } from "../../schema/table.ts";
 import type { DdlContext, Staleness } from "./context.ts";
-import { mayDropRows, rewrittenValues, takesFromRowKey } from "./rewritten-rows.ts";
+import { mayDropRows, remasked, rewrittenValues, takesFromRowKey } from "./rewritten-rows.ts";
 import { reachesSinkWhole } from "./text.ts";
 
 /** Asked before `followEmptiness`. */
@@ -21,7 +21,8 @@ export function stalenessAfter(statement: Statement, effect: Effect, context: Dd
       const reason = `${renamed}, of which no row had come. The producer may have left its rows out.`;
       return [{ table: subject, cause: "ddl", reason, ifFiltered: renamedFrom }];
     }
-    if (empty || rules.includes(renamedFrom)) return [];
+    if (empty) return [];
+    if (rules.includes(renamedFrom)) return remaskedColumns(effect, renamedFrom, context);
     return [{ table: subject, cause: "ddl", reason: `${renamed}, whose rows were not delivered.` }];
   }
   if (statement.kind === "recover") {
@@ -36,6 +37,15 @@ export function stalenessAfter(statement: Statement, effect: Effect, context: Dd
   return [...moved, ...reasons.map((reason) => ({ table: subject, cause: "ddl", reason }) as const)];
 }
 
+function remaskedColumns({ subject, before }: Effect, from: TableName, { rules }: DdlContext): Staleness[] {
+  if (!before || before.table.view || !(rules.covers(from) || rules.covers(subject))) return [];
+  return before.table.columns.flatMap(({ name, generated }) => {
+    const exposure = rules.exposure(subject, name);
+    if (exposure === "hidden" || generated === "virtual" || rules.looksAlike([from, name], [subject, name])) return [];
+    return { table: subject, cause: "ddl", reason: remasked(name, rules.exposure(from, name) === exposure) };
+  });
+}
+
 /** Asked right after `followEmptiness`, since a later part of the statement may give the name to an empty table. */
 export function rowsLeftBehind({ subject, renamedFrom, before }: Effect, { catalog, rules }: DdlContext): Staleness[] {
   if (!renamedFrom || before?.table.view || catalog.emptyTables.get(subject)) return [];
@@ -48,7 +58,7 @@ export function rowsLeftBehind({ subject, renamedFrom, before }: Effect, { catal
 /** Whether a replica has both tables of an exchange, and with the same columns. */
 export function canExchange(table: TableName, other: TableName, { catalog, rules }: DdlContext): boolean {
   const columns = [table, other].flatMap((one) => catalog.entry(one)?.table.columns ?? []);
-  const looksAlike = columns.every(({ name }) => rules.exposure(table, name) === rules.exposure(other, name));
+  const looksAlike = columns.every(({ name }) => rules.looksAlike([table, name], [other, name]));
   return looksAlike && [table, other].every((one) => rules.includes(one) && !rules.isMerged(one));
 }
 
