@@ -29,7 +29,7 @@ export class Catalogs {
 
   static async load(storage: Storage, key: string | undefined, state: ChangefeedState, rules: Rules) {
     const sources = sourcesOf(state);
-    const json = key === undefined ? await inherit(storage, state, rules) : await loadStored(storage, key);
+    const json = key === undefined ? await inherit(storage, state) : await loadStored(storage, key);
     const restored = restore(json, sourcesKnownTo(state));
     const isOneOfSeveral =
       restored.filter(({ source, tables }) => sources.includes(source) || tables.catalog.tables().length > 0).length >
@@ -79,17 +79,15 @@ export async function loadAllTables(storage: Storage, key: string | undefined, s
 }
 
 /** Empty catalogs, for a replay to fill, that still know which tables the sink has and under which rules. */
-async function inherit(storage: Storage, state: ChangefeedState, rules: Rules): Promise<StoredCatalogs | undefined> {
+async function inherit(storage: Storage, state: ChangefeedState): Promise<StoredCatalogs | undefined> {
   const former = await loadStored(storage, goesOnFrom(state)).catch((error) =>
     // A replay is also the cure for a damaged catalog.
     error instanceof Stop ? undefined : Promise.reject(error),
   );
   if (!former) return undefined;
   const [first, ...others] = restore(former, []).map(({ source, tables, stored }) => {
-    // The router looks after the shards of a replay.
-    const inherited = tables.inSink().filter((table) => !rules.isMerged(table));
-    const { leftOut, treatments, salt = state.former?.incarnation } = stored ?? {};
-    return [source, { ...Tables.empty().toJSON(), inherited, leftOut, treatments, salt }] as const;
+    const { treatments, salt = state.former?.incarnation } = stored ?? {};
+    return [source, { ...tables.forReplay(), treatments, salt }] as const;
   });
   return first && { ...first[1], otherSources: others };
 }

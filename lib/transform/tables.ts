@@ -105,6 +105,17 @@ export class Tables {
     };
   }
 
+  /** As stored: nothing but which tables the sink has, and where. The router looks after the shards of a replay. */
+  forReplay(): ReturnType<Tables["toJSON"]> {
+    const { targets } = this;
+    const inherited = this.inSink().filter(
+      (table) => (targets.of(table) ?? targets.parkedAt(table))?.shard === undefined,
+    );
+    const next = new Tables(Catalog.empty(), { inherited, leftOut: this.leftOut.toJSON() }, undefined);
+    for (const { source, target } of targets.claims()) if (next.isInSink(source)) next.targets.claim(source, target);
+    return next.toJSON();
+  }
+
   /** Before each round. `undefined` is a stream's first connector, and any other source. */
   turnTo(connector: string | undefined): void {
     this.loads = this.ledgers.get(connector) ?? new LoadLedger();
@@ -140,16 +151,12 @@ export class Tables {
     return this.published.has(tableId(database, name));
   }
 
-  /** Whether or not the catalog still has them. */
-  publishedNames(): TableName[] {
-    return [...this.published.keys()].map(tableOfId);
-  }
-
   /** Also true of a table that it was given before a replay. */
   isInSink(table: TableName): boolean {
     return this.isPublished(table) || this.inherited.get(table) !== undefined;
   }
 
+  /** Whether or not the catalog still has them. */
   namesInSink(): TableName[] {
     const inherited = this.inherited.values().map(({ database, name }) => tableId(database, name));
     return [...new Set([...this.published.keys(), ...inherited])].map(tableOfId);

@@ -77,6 +77,20 @@ describe.each([HIVE, ICEBERG])("resume --from beyond the checkpoint, with %s", (
   });
 });
 
+const routing = (table, target) =>
+  `[[sink.dispatchers]]\nmatcher = ["shop.${table}"]\ntarget-schema = "shop"\ntarget-table = "${target}"\n`;
+
+test.each([
+  ["its own", undefined, routing("u", "t")],
+  ["a routed", routing("t", "x"), routing("t", "x") + routing("u", "x")],
+])("after resume --from, no other table takes %s name from a quiet one", async (_, before, after) => {
+  const { insert, deliver, resumeFrom } = changefeed(ICEBERG);
+  await deliver([insert(1)], before);
+  await resumeFrom();
+  const { code, stderr } = await deliver([insert(1, "u")], after);
+  expect([code, stderr]).toEqual([1, expect.stringMatching(/would both go to/)]);
+});
+
 test("a replay into a new prefix under other masks starts with no mark", async () => {
   const { folder, insert, deliver, resumeFrom } = changefeed(HIVE);
   await deliver([insert(1)]);

@@ -30,7 +30,7 @@ export function checkRoutes(known: readonly Table[], rules: Rules, targets = new
 export function followRules(tables: Tables, rules: Rules): void {
   const { targets, catalog, stale } = tables;
   // Without routes, tables went out under their own names. A shard has no claim either while it is filtered out.
-  for (const name of targets.isEmpty ? tables.publishedNames() : []) {
+  for (const name of targets.isEmpty ? tables.namesInSink() : []) {
     // The sink keeps a table whose DROP was filtered out.
     const table: Claimant = catalog.entry(name)?.table ?? name;
     const wasShard = rules.isMerged(table) && targets.mergedInto(rules.targetOf(table))?.table !== undefined;
@@ -48,7 +48,7 @@ export function followRules(tables: Tables, rules: Rules): void {
     const now = rules.targetOf(source);
     const isIncluded = rules.includes(source);
     const isMoved = isIncluded && !isSameTarget(target, now);
-    const isInSink = tables.isPublished(source);
+    const isInSink = tables.isInSink(source);
     if (isMoved && !source.view && isInSink) throw moved(source, target, now);
     const isShardOut = !isIncluded && target.shard !== undefined;
     if (isShardOut && isInSink) targets.park({ source, target });
@@ -78,7 +78,7 @@ export function claim(source: Claimant, tables: Tables, rules: Rules): Target {
   const target = rules.targetOf(source);
   const holder = target.shard === undefined ? targets.claimsTo(target)[0]?.source : undefined;
   if (holder && !rules.includes(holder)) {
-    if (tables.isPublished(holder)) throw occupied(source, target, holder);
+    if (tables.isInSink(holder)) throw occupied(source, target, holder);
     if (catalog.referencesTo(holder).length === 0) targets.release(holder);
   }
   targets.claim(source, target);
