@@ -129,6 +129,11 @@ export async function compileRules(config: RulesConfig, environment: RulesEnviro
           warn(`The mask of ${JSON.stringify(config.masks[at]?.matcher)} has met no table so far.`);
       }
     },
+    triedPaths: () => masksOf.all.map(({ idle }) => idle.triedPaths),
+    noteTriedPaths(byMask) {
+      for (const [at, { idle }] of masksOf.all.entries())
+        for (const [written, hasSelected] of byMask[at] ?? []) idle.notePath(written, hasSelected);
+    },
     treatments(table, salt) {
       const fates = fatesIn(table);
       return (column) => {

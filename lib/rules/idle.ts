@@ -7,14 +7,16 @@ import { qualifiedName, type Table } from "../schema/table.ts";
 import type { JsonPath } from "./json/path.ts";
 import type { ColumnMatcher, ColumnRule } from "./matcher.ts";
 
+/** For each rule whose JSON path has been tried, as it is written: whether it has selected a value or been warned of. */
+export type TriedPaths = ReadonlyMap<string, boolean>;
+
 export class IdleRules {
   private readonly kind: string;
   /** Those that have neither matched a column nor been warned of. */
   private unmatched: readonly ColumnRule[];
   private readonly tables = new Set<string>();
   private readonly columns = new Set<string>();
-  /** For each path that has been tried, whether it has selected a value or been warned of. */
-  private readonly paths = new Map<ColumnRule, boolean>();
+  private readonly paths = new Map<string, boolean>();
 
   constructor(kind: string, { rules }: ColumnMatcher) {
     this.kind = kind;
@@ -29,6 +31,14 @@ export class IdleRules {
     return this.tables.size > 0;
   }
 
+  get triedPaths(): TriedPaths {
+    return this.paths;
+  }
+
+  notePath(written: string, hasSelected: boolean): void {
+    if (!this.paths.get(written)) this.paths.set(written, hasSelected);
+  }
+
   meet(table: Table): void {
     if (this.hasMetTable && !this.hasUnmatched) return;
     this.tables.add(qualifiedName(table));
@@ -39,7 +49,7 @@ export class IdleRules {
   watched(rule: ColumnRule, path: JsonPath): JsonPath {
     return (root) => {
       const nodes = path(root);
-      if (!this.paths.get(rule)) this.paths.set(rule, nodes.size > 0);
+      this.notePath(rule.written, nodes.size > 0);
       return nodes;
     };
   }
@@ -54,10 +64,10 @@ export class IdleRules {
       return `The ${this.kind} rule "${written}" matches no column of ${place}.${hint}`;
     });
     this.unmatched = [];
-    for (const [rule, isSettled] of this.paths) {
+    for (const [written, isSettled] of this.paths) {
       if (!isSettled)
-        warnings.push(`The ${this.kind} rule "${rule.written}" has matched no JSON value so far. Letter case counts.`);
-      this.paths.set(rule, true);
+        warnings.push(`The ${this.kind} rule "${written}" has matched no JSON value so far. Letter case counts.`);
+      this.paths.set(written, true);
     }
     return warnings;
   }

@@ -2,6 +2,7 @@ import type { Operation } from "../model/change.ts";
 import type { Value } from "../model/row.ts";
 import type { DdlType } from "../schema/events.ts";
 import type { Table, TableName } from "../schema/table.ts";
+import type { TriedPaths } from "./idle.ts";
 import type { Routing } from "./targets.ts";
 
 /** A changefeed's filters, selectors, masks and routes, compiled. Callers ask once per table, not once per row. */
@@ -36,6 +37,9 @@ export interface Rules extends Routing {
   select(table: Table): Selection;
   /** Warns once of each selector or mask rule that matches nothing in these tables, nor in any selected so far. */
   warnOfIdleRules(known?: readonly Table[]): void;
+  /** By mask. A lane tries paths with rules of its own, so it hands these to those that warn. */
+  triedPaths(): TriedPaths[];
+  noteTriedPaths(byMask: readonly TriedPaths[]): void;
 }
 
 export type Exposure = "visible" | "partly masked" | "masked" | "hidden";

@@ -126,6 +126,17 @@ test.each([
   expect(two.result).toEqual(one.result);
 });
 
+test("a mask's JSON path is warned of just if it has selected nothing in any lane", async () => {
+  const documentOf = (id) => JSON.stringify(id === 300 ? { phone: "1" } : { email: "a@b" });
+  const types = { id: "int", p: "json" };
+  const records = Array.from({ length: 400 }, (_, id) =>
+    canalRow({ after: { id, p: documentOf(id) }, ms: START_MS + id, types }),
+  );
+  const mask = { matcher: ["*.*"], columns: ["p.$.Email", "p.$.phone"], method: "redact" };
+  const { warnings } = await deliver(records, CSV, { count: 4, settings: { sink: { "column-masks": [mask] } } });
+  expect(warnings).toEqual(['The mask rule "p.$.Email" has matched no JSON value so far. Letter case counts.']);
+});
+
 describe("handing out", () => {
   test("one hot table is cut into equal ranges, and so are the keys of an Iceberg table", async () => {
     const files = await deliver(inserts(400), CSV, { count: 4 });

@@ -48,6 +48,7 @@ function handOut(start: RoundStart, building: Building, crew: Crew, adopter: Ado
     const shares = backlog.cut(stretch, count * turns);
     const tasks = shares.map((share) => taskOf(share, start, building, adopter));
     const answers = await crew.run<EncodeAnswer>(start, tasks);
+    for (const { triedPaths = [] } of answers) start.rules.noteTriedPaths(triedPaths);
     const encoded = answers.flatMap(({ pieces }, at) => {
       const tables = [...(tasks[at] as EncodeTask).briefs.keys()];
       return pieces.map((piece) => ({ ...piece, table: tables[piece.table] as TableVersion }));

@@ -77,7 +77,7 @@ async function encode(site: LaneSite, task: EncodeTask): Promise<EncodeAnswer> {
     parts.storeParts();
     await parts.stored();
     await requireOpen(site, task.round, "enqueued", () => storage.objects.delete(parts.filled));
-    return { notes, pieces };
+    return { notes, pieces, triedPaths: rules.triedPaths() };
   } finally {
     changes.close();
     await parts.ended();

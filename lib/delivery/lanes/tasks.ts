@@ -1,7 +1,9 @@
 /** What `deliver` asks of a lane, and what it gets back. */
+
 import { createHash } from "node:crypto";
 import type { ChangefeedConfig, SourceConfig } from "../../config/config.ts";
 import type { Slice } from "../../log/window.ts";
+import type { TriedPaths } from "../../rules/idle.ts";
 import type { Rules } from "../../rules/rules.ts";
 import type { TableVersion } from "../../schema/events.ts";
 import type { Table } from "../../schema/table.ts";
@@ -44,6 +46,8 @@ export interface EncodeAnswer {
   readonly notes: Notes;
   /** Each table is named by its place in `briefs`. */
   readonly pieces: readonly { readonly table: number; readonly firstTs: bigint; readonly piece: unknown }[];
+  /** A lane of an earlier release leaves it out. */
+  readonly triedPaths?: readonly TriedPaths[];
 }
 
 export interface PublishTask {
