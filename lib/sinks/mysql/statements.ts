@@ -196,7 +196,7 @@ export class Statements {
       // Its shortest digits are a little above it, which a server takes for out of range.
       out.text(String(Math.fround(Number(row.value(cell)))));
     } else if (literal !== "text" && isNumber(bytes, start, end)) {
-      out.range(bytes, start, end);
+      out.copy(row.words, start, end);
       // Without an exponent it would be read as a DECIMAL, which holds only 65 digits.
       if (literal === "float") out.text("e0");
     } else if (literal !== "text" && tag === LITERAL && /^(?:true|false)$/.test(row.value(cell) as string)) {
@@ -204,7 +204,7 @@ export class Statements {
     } else {
       this.lenient ||= mayBeInvalid && start === end;
       out.byte(QUOTE);
-      if (tag === PLAIN) out.range(bytes, start, end);
+      if (tag === PLAIN) out.copy(row.words, start, end);
       else writeEscaped(out, bytes, start, end, ESCAPES);
       out.byte(QUOTE);
     }

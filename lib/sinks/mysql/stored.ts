@@ -33,6 +33,8 @@ export const KINDS = ["insert", "update", "delete"] as const;
 /** The marks of a changefeed's feed: the last commit-ts applied, and the round that held it. */
 export const APPLIED = "commit-ts";
 export const ROUND = "round";
+/** A whole block's events would outlive the young generation while the server works. */
+const GROUP_BYTES = 32 << 10;
 
 export interface MysqlPlan {
   readonly format: number;
@@ -54,7 +56,7 @@ export interface MysqlState {
   readonly lastTs?: string | undefined;
 }
 
-/** The round's steps above a commit-ts, a block at a time. */
+/** The round's steps above a commit-ts, in groups. */
 export async function* stepsOf(
   round: Pick<StoredRound<MysqlPlan>, "plan" | "read" | "number">,
   appliedTs: bigint,
@@ -77,10 +79,9 @@ export async function* stepsOf(
     if (ends) transaction = undefined;
   }
 
-  let blocksLeft = blocks.length;
-  for await (const block of readAhead(round, blocks)) {
-    const reader = new ByteReader(block);
-    while (reader.offset < reader.bytes.length) {
+  function readGroup(reader: ByteReader): void {
+    const end = Math.min(reader.offset + GROUP_BYTES, reader.bytes.length);
+    while (reader.offset < end) {
       const tag = reader.byte();
       if (tag < FIRST_ROW || tag === LOAD) hand(true);
       if (tag === TRANSACTION) {
@@ -113,8 +114,15 @@ export async function* stepsOf(
         });
       }
     }
-    hand(--blocksLeft === 0);
-    yield steps;
-    steps = [];
+  }
+
+  let blocksLeft = blocks.length;
+  for await (const block of readAhead(round, blocks)) {
+    blocksLeft--;
+    for (const reader = new ByteReader(block); reader.offset < block.length; steps = []) {
+      readGroup(reader);
+      hand(blocksLeft === 0 && reader.offset === block.length);
+      yield steps;
+    }
   }
 }
