@@ -1,5 +1,6 @@
 /** The whole of `tailrace run` into a real MySQL, against clients that have their rows ready in memory. */
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { startMysql } from "../support/mysql.ts";
 import { changes, createTable, writeInput } from "./inputs.ts";
 import { measureRun, medians, ratio, table, timed, whole, workFolder } from "./measure.ts";
@@ -33,20 +34,41 @@ export const mysql = withServer(async ({ server, sql, onEmpty }) => {
     }
     await sql.query("COMMIT");
   }
+  /** The server has nothing to do until the first round is stored. */
+  async function withIdleStart(more = []) {
+    const startedMs = performance.now();
+    const run = measureRun(input, ROWS, server.uri, more);
+    await sql.query("SET SESSION TRANSACTION ISOLATION LEVEL READ UNCOMMITTED");
+    const hasRow = async () => (await sql.query("SELECT 1 FROM shop.orders LIMIT 1"))[0].length > 0;
+    while (!(await hasRow()) && !(await Promise.race([run, sleep(10)])));
+    const idleSeconds = (performance.now() - startedMs) / 1000;
+    await sql.query("SET SESSION transaction_isolation = DEFAULT");
+    return { ...(await run), idleSeconds };
+  }
   writeInput(input, { rows: ROWS, kinds: "insert" });
   const contenders = {
     "One statement a row": async () => ({
       seconds: (await timed(() => insert(SINGLE_ROWS, 1))).seconds * (ROWS / SINGLE_ROWS),
     }),
     "INSERTs of 1,000 rows": () => timed(() => insert(ROWS, 1000)),
-    "Tailrace, from the threshold on": () => measureRun(input, ROWS, server.uri, ["--threshold-ts", "0"]),
-    "Tailrace, below the threshold": () => measureRun(input, ROWS, server.uri),
+    "Tailrace, from the threshold on": () => withIdleStart(["--threshold-ts", "0"]),
+    "Tailrace, below the threshold": () => withIdleStart(),
   };
   const results = await medians(Object.values(contenders).map(onEmpty), "seconds");
-  const row = table("Into MySQL", ["Client", "Rows a second", "To one a row", "To multi-row"]);
+  const columns = [
+    "Client",
+    "Rows a second",
+    "To one a row",
+    "To multi-row",
+    "Seconds to the first row",
+    "To multi-row, after it",
+  ];
+  const row = table("Into MySQL", columns);
   for (const [at, name] of Object.keys(contenders).entries()) {
-    const { seconds } = results[at];
-    row(name, whole(ROWS / seconds), ratio(results[0].seconds / seconds), ratio(results[1].seconds / seconds));
+    const { seconds, idleSeconds } = results[at];
+    const [single, multiple] = results.map((result) => result.seconds);
+    const start = idleSeconds ? [idleSeconds, multiple / (seconds - idleSeconds)].map(ratio) : ["", ""];
+    row(name, whole(ROWS / seconds), ratio(single / seconds), ratio(multiple / seconds), ...start);
   }
 });
 
