@@ -5,11 +5,13 @@ import { loadEnvelope, seal } from "../log/envelope.ts";
 import type { Storage } from "../log/log.ts";
 import { DEFAULT_SOURCE_NAME } from "../model/channel.ts";
 import type { Rules } from "../rules/rules.ts";
+import type { Sink } from "../sinks/sink.ts";
+import { keepMarks } from "../transform/kept-marks.ts";
 import { followRules } from "../transform/routing/check.ts";
 import { Tables } from "../transform/tables.ts";
 import { channelIn } from "./progress.ts";
 import type { RoundDraft } from "./rounds.ts";
-import { type ChangefeedState, goesOnFrom } from "./state.ts";
+import { type ChangefeedState, repeatsNothing } from "./state.ts";
 import { type StoredTables, WorkingTables } from "./working-tables.ts";
 
 /** One object, since the sources' routes depend on each other. The default source lies at the top. */
@@ -27,9 +29,9 @@ export class Catalogs {
     this.key = key;
   }
 
-  static async load(storage: Storage, key: string | undefined, state: ChangefeedState, rules: Rules) {
+  static async load(storage: Storage, key: string | undefined, state: ChangefeedState, rules: Rules, sink: Sink) {
     const sources = sourcesOf(state);
-    const json = key === undefined ? await inherit(storage, state) : await loadStored(storage, key);
+    const json = key === undefined ? await inherit(storage, state, sink) : await loadStored(storage, key);
     const restored = restore(json, sourcesKnownTo(state));
     const isOneOfSeveral =
       restored.filter(({ source, tables }) => sources.includes(source) || tables.catalog.tables().length > 0).length >
@@ -37,7 +39,11 @@ export class Catalogs {
     const all = restored.map(({ source, tables, stored }) => {
       const salt = stored?.salt ?? state.incarnation;
       const working = new WorkingTables(source, tables, rules.forSource(source, isOneOfSeveral), stored, salt);
-      if (stored && key === undefined) working.markUnstored();
+      if (stored && key === undefined) {
+        keepMarks(tables, state.former?.laterMarks);
+        working.hasNewMarks ||= tables.stale.tableCount > 0;
+        working.markUnstored();
+      }
       if (!sources.includes(source)) working.leave(storage.runtime.nowMs());
       return working;
     });
@@ -79,8 +85,10 @@ export async function loadAllTables(storage: Storage, key: string | undefined, s
 }
 
 /** Empty catalogs, for a replay to fill, that still know which tables the sink has and under which rules. */
-async function inherit(storage: Storage, state: ChangefeedState): Promise<StoredCatalogs | undefined> {
-  const former = await loadStored(storage, goesOnFrom(state)).catch((error) =>
+async function inherit(storage: Storage, state: ChangefeedState, sink: Sink): Promise<StoredCatalogs | undefined> {
+  // The time alone does not tell a new prefix from an old one, nor how far a lake's own tables have come.
+  if (!state.former || !((await sink.hasTables?.()) ?? repeatsNothing(state))) return undefined;
+  const former = await loadStored(storage, state.former.tablesKey).catch((error) =>
     // A replay is also the cure for a damaged catalog.
     error instanceof Stop ? undefined : Promise.reject(error),
   );

@@ -81,7 +81,7 @@ export class Feed {
     // The round moves the catalogs, which are good afterwards only if it reaches `endRound`.
     remembered.working = undefined;
     const storage = storageOf(options.storage, source.name);
-    const catalogs = kept?.catalogs ?? (await Catalogs.load(storage, progress?.tablesKey, state, options.rules));
+    const catalogs = kept?.catalogs ?? (await Catalogs.load(storage, progress?.tablesKey, state, options.rules, sink));
     const working = catalogs.of(source.name);
     working.rejoin(frontier);
     working.tables.turnTo(channel.connector);

@@ -48,10 +48,8 @@ export interface ChangefeedState {
   readonly staleTables?: number | undefined;
   /** Marks from before `startTs`, which a replay will not find again. The first round takes them over. */
   readonly keptMarks?: readonly Omit<StaleMark, "reason">[] | undefined;
-  /** What `resume --from` has left behind, until the first round commits. See `goesOnFrom`. */
-  readonly former?:
-    | { readonly incarnation: string; readonly tablesKey: string; readonly reachedTs: string }
-    | undefined;
+  /** What `resume --from` has left behind, until the first round commits. */
+  readonly former?: Former | undefined;
   /** Tables, as the sink names them, in which it has found a row missing. The next round marks them. */
   readonly lacking?: readonly Pick<StaleMark, "table" | "sinceMs">[] | undefined;
   /** Lists of table patterns, whose marks the next round clears: in all sources, or in one. */
@@ -64,6 +62,15 @@ export type StateItem = Item<ChangefeedState>;
 
 /** Someone else has written the item, so this view of it is out of date. */
 export class Overtaken extends Error {}
+
+/** What was known of the sink's tables before a replay. It still holds if the replay goes on with those tables. */
+interface Former {
+  readonly incarnation: string;
+  readonly tablesKey: string;
+  readonly reachedTs: string;
+  /** The marks that are not among `keptMarks`. */
+  readonly laterMarks?: ChangefeedState["keptMarks"];
+}
 
 export function newState({ runtime }: Storage, thresholdTs = tsoAt(runtime.nowMs())): ChangefeedState {
   return {
@@ -80,12 +87,9 @@ export function newState({ runtime }: Storage, thresholdTs = tsoAt(runtime.nowMs
   };
 }
 
-/**
- * The catalogs from before a replay that starts beyond all that the sink had. Such a replay finds nothing again, and
- * the sink keeps its tables, so what was known of them still holds.
- */
-export function goesOnFrom({ former, startTs }: Pick<ChangefeedState, "former" | "startTs">): string | undefined {
-  return former && BigInt(startTs ?? 0) > BigInt(former.reachedTs) ? former.tablesKey : undefined;
+/** Whether a replay starts beyond all that was delivered before it, and so finds nothing again. */
+export function repeatsNothing({ former, startTs }: Pick<ChangefeedState, "former" | "startTs">): boolean {
+  return former !== undefined && BigInt(startTs ?? 0) > BigInt(former.reachedTs);
 }
 
 export function epochOf(state: ChangefeedState, channel: Partial<Channel>): number {

@@ -3,7 +3,7 @@ import { Stop } from "../base/errors.ts";
 import { loadAllTables, sourcesKnownTo } from "../delivery/catalogs.ts";
 import { manifestAt } from "../delivery/lag.ts";
 import { followRequests, marksIn } from "../delivery/marking.ts";
-import { type ChangefeedState, goesOnFrom, loadState, updateState } from "../delivery/state.ts";
+import { type ChangefeedState, loadState, repeatsNothing, updateState } from "../delivery/state.ts";
 import type { Storage } from "../log/log.ts";
 import { DEFAULT_SOURCE_NAME, withSource } from "../model/channel.ts";
 import { tsoMs } from "../model/position.ts";
@@ -77,14 +77,16 @@ export async function keptForReplay(
     const state = (await loadState(storage, id))?.body;
     if (!state) return {};
     const former = state.former ?? (await leftBehind(storage, state));
-    const tablesKey = goesOnFrom({ former, startTs: String(fromTs) });
-    // A replay that the sink refused has taken only some of the marks.
-    const restored = state.former && !goesOnFrom(state) ? tablesKey : undefined;
-    const marks = (await marksOf(storage, state, restored))
-      .filter(({ cause, sinceMs }) => tablesKey || sinceMs <= tsoMs(fromTs) || BEYOND_REPLAY.includes(cause))
+    const marks = (await marksOf(storage, state))
       // A source that comes back can no longer go on where it was.
       .map(({ reason, cause, ...kept }) => ({ ...kept, cause: cause === "unread" ? "gap" : cause }));
-    return { keptMarks: marks.length > 0 ? marks : undefined, former };
+    // A replay that the sink refused has taken only some of them.
+    const all = [...marks, ...(former?.laterMarks ?? [])];
+    const keepsAll = repeatsNothing({ former, startTs: String(fromTs) });
+    const { keptMarks, laterMarks } = Object.groupBy(all, ({ cause, sinceMs }) =>
+      keepsAll || sinceMs <= tsoMs(fromTs) || BEYOND_REPLAY.includes(cause) ? "keptMarks" : "laterMarks",
+    );
+    return { keptMarks, former: former && { ...former, laterMarks } };
   } catch (error) {
     if (error instanceof Stop) return {};
     throw error;
@@ -107,13 +109,13 @@ function nameOf({ source = DEFAULT_SOURCE_NAME, table }: StaleMark): string {
   return withSource(source, `${table.database}.${table.name}`);
 }
 
-async function marksOf(storage: Storage, state: ChangefeedState, tablesKey?: string): Promise<StaleMark[]> {
-  return (await markedTables(storage, state, tablesKey)).flatMap(marksIn).sort((a, b) => a.sinceMs - b.sinceMs);
+async function marksOf(storage: Storage, state: ChangefeedState): Promise<StaleMark[]> {
+  return (await markedTables(storage, state)).flatMap(marksIn).sort((a, b) => a.sinceMs - b.sinceMs);
 }
 
-async function markedTables(storage: Storage, state: ChangefeedState, tablesKey?: string): Promise<Tables[]> {
-  if (!tablesKey && !state.staleTables && !state.keptMarks && !state.lacking) return [];
-  const key = tablesKey ?? (await manifestAt(storage, state.round))?.progress.tablesKey;
+async function markedTables(storage: Storage, state: ChangefeedState): Promise<Tables[]> {
+  if (!state.staleTables && !state.keptMarks && !state.lacking) return [];
+  const key = (await manifestAt(storage, state.round))?.progress.tablesKey;
   const all = [...(await loadAllTables(storage, key, sourcesKnownTo(state))).values()];
   for (const tables of all) followRequests(state, tables);
   return all;

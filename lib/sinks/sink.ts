@@ -39,6 +39,8 @@ export interface Sink<Plan = unknown, State = unknown> {
 
   /** Asks for a round even if nothing has changed, for work that comes with time. */
   wantsRound?(state: State, nowMs: number): boolean;
+  /** Asked as a replay starts. Only for a sink that refuses a replay of what its tables have. */
+  hasTables?(): Promise<boolean>;
   beginRound(round: NewRound<State>): Promise<RoundWriter<Plan, State>>;
   /** Called, at least once and in order, for each committed round before the next is committed or it is published. */
   archive?(round: StoredRound<Plan>): Promise<void>;

@@ -138,3 +138,33 @@ test("a hive lake is not taken up again after changes went to another kind of si
   const { lake } = await deliver([]);
   expect(await query(lake, "SELECT id FROM shop_t_latest ORDER BY id")).toEqual(["1", "2", "3"].map((id) => ({ id })));
 });
+
+describe.each([HIVE, ICEBERG])("resume --from goes by what the lake holds, with %s", (options) => {
+  test("an empty prefix takes other routes, masks and filters from a time beyond the checkpoint", async () => {
+    const { folder, insert, deliver, resumeFrom } = changefeed(options);
+    await deliver([insert(1), insert(1, "u"), insert(1, "v")]);
+    await deliver([insert(2, "v")], 'filter.rules = ["shop.t", "shop.u"]\n');
+    await resumeFrom();
+    const [config, other] = [routing("t", "x") + masking("u", "id"), `${folder}/other`];
+    expect(marksOf(await deliver([insert(2), insert(3, "v")], config, `file://${other}?${options}`))).toEqual([]);
+    expect(await query(other, "SELECT id FROM shop_x_latest ORDER BY id")).toEqual([{ id: "2" }]);
+  });
+
+  test("a lake that takes a replay from below the checkpoint keeps its marks and its masks", async () => {
+    const { folder, ddl, insert, deliver, resumeFrom } = changefeed(options);
+    await deliver([ddl(CREATE), insert(1), ddl("ALTER TABLE t ADD z int DEFAULT (rand())"), insert(1, "u")]);
+    await deliver([insert(1, "v")], undefined, `file://${folder}/other?${options === HIVE ? ICEBERG : HIVE}`);
+    await resumeFrom(tsoAt(START_MS + 5000));
+    const result = await deliver([], masking("u", "id"));
+    expect(marksOf(result)).toEqual(["shop.t ddl", "shop.u settings"]);
+    expect((await tailrace(["query", "FROM shop_t_latest", "--lake", result.lake])).stderr).toMatch(/shop\.t is stale/);
+  });
+});
+
+test("so does Iceberg from between its last commit and the checkpoint", async () => {
+  const { ddl, insert, deliver, resumeFrom } = changefeed(ICEBERG);
+  await deliver([ddl(CREATE), insert(1), ddl("ALTER TABLE t ADD z int DEFAULT (rand())")]);
+  await deliver([ddl("CREATE DATABASE other")]);
+  await resumeFrom(tsoAt(START_MS + 4000));
+  expect(marksOf(await deliver([insert(1, "u")]))).toEqual(["shop.t ddl"]);
+});

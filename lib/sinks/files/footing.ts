@@ -82,6 +82,10 @@ export async function findFooting(
   return { state: undefined, foundTs: lakeTs, adopted, repeats: !adopted };
 }
 
+export async function isLake(store: ObjectStore): Promise<boolean> {
+  return (await store.get(METADATA_KEY)) !== undefined && (await someFile(store)) !== undefined;
+}
+
 function ownFooting(state: FileState, config: FileSinkConfig, lakeTs: bigint | undefined): Footing {
   const mismatch = (problem: string, cure: string) => new Stop("sink-conflict", problem, `${cure}, or ${REWRITE}.`);
   if (lakeTs === undefined) throw deleted(config.location);

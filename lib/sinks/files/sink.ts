@@ -2,7 +2,7 @@ import { dateFolder } from "../lake/layout.ts";
 import type { Bookmark, Sink, SinkEnvironment } from "../sink.ts";
 import type { FileMark } from "./checklist.ts";
 import { FileRound } from "./file-round.ts";
-import { findFooting } from "./footing.ts";
+import { findFooting, isLake } from "./footing.ts";
 import { openFormat } from "./formats.ts";
 import type { FileSinkConfig } from "./options.ts";
 import type { FilePlan, FileState } from "./plan.ts";
@@ -27,6 +27,7 @@ export function openSink(config: FileSinkConfig, env: SinkEnvironment): Sink<Fil
     laneWork: fileLaneWork(config, env),
 
     wantsRound: (state) => state.location !== config.location,
+    hasTables: () => isLake(store),
     async beginRound(round) {
       const footing = await findFooting(store, config, round);
       const { state } = footing;

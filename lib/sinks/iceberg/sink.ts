@@ -2,7 +2,7 @@ import { requireFormat } from "../../base/errors.ts";
 import type { Catalog } from "../../iceberg/catalogs/catalog.ts";
 import { openCatalog } from "../../iceberg/catalogs/open.ts";
 import type { Bookmark, Sink, SinkEnvironment } from "../sink.ts";
-import { firstState } from "./encode/adoption.ts";
+import { firstState, ownTables } from "./encode/adoption.ts";
 import { hasMoved, isDueForVisit } from "./encode/planner.ts";
 import { IcebergWriter } from "./encode/writer.ts";
 import type { IcebergSinkConfig } from "./options.ts";
@@ -26,6 +26,8 @@ export function openSink(config: IcebergSinkConfig, env: SinkEnvironment): Sink<
 
     wantsRound: (state, nowMs) =>
       hasMoved(state, config) || state.tables.some((table) => isDueForVisit(table, config, nowMs)),
+
+    hasTables: async () => (await ownTables(await catalog(), changefeed)).length > 0,
 
     async beginRound(round) {
       const { state, followsOtherSink } = round;

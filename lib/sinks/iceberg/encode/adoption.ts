@@ -17,19 +17,7 @@ export async function firstState(
   config: CatalogConfig,
   { changefeed, replayFromTs }: { changefeed: string; replayFromTs: bigint | undefined },
 ): Promise<IcebergState> {
-  const found = await pMap(
-    await catalog.list(),
-    async (name) => {
-      // A catalog may have tables that the sink cannot open, such as those of other format versions.
-      const table = await catalog
-        .load(name)
-        .catch((error) => (error instanceof Stop ? undefined : Promise.reject(error)));
-      const notes = readNotes(table?.metadata.properties);
-      return notes?.progress.changefeed === changefeed ? [{ name, notes }] : [];
-    },
-    { concurrency: REQUESTS_AT_ONCE },
-  );
-  const own = found.flat();
+  const own = await ownTables(catalog, changefeed);
   for (const { name, notes } of own) {
     if (replayFromTs === undefined) throw notOurs(name, "another state of this changefeed wrote it");
     if (BigInt(notes.progress.commitTs) >= replayFromTs)
@@ -47,4 +35,20 @@ export async function firstState(
     })),
     marks: own.flatMap(({ notes: { table, stale = [] } }) => stale.map((mark) => ({ ...mark, table }))),
   };
+}
+
+export async function ownTables(catalog: Catalog, changefeed: string) {
+  const found = await pMap(
+    await catalog.list(),
+    async (name) => {
+      // A catalog may have tables that the sink cannot open, such as those of other format versions.
+      const table = await catalog
+        .load(name)
+        .catch((error) => (error instanceof Stop ? undefined : Promise.reject(error)));
+      const notes = readNotes(table?.metadata.properties);
+      return notes?.progress.changefeed === changefeed ? [{ name, notes }] : [];
+    },
+    { concurrency: REQUESTS_AT_ONCE },
+  );
+  return found.flat();
 }
