@@ -7,24 +7,20 @@ import type { CommitClock } from "../ordering/commit-clock.ts";
 import type { LedgerEntry } from "../ordering/loads/ledger.ts";
 import { tableMatcher } from "../rules/matcher.ts";
 import type { RoundWriter } from "../sinks/sink.ts";
-import { keepShared, markShared, unshare } from "../transform/shared-tables.ts";
+import { keepMarks } from "../transform/kept-marks.ts";
+import { outOfReach } from "../transform/reselection.ts";
+import { markShared, unshare } from "../transform/shared-tables.ts";
 import type { Tables } from "../transform/tables.ts";
 import type { RoundStart } from "./round-start.ts";
 import { type ChangefeedState, isAskedToEndEpoch } from "./state.ts";
 
 const NEW_EPOCH = "The source's positions started again, so changes may have been lost or repeated there.";
 const LACKING = "An update that lacks columns was of a row that the sink does not have, so the row is missing.";
-const KEPT = "It was stale before the point from which the changefeed started afresh.";
 
 export function followRequests(state: ChangefeedState, tables: Tables): void {
   const { stale, targets } = tables;
-  const { keptMarks = [], lacking = [], accepted = [] } = state;
-  for (const { table, source = DEFAULT_SOURCE_NAME, cause, sinceMs } of keptMarks) {
-    if (source !== targets.from) continue;
-    // What was in quarantine then cannot be counted out again.
-    Object.assign(stale.mark(table, cause, KEPT), { sinceMs, discarded: true });
-    if (cause === "shared") keepShared(tables, table);
-  }
+  const { keptMarks, lacking = [], accepted = [] } = state;
+  keepMarks(tables, keptMarks);
   for (const { table, sinceMs } of lacking) {
     const unrouted = sourcesOf(state).includes(targets.from) ? [table] : [];
     const sources = targets.isTaken(table) ? targets.claimsTo(table).map(({ source }) => source) : unrouted;
@@ -59,7 +55,9 @@ export function reselect(
   writer: Pick<RoundWriter<unknown, unknown>, "redefine">,
 ): void {
   const { tables } = working;
-  for (const { table, hidesMore, reason } of working.reselected.splice(0)) {
+  // All before the first is redefined, which gives other shards a place in their merged table.
+  const reselected = working.reselected.splice(0).map((one) => outOfReach(tables, one) ?? one);
+  for (const { table, hidesMore, reason } of reselected) {
     if (reason) tables.stale.mark(table, "settings", reason);
     if (hidesMore) writer.redefine?.(tables.redefine(rules.select(table).table, clock.next()));
   }

@@ -6,6 +6,8 @@ import type { Rules } from "../rules/rules.ts";
 import { quoteName, rowKey, type Table, tableId } from "../schema/table.ts";
 import type { Tables } from "./tables.ts";
 
+const STILL_SHOWN = "A column is now hidden, and its rows from before the replay may still have it.";
+
 /** For each table that the sink has, its columns that are not plainly visible. */
 export type Treatments = [table: string, columns: [name: string, treatment: string][]][];
 
@@ -39,6 +41,14 @@ export function reselections(tables: Tables, rules: Rules, stored: Treatments | 
     if (changed.length === 0) return [];
     return [{ table, hidesMore: shown.length < changed.length, reason: reasonFor(table, shown) }];
   });
+}
+
+/** A merged table cannot hide a column in the rows of a shard that it has not met since a replay. */
+export function outOfReach(tables: Tables, { table, hidesMore, reason }: Reselection): Reselection | undefined {
+  const target = tables.targets.of(table);
+  if (!hidesMore || target?.shard === undefined || !tables.isInherited(table)) return undefined;
+  if (tables.targets.mergedInto(target)?.layoutOf(target.shard)) return undefined;
+  return { table, hidesMore: false, reason: reason ?? STILL_SHOWN };
 }
 
 function delivered(tables: Tables, rules: Rules): Table[] {

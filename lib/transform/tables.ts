@@ -105,14 +105,12 @@ export class Tables {
     };
   }
 
-  /** As stored: nothing but which tables the sink has, and where. The router looks after the shards of a replay. */
+  /** As stored: nothing but which tables the sink has, and where. The router learns their merged tables' columns anew. */
   forReplay(): ReturnType<Tables["toJSON"]> {
     const { targets } = this;
-    const inherited = this.inSink().filter(
-      (table) => (targets.of(table) ?? targets.parkedAt(table))?.shard === undefined,
-    );
-    const next = new Tables(Catalog.empty(), { inherited, leftOut: this.leftOut.toJSON() }, undefined);
+    const next = new Tables(Catalog.empty(), { inherited: this.inSink(), leftOut: this.leftOut.toJSON() }, undefined);
     for (const { source, target } of targets.claims()) if (next.isInSink(source)) next.targets.claim(source, target);
+    for (const shard of targets.parkedShards()) next.targets.park(shard, true);
     return next.toJSON();
   }
 
@@ -153,7 +151,11 @@ export class Tables {
 
   /** Also true of a table that it was given before a replay. */
   isInSink(table: TableName): boolean {
-    return this.isPublished(table) || this.inherited.get(table) !== undefined;
+    return this.isPublished(table) || this.isInherited(table);
+  }
+
+  isInherited(table: TableName): boolean {
+    return this.inherited.get(table) !== undefined;
   }
 
   /** Whether or not the catalog still has them. */

@@ -168,3 +168,44 @@ test("so does Iceberg from between its last commit and the checkpoint", async ()
   await resumeFrom(tsoAt(START_MS + 4000));
   expect(marksOf(await deliver([insert(1, "u")]))).toEqual(["shop.t ddl"]);
 });
+
+describe.each([HIVE, ICEBERG])("a quiet shard after resume --from beyond the checkpoint, with %s", (options) => {
+  const MERGE = `${routing("*", "m")}merge = true\n`;
+  const resumed = async () => {
+    const feed = changefeed(options);
+    await feed.deliver([feed.insert(1), feed.insert(1, "u")], MERGE);
+    await feed.resumeFrom();
+    expect(marksOf(await feed.deliver([feed.insert(2, "u")], MERGE))).toEqual([]);
+    return feed;
+  };
+
+  test("is marked when its mask changes", async () => {
+    const { deliver } = await resumed();
+    expect(marksOf(await deliver([], MERGE + masking("t", "ssn")))).toEqual(["shop.t settings"]);
+  });
+
+  test("is marked when it comes back into the filter", async () => {
+    const { insert, deliver } = await resumed();
+    await deliver([insert(2)], WITHOUT_T + MERGE);
+    expect(marksOf(await deliver([insert(3)], MERGE))).toEqual(["shop.t settings"]);
+  });
+
+  test("is marked when it comes back, if it was left out before", async () => {
+    const { insert, deliver, resumeFrom } = await resumed();
+    await deliver([insert(2)], WITHOUT_T + MERGE);
+    await resumeFrom();
+    expect(marksOf(await deliver([insert(3, "u")], WITHOUT_T + MERGE))).toEqual([]);
+    expect(marksOf(await deliver([], MERGE))).toEqual(["shop.t settings"]);
+  });
+
+  test("is marked when its rows keep a column that is hidden", async () => {
+    const { deliver } = await resumed();
+    expect(marksOf(await deliver([], MERGE + hiding(["*", "!ssn"])))).toEqual(["shop.t settings"]);
+  });
+
+  test("is not sent elsewhere", async () => {
+    const { insert, deliver } = await resumed();
+    const { code, stderr } = await deliver([insert(2)], `${routing("u", "m")}merge = true\n`);
+    expect([code, stderr]).toEqual([1, expect.stringMatching(/would split it/)]);
+  });
+});

@@ -42,7 +42,7 @@ export function followRules(tables: Tables, rules: Rules): void {
   for (const { source, target } of targets.parkedShards().filter(({ source }) => rules.includes(source))) {
     if (!isSameTarget(target, rules.targetOf(source))) throw moved(source, target, rules.targetOf(source));
     targets.claim(source, target);
-    stale.mark(source, "settings", catalog.entry(source) ? REJOINED : OUTLIVED);
+    stale.mark(source, "settings", catalog.entry(source) || tables.isInherited(source) ? REJOINED : OUTLIVED);
   }
   for (const { source, target } of targets.claims()) {
     const now = rules.targetOf(source);
@@ -51,7 +51,7 @@ export function followRules(tables: Tables, rules: Rules): void {
     const isInSink = tables.isInSink(source);
     if (isMoved && !source.view && isInSink) throw moved(source, target, now);
     const isShardOut = !isIncluded && target.shard !== undefined;
-    if (isShardOut && isInSink) targets.park({ source, target });
+    if (isShardOut && isInSink) targets.park({ source, target }, tables.isInherited(source));
     else if (isShardOut || isMoved) targets.release(source);
   }
   for (const table of claimKnown(tables, rules))

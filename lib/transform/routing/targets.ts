@@ -168,9 +168,9 @@ export class Targets {
     this.revision++;
   }
 
-  /** Releases a shard whose rows stay. */
-  park({ source, target }: Claim): void {
-    if (this.mergedInto(target)?.mayHaveRowsOf(target.shard as string))
+  /** Releases a shard whose rows stay. A merged table knows nothing of those from before a replay. */
+  park({ source, target }: Claim, precedesReplay: boolean): void {
+    if (precedesReplay || this.mergedInto(target)?.mayHaveRowsOf(target.shard as string))
       this.parked.set(idOf(source), { source, target });
     this.release(source);
   }
