@@ -209,3 +209,13 @@ describe.each([HIVE, ICEBERG])("a quiet shard after resume --from beyond the che
     expect([code, stderr]).toEqual([1, expect.stringMatching(/would split it/)]);
   });
 });
+
+test("a lake goes on after resume --from although the first round had no file for it", async () => {
+  const { insert, deliver, resumeFrom } = changefeed(HIVE);
+  await deliver([insert(1, "u")], WITHOUT_T);
+  await resumeFrom();
+  await deliver([insert(1)], WITHOUT_T);
+  const result = await deliver([insert(2, "u")], WITHOUT_T);
+  expect(marksOf(result)).toEqual([]);
+  expect(await query(result.lake, "SELECT id FROM shop_u_latest ORDER BY id")).toEqual([{ id: "1" }, { id: "2" }]);
+});

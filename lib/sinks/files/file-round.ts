@@ -86,7 +86,7 @@ export class FileRound implements RoundWriter<FilePlan, FileState> {
     const { stale, marked, cleared } = this.marks.finish();
     const created = [...folders.flatMap(({ files }) => files), ...schemas].map(({ key }) => key);
     await requireRepeat(store, footing, created, checkpointTs);
-    const witness = created[0] ?? descriptions[0]?.key ?? loaded?.[0]?.key ?? state?.witness;
+    const witness = created[0] ?? descriptions[0]?.key ?? loaded?.[0]?.key ?? state?.witness ?? footing.witness;
     const lake = { kind: kindOf(config), encoding: encodingOf(config), checkpointTs: String(checkpointTs) };
     const found = { foundTs: foundTs?.toString(), adopted };
     return {

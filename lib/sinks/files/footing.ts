@@ -20,6 +20,8 @@ export interface Footing {
   readonly adopted: boolean;
   /** The round may only write again what is there already. */
   readonly repeats: boolean;
+  /** A file of the lake that a replay goes on with. A round that writes none still raises that lake's checkpoint. */
+  readonly witness?: string | undefined;
 }
 
 const REWRITE = "give the sink a new prefix and write it again with `tailrace resume --from 1`";
@@ -79,7 +81,8 @@ export async function findFooting(
   }
   // Only a hive lake says enough of itself for a new state to go on with it.
   const adopted = replayFromTs !== undefined || layout === "hive";
-  return { state: undefined, foundTs: lakeTs, adopted, repeats: !adopted };
+  const witness = replayFromTs === undefined ? undefined : found;
+  return { state: undefined, foundTs: lakeTs, adopted, repeats: !adopted, witness };
 }
 
 export async function isLake(store: ObjectStore): Promise<boolean> {
