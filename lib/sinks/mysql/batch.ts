@@ -7,7 +7,7 @@ import { ABSENT, Cells, type Row } from "../../model/row.ts";
 import type { RowEvent } from "../../schema/events.ts";
 import { NetOrder } from "../../transform/net-order.ts";
 import { canSplit, splitUpdate } from "../../transform/split.ts";
-import { type Key, keyOf } from "./row-key.ts";
+import { hasAll, type Key, keyOf } from "./row-key.ts";
 import { PACKET_BYTES, Statements } from "./statements.ts";
 import type { Target } from "./target.ts";
 
@@ -29,16 +29,19 @@ interface Gathered {
 
 const [oldCells, newCells] = [new Cells(), new Cells()];
 
-const changes = (cell: number) => oldCells.tag(cell) !== ABSENT && !oldCells.equals(cell, newCells);
+/** A cell whose old value is not known may have changed. */
+const mayChange = (cell: number) => newCells.tag(cell) !== ABSENT && !oldCells.equals(cell, newCells);
 
 /** Whether other tables' rows follow this change. If it were split, they would be left behind. */
 export function cascades({ kind, before, after, transaction, split }: RowEvent, target: Target): boolean {
-  if (transaction.net || !before) return false;
+  if (transaction.net || kind === "insert") return false;
   if (kind === "delete") return target.cascadesDeletes && !split;
   if (target.cascadingCells.length === 0) return false;
+  // Without an old row, only the key that finds it is taken to be as it was.
+  if (!before) return target.cascadingCells.some((cell) => !target.key.some((column) => column.cell === cell));
   oldCells.load(before);
   newCells.load(after as Row);
-  return target.cascadingCells.some(changes);
+  return target.cascadingCells.some(mayChange);
 }
 
 export class Batch {
@@ -104,7 +107,7 @@ export class Batch {
       !event.partial &&
       target.key.length > 0 &&
       target.uniqueCells.every((cell) => event.before && oldCells.equals(cell, newCells));
-    const keepsRowKey = target.key.length > 0 && !target.key.some(({ cell }) => changes(cell));
+    const keepsRowKey = target.key.length > 0 && !target.key.some(({ cell }) => mayChange(cell));
 
     if (manner === "strict" && keepsKeys) {
       const { updates, inserts } = this.gatheredFor(target, after);
@@ -143,38 +146,38 @@ export class Batch {
   }
 
   delete(target: Target, row: Row): void {
-    if (target.key.length === 0) {
+    oldCells.load(row);
+    if (target.key.length === 0 || !hasAll(target.key, oldCells)) {
       this.flushTable(target);
       this.statements.deleteOne(target, row);
       return;
     }
     const { deletes, updates, inserts } = this.gatheredFor(target, row);
-    const key = keyOf(target, oldCells.load(row));
+    const key = keyOf(target, oldCells);
     updates.delete(key);
     inserts.delete(key);
     deletes.set(key, row);
   }
 
   /** A binlog does not carry what a cascade did, so the replica must do it again, on rows that are all in place. */
-  private cascade(event: RowEvent, target: Target, manner: Manner): void {
-    const { before, after } = event;
+  private cascade({ before, after }: RowEvent, target: Target, manner: Manner): void {
     const isStrict = manner === "strict";
-    if (!isStrict) this.putBack(event, target);
+    const canWrite = (row: Row | undefined): row is Row =>
+      !isStrict && target.key.length > 0 && row !== undefined && hasAll(target.columns, oldCells.load(row));
+    const putsBack = canWrite(before);
+    if (putsBack) this.putBack(target, before, canWrite(after) ? after : undefined);
     this.flush();
     this.statements.raw("SET foreign_key_checks=1");
-    if (after) this.statements.updateOne(target, before as Row, after, isStrict);
+    if (after) this.statements.updateOne(target, before ?? after, after, isStrict);
     else this.statements.deleteOne(target, before as Row, isStrict);
     this.statements.raw("SET foreign_key_checks=0");
+    // The update may have found no row.
+    if (!putsBack && canWrite(after)) this.insert(target, after, "REPLACE");
   }
 
   /** Makes the table as a change found it at the source: with its old row, and nothing in the way of the new one. */
-  private putBack({ before, after }: RowEvent, target: Target): void {
-    const isWhole = (row: Row) => {
-      oldCells.load(row);
-      return target.columns.every(({ cell }) => oldCells.tag(cell) !== ABSENT);
-    };
-    if (target.key.length === 0 || !before || !isWhole(before)) return;
-    if (after && isWhole(after)) {
+  private putBack(target: Target, before: Row, after: Row | undefined): void {
+    if (after) {
       this.insert(target, after, "REPLACE");
       this.flushTable(target);
       this.delete(target, after);

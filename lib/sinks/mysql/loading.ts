@@ -1,11 +1,15 @@
 /** How rows go into a table that is being loaded, where any row may be missing, outdated or in the way. */
+import { Cells } from "../../model/row.ts";
 import type { RowEvent, TableVersion } from "../../schema/events.ts";
 import { qualifiedName, quoteName } from "../../schema/table.ts";
 import type { Session } from "../../stores/mysql/session.ts";
 import type { Batch } from "./batch.ts";
 import type { Load } from "./loads.ts";
+import { hasAll } from "./row-key.ts";
 import { shadowColumns, shadowTable } from "./shadow.ts";
 import { describeTarget, type Target } from "./target.ts";
+
+const cells = new Cells();
 
 export interface Destination {
   readonly target: Target;
@@ -47,8 +51,9 @@ export function writeLoading(batch: Batch, event: RowEvent, destination: Destina
     // Beside the old rows, readers would see it twice.
     if (transaction.snapshot) return;
   } else if (shadow && load?.shadow) {
-    if (before) batch.delete(shadow, before);
-    if (after) batch.delete(shadow, after);
+    // A shadow has no other columns to find a row by.
+    if (before && hasAll(shadow.key, cells.load(before))) batch.delete(shadow, before);
+    if (after && hasAll(shadow.key, cells.load(after))) batch.delete(shadow, after);
   }
   batch.add(event, target, "split", isCascade);
 }

@@ -3,6 +3,7 @@ import { ByteWriter } from "../../base/bytes.ts";
 import { escapeTable } from "../../codecs/csv/strings.ts";
 import { writeEscaped } from "../../codecs/json.ts";
 import { ABSENT, Cells, LITERAL, NULL, PLAIN, type Row } from "../../model/row.ts";
+import { keyIn } from "./row-key.ts";
 import { LENIENT_MODE, STRICT_MODE } from "./session.ts";
 import type { Target, TargetColumn } from "./target.ts";
 
@@ -135,9 +136,10 @@ export class Statements {
     this.start = 0;
   }
 
-  private whereOne({ key, columns }: Target, row: Row, mustFind: boolean): void {
+  private whereOne(target: Target, row: Row, mustFind: boolean): void {
     const { out } = this;
-    cells.load(row);
+    const { columns } = target;
+    const key = keyIn(target, cells.load(row));
     out.text(" WHERE ");
     if (key.length > 0) this.matchKey(key, cells);
     else out.text("TRUE");

@@ -29,6 +29,8 @@ export interface Target {
   readonly columns: readonly TargetColumn[];
   /** Empty for a table without a key. */
   readonly key: readonly TargetColumn[];
+  /** For an old row that lacks part of `key`: the replica's other keys, and the source's. */
+  readonly otherKeys: readonly (readonly TargetColumn[])[];
   /** Cells in any unique key. */
   readonly uniqueCells: readonly number[];
   /** Those of them in which the replica may take two of the source's values for one. */
@@ -58,7 +60,7 @@ export class Targets {
   private readonly known = new Map<string, Target>();
 
   async of(session: Session, version: TableVersion, mayCreate: boolean): Promise<Target> {
-    const id = JSON.stringify([version.table.database, version.table.name, version.columns]);
+    const id = JSON.stringify([version.table.database, version.table.name, version.columns, version.keyCells]);
     const target = this.known.get(id) ?? (await describeTarget(session, version, mayCreate));
     this.known.set(id, target);
     return target;
@@ -84,13 +86,17 @@ export async function describeTarget(session: Session, version: TableVersion, ma
   const theirs = version.columns.map((column) => find(column.name) as ReplicaColumn);
   const all = version.columns.map((column, cell) => targetColumn(column, cell, theirs[cell] as ReplicaColumn, name));
   const cellOf = ({ column }: { column: string }) => theirs.indexOf(find(column) as ReplicaColumn);
-  const rowKey = definition.rowKeys.map((key) => key.map(cellOf)).find((cells) => !cells.includes(-1));
+  const [key = [], ...otherKeys] = definition.rowKeys
+    .map((parts) => parts.map(cellOf))
+    .filter((cells) => !cells.includes(-1));
+  const columnsAt = (cells: readonly number[]) => cells.map((cell) => all[cell] as TargetColumn);
   const uniqueCells = definition.uniqueKeys.flat().map(cellOf);
   const references = await readReferences(session, version.table, "parent");
   return {
     name,
     columns: all.filter(({ cell }) => !theirs[cell]?.generated),
-    key: (rowKey ?? []).map((cell) => all[cell] as TargetColumn),
+    key: columnsAt(key),
+    otherKeys: [...otherKeys, version.keyCells].filter((cells) => cells.length > 0).map(columnsAt),
     // A key over an expression or a virtual column can change with any cell.
     uniqueCells: uniqueCells.includes(-1) ? all.map(({ cell }) => cell) : uniqueCells,
     paddedCells: version.columns.flatMap((column, cell) =>

@@ -1,0 +1,67 @@
+/** Changes that say little of their old row, and tables that act on rows in ways of their own. */
+import { describe, expect, test } from "vitest";
+import { mysqlForTests } from "../support/databases.ts";
+import { debeziumRow } from "../support/records.ts";
+import { run } from "../support/run.ts";
+
+const server = mysqlForTests();
+const STRICT = ["--threshold-ts", "0"];
+const rowsOf = async (table) =>
+  (await server.sql.query({ sql: `SELECT * FROM shop.${table} ORDER BY 1`, rowsAsArray: true }))[0];
+
+/** The replica has `schema` too, and then `prepare` is run on it. */
+async function apply(schema, prepare, changes, args = []) {
+  await server.sql.query(`DROP DATABASE IF EXISTS shop; DROP DATABASE IF EXISTS tailrace;
+    CREATE DATABASE shop; USE shop; ${schema}; ${prepare}`);
+  const records = changes.map(({ op, ...change }, at) =>
+    JSON.stringify({ ...JSON.parse(debeziumRow({ ...change, pos: at + 4 })), ...(op && { op }) }),
+  );
+  return run(records, { sink: server.uri, schema: `USE shop; ${schema}`, args });
+}
+
+describe.each([[STRICT], [[]]])("with %j", (args) => {
+  test.each([
+    ["another of the replica's keys", "z INT NOT NULL, a INT NOT NULL, v INT, UNIQUE (z), UNIQUE (a)", "DO 0"],
+    ["the source's key", "z INT PRIMARY KEY, a INT, v INT", "ALTER TABLE t DROP PRIMARY KEY, ADD PRIMARY KEY (z, a)"],
+  ])("a minimal old row is found by %s", async (_, columns, alter) => {
+    const { code, stderr } = await apply(
+      `CREATE TABLE t (${columns})`,
+      `${alter}; INSERT INTO t VALUES (1, 10, 0), (2, 20, 0), (3, 30, 0)`,
+      [{ before: { z: 1 } }, { before: { z: 2 }, after: { v: 5 } }, { before: { z: 3 }, after: { z: 4, a: 40, v: 6 } }],
+      args,
+    );
+    expect(code, stderr).toBe(0);
+    expect(await rowsOf("t")).toEqual([
+      [2, 20, 5],
+      [4, 40, 6],
+    ]);
+  });
+
+  test("an update cascades though the old value is not known", async () => {
+    const { code, stderr } = await apply(
+      `CREATE TABLE t (id INT PRIMARY KEY, code INT UNIQUE);
+       CREATE TABLE kid (code INT, FOREIGN KEY (code) REFERENCES t (code) ON UPDATE CASCADE)`,
+      "INSERT INTO t VALUES (1, 10), (2, 20); INSERT INTO kid VALUES (10), (20)",
+      [
+        { op: "u", after: { id: 1, code: 11 } },
+        { before: { id: 2 }, after: { code: 21 } },
+        { op: "u", after: { id: 3, code: 31 } },
+      ],
+      args,
+    );
+    expect(code, stderr).toBe(0);
+    expect([(await rowsOf("t")).flat(), (await rowsOf("kid")).flat()]).toEqual([
+      [1, 11, 2, 21, 3, 31],
+      [11, 21],
+    ]);
+  });
+});
+
+test("an old row that has no key's values stops the changefeed", async () => {
+  const { code, stderr } = await apply(
+    "CREATE TABLE t (a INT, v INT)",
+    "ALTER TABLE t ADD PRIMARY KEY (a); INSERT INTO t VALUES (1, 1)",
+    [{ before: { v: 1 } }],
+  );
+  expect([code, stderr]).toEqual([1, expect.stringContaining("lacks the old values of the replica's key (`a`)")]);
+});
