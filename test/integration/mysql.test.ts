@@ -107,6 +107,20 @@ describe("the threshold", () => {
     expect([counts.restarts, stderr.includes("restarted the changefeed")]).toEqual([restarts, restarts > 0]);
   });
 
+  test("a chain of key changes that is read in several groups loses no row", async () => {
+    await prepare("CREATE TABLE t (id INT PRIMARY KEY, v TEXT)");
+    const ids = Array.from({ length: 200 }, (_, id) => id);
+    const text = (id) => String(id).padEnd(500, "x");
+    const records = [0, 1, 2].flatMap((step) =>
+      ids.map((id) => {
+        const before = step > 0 ? { id: id + step - 1, v: text(id) } : undefined;
+        return canalRow({ before, after: { id: id + step, v: text(id) }, ms: START_MS + step });
+      }),
+    );
+    const { code, counts } = await run(records, { sink: `${server.uri}?max-txn-row=1`, args: STRICT });
+    expect([code, counts.restarts, await rowsOf("t")]).toEqual([0, 1, ids.map((id) => [id + 2, text(id)])]);
+  });
+
   test.each([
     [STRICT, "UPDATE"],
     [[], "REPLACE"],
