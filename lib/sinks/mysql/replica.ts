@@ -14,11 +14,12 @@ export class Replica {
   private readonly config: MysqlSinkConfig;
   private readonly env: Pick<SinkEnvironment, "runtime" | "readSecret" | "signal">;
   private session: Session | undefined;
-  private readonly targets = new Targets();
+  private readonly targets: Targets;
 
   constructor(config: MysqlSinkConfig, env: Replica["env"]) {
     this.config = config;
     this.env = env;
+    this.targets = new Targets(env.runtime.log);
   }
 
   /** Asks for a restart at a duplicate key, with everything since the last commit rolled back. */
