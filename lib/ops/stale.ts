@@ -83,10 +83,10 @@ export async function keptForReplay(
     // A replay that the sink refused has taken only some of them.
     const all = [...marks, ...(former?.laterMarks ?? [])];
     const keepsAll = repeatsNothing({ former, startTs: String(fromTs) });
-    const { keptMarks, laterMarks } = Object.groupBy(all, ({ cause, sinceMs }) =>
-      keepsAll || sinceMs <= tsoMs(fromTs) || BEYOND_REPLAY.includes(cause) ? "keptMarks" : "laterMarks",
-    );
-    return { keptMarks, former: former && { ...former, laterMarks } };
+    const isKept = ({ cause, sinceMs }: (typeof all)[number]) =>
+      keepsAll || sinceMs <= tsoMs(fromTs) || BEYOND_REPLAY.includes(cause);
+    const [keptMarks, laterMarks] = [all.filter(isKept), all.filter((mark) => !isKept(mark))];
+    return { keptMarks: keptMarks.length > 0 ? keptMarks : undefined, former: former && { ...former, laterMarks } };
   } catch (error) {
     if (error instanceof Stop) return {};
     throw error;

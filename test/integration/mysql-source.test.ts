@@ -163,10 +163,7 @@ test.for([
 
 test.for([
   ["without backslash escapes", "SET sql_mode = NO_BACKSLASH_ESCAPES; CREATE TABLE t SELECT * FROM model"],
-  [
-    "for a latin1 client",
-    `SET NAMES latin1; CREATE TABLE t ${isMariadb ? "(PRIMARY KEY (e)) ENGINE=MyISAM" : ""} SELECT * FROM model`,
-  ],
+  ["for a latin1 client", `SET NAMES latin1; CREATE TABLE t ${isMariadb ? "ENGINE=MyISAM" : ""} SELECT * FROM model`],
   ["in ANSI mode", "SET sql_mode = ANSI; CREATE TABLE t CHARSET latin1 SELECT * FROM model"],
   [
     "like a temporary table",
