@@ -31,7 +31,7 @@ export default defineConfig({
           include: [
             "test/mariadb/*.test.ts",
             "test/binlog/*.test.ts",
-            "test/integration/{check-server,mysql,mysql-between-runs,mysql-loads,mysql-source,replica-ddl,replica-loads}.test.ts",
+            "test/integration/{check-server,mysql,mysql-between-runs,mysql-loads,mysql-source,replica-ddl,replica-loads,replica-matching}.test.ts",
           ],
           provide: { mariadb: true },
         },

@@ -66,14 +66,11 @@ test("an old row that has no key's values stops the changefeed", async () => {
   expect([code, stderr]).toEqual([1, expect.stringContaining("lacks the old values of the replica's key (`a`)")]);
 });
 
-test("a table without a key is not written until it can roll back", async () => {
-  const schema = "CREATE TABLE t (v INT) ENGINE=MyISAM; CREATE TABLE u (id INT PRIMARY KEY, v INT)";
-  // The update finds no row, so all is rolled back and written again.
-  const changes = [{ after: { v: 1 } }, { table: "u", before: { id: 1, v: 1 }, after: { id: 1, v: 2 } }];
-  const { code, stderr } = await apply(schema, "DO 0", changes, STRICT);
-  expect([code, stderr, await rowsOf("t")]).toEqual([1, expect.stringContaining("MyISAM cannot roll back"), []]);
-  const cured = await apply(schema, "ALTER TABLE t ENGINE=InnoDB", changes, STRICT);
-  expect([cured.code, await rowsOf("t")]).toEqual([0, [[1]]]);
+test("a table that cannot roll back gets a warning if it has no key", async () => {
+  const schema = "CREATE TABLE t (v INT) ENGINE=MyISAM; CREATE TABLE u (id INT PRIMARY KEY) ENGINE=MyISAM";
+  const { code, stderr } = await apply(schema, "DO 0", [{ after: { v: 1 } }, { table: "u", after: { id: 1 } }], STRICT);
+  const warned = stderr.match(/\S+(?= has no key, and MyISAM cannot roll back)/g);
+  expect([code, warned, await rowsOf("t")]).toEqual([0, ["`shop`.`t`"], [[1]]]);
 });
 
 test("a table with triggers gets one warning", async () => {

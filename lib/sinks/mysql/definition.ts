@@ -72,29 +72,6 @@ export async function readDefinition(session: Session, { database, name }: Table
   return { columns, uniqueKeys, rowKeys };
 }
 
-/** The table's engine, if that keeps the rows of a transaction that is rolled back. */
-export async function readEngineWithoutRollback(
-  session: Session,
-  { database, name }: TableName,
-): Promise<string | undefined> {
-  const [found] = await session.query(
-    `SELECT t.engine AS name FROM information_schema.tables t JOIN information_schema.engines e ON e.engine = t.engine
-     WHERE t.table_schema = ? AND t.table_name = ? AND e.transactions = 'NO' AND t.engine <> 'BLACKHOLE'`,
-    [database, name],
-  );
-  return found?.name;
-}
-
-/** Only those that the user may see, which in MySQL takes the TRIGGER privilege. */
-export async function readTriggers(session: Session, { database, name }: TableName): Promise<string[]> {
-  const found = await session.query<{ name: string }>(
-    `SELECT trigger_name AS name FROM information_schema.triggers
-     WHERE event_object_schema = ? AND event_object_table = ? ORDER BY trigger_name`,
-    [database, name],
-  );
-  return found.map((trigger) => trigger.name);
-}
-
 /** Its indexes and constraints. */
 export async function readKeys(session: Session, { database, name }: TableName): Promise<ReplicaKey[]> {
   const own = "WHERE table_schema = ? AND table_name = ?";

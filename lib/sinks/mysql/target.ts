@@ -8,14 +8,8 @@ import type { TableVersion } from "../../schema/events.ts";
 import { type Column, columnFinder, qualifiedName, quoteName, type Table } from "../../schema/table.ts";
 import { parseTypeText, typeText } from "../../schema/type-text.ts";
 import type { Session } from "../../stores/mysql/session.ts";
-import {
-  type Definition,
-  type ReplicaColumn,
-  readDefinition,
-  readEngineWithoutRollback,
-  readReferences,
-  readTriggers,
-} from "./definition.ts";
+import { type Definition, type ReplicaColumn, readDefinition, readReferences } from "./definition.ts";
+import { warnOfHazards } from "./hazards.ts";
 import { choosesCollations, mayPadWrongly, withoutPadding } from "./padding.ts";
 
 export interface TargetColumn {
@@ -65,7 +59,7 @@ const BINARY = /blob|binary|geom|point|linestring|polygon/;
 /** Remembers them from round to round. Clear it when a definition may have changed. */
 export class Targets {
   private readonly known = new Map<string, Target>();
-  /** The tables whose triggers have been looked for. */
+  /** The tables whose hazards have been looked for. */
   private readonly seen = new Set<string>();
   private readonly log: Log;
 
@@ -77,7 +71,7 @@ export class Targets {
     const id = JSON.stringify([version.table.database, version.table.name, version.columns, version.keyCells]);
     const target = this.known.get(id) ?? (await describeTarget(session, version, mayCreate));
     this.known.set(id, target);
-    if (!this.seen.has(target.name)) await warnOfTriggers(session, version.table, this.log);
+    if (!this.seen.has(target.name)) await warnOfHazards(session, version.table, target.key.length > 0, this.log);
     this.seen.add(target.name);
     return target;
   }
@@ -105,7 +99,6 @@ export async function describeTarget(session: Session, version: TableVersion, ma
   const [key = [], ...otherKeys] = definition.rowKeys
     .map((parts) => parts.map(cellOf))
     .filter((cells) => !cells.includes(-1));
-  if (key.length === 0) await requireRollback(session, version.table);
   const columnsAt = (cells: readonly number[]) => cells.map((cell) => all[cell] as TargetColumn);
   const uniqueCells = definition.uniqueKeys.flat().map(cellOf);
   const references = await readReferences(session, version.table, "parent");
@@ -128,28 +121,6 @@ export async function describeTarget(session: Session, version: TableVersion, ma
       definition.columns.some(({ generated }) => generated) &&
       definition.columns.every((column) => column.generated || isDeclaredAlike(column, version.table)),
   };
-}
-
-/** After a failure a transaction's rows are written again, and without a key those that stayed would be there twice. */
-async function requireRollback(session: Session, table: Table): Promise<void> {
-  const engine = await readEngineWithoutRollback(session, table);
-  if (!engine) return;
-  const name = qualifiedName(table);
-  throw new Stop(
-    "sink-refused",
-    `The replica's ${name} has no key, and ${engine} cannot roll back, so a retry would write its rows twice.`,
-    `Run ALTER TABLE ${name} ENGINE=InnoDB on the replica, and resume.`,
-  );
-}
-
-/** A dump brings the source's triggers along. They cannot be told from the replica's own, which are allowed. */
-async function warnOfTriggers(session: Session, table: Table, log: Log): Promise<void> {
-  const triggers = await readTriggers(session, table);
-  if (triggers.length === 0) return;
-  log.warn(
-    `The replica's ${qualifiedName(table)} has triggers: ${triggers.map(quoteName).join(", ")}. ` +
-      "Drop any that the source has too, since what it does there is replicated, and would be done twice.",
-  );
 }
 
 /** This is DDL, which commits. */
