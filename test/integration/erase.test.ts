@@ -254,6 +254,16 @@ describe.each([false, true])("with the log swept: %s", (isSwept) => {
     },
   );
 
+  // Without the log, the first table's renames under its later name are not followed.
+  test.skipIf(isSwept)("two tables that have had one name each keep their own columns' renames", async () => {
+    const renamed = (table, column) => `ALTER TABLE ${table} RENAME COLUMN ${column} TO label`;
+    const first = [CREATE, [[undefined, ada]], "RENAME TABLE t TO aside", renamed("aside", "email")];
+    const second = [CREATE, [[undefined, person(2, "bob")]], renamed("t", "name")];
+    const where = `label IN ('bob@example.com', '${ada.email}')`;
+    const site = await erased([...first, "DROP TABLE aside", ...second], where);
+    expect(await site.rows("SELECT label FROM shop_t_latest")).toEqual(["bob"]);
+  });
+
   test.each([PLAIN, ICEBERG])("rows that were renamed aside and dropped there are reached: %s", async (options) => {
     const steps = [CREATE, [[undefined, ada]], "RENAME TABLE t TO aside", CREATE, [[undefined, person(1, "other")]]];
     const site = await erased([...steps, "DROP TABLE aside"], `name = '${ADA}'`, { options });
