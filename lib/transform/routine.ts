@@ -13,7 +13,7 @@ import { mayBeCompressed } from "../ordering/statements.ts";
 import { transactionEnd } from "../ordering/transactions.ts";
 import { isKeyChangeAt } from "./admission.ts";
 import type { Cascades } from "./ddl/cascades.ts";
-import { type Backlog, Trait } from "./deferred/backlog.ts";
+import { type Backlog, traitsOf } from "./deferred/backlog.ts";
 import type { Deferral } from "./deferred/deferral.ts";
 import { isInNetOrder } from "./net-order.ts";
 import type { PipelineParts } from "./pipeline-parts.ts";
@@ -146,8 +146,8 @@ export class Routine {
     const { clock, counts } = this.parts;
     const { entries } = changes;
     const last = changes.at(list[end - 1] as ChangeId);
-    const traits = last.isNet ? Trait.net | (isInNetOrder(changes, list, start, end) ? 0 : Trait.reorders) : 0;
-    backlog.begin(clock.assign(last), traits);
+    const reorders = last.isNet && !isInNetOrder(changes, list, start, end);
+    backlog.begin(clock.assign(last), traitsOf({ net: last.isNet, snapshot: false }, reorders));
     for (let at = start, isSplit = false; at < end; at++) {
       const id = list[at] as ChangeId;
       const shape = entries.shape(id);

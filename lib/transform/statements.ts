@@ -34,7 +34,7 @@ export async function deliverStatement(parts: PipelineParts, change: LoggedChang
     log,
     runsDdl: parts.sink.runsDdl,
     place: placeOf(ddl),
-    isLeftOut: (table) => tables.leftOut.get(table) !== undefined,
+    leftOut: tables.leftOut,
   });
   if (clock.precedesStart(change)) return;
   if (change.load) await awaitRows(tables, change);

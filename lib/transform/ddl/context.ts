@@ -4,6 +4,7 @@ import type { StaleCause } from "../../model/stale.ts";
 import type { Rules } from "../../rules/rules.ts";
 import type { Catalog } from "../../schema/catalog.ts";
 import type { TableName } from "../../schema/table.ts";
+import type { TableMap } from "../../schema/table-map.ts";
 
 export interface DdlContext {
   readonly catalog: Catalog;
@@ -13,8 +14,8 @@ export interface DdlContext {
   readonly runsDdl?: boolean | undefined;
   /** Whether the sink has missed statements on a table, or has never been given it. */
   isBehind?(table: TableName): boolean;
-  /** Whether the sink has a table that the filter now leaves out, and that may come back. */
-  isLeftOut?(table: TableName): boolean;
+  /** Tables that the sink has, that the filter now leaves out, and that may come back. */
+  readonly leftOut?: TableMap<TableName>;
   /** Where the statement is in a binlog, and up to where no transaction can lie between it and the next statement. */
   readonly place?: { readonly position: Position; readonly noRowBelow: Position } | undefined;
 }

@@ -22,7 +22,7 @@ export function eventsOf(statement: Statement, effect: Effect, context: DdlConte
   if (renamedFrom) return renameEvents(statement, effect, renamedFrom, context);
   const clauses = effect.clauses ?? [];
   const renamed = renamedColumns(clauses);
-  if (rules.includes(subject) || context.isLeftOut?.(subject))
+  if (rules.includes(subject) || context.leftOut?.get(subject))
     for (const [from, to] of Object.entries(renamed)) requireStillSecret(rules, [subject, from], [subject, to]);
   if (!rules.includes(subject)) return [];
   if (statement.kind === "view" && mentionsSecret(statement, context)) {

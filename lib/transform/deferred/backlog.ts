@@ -31,7 +31,7 @@ export interface Listing {
 /** `halves` says that its producer has split a key change. */
 export const Trait = { net: 1, snapshot: 2, reorders: 4, halves: 8 } as const;
 
-export function traitsOf({ net, snapshot }: Transaction, reorders: boolean): number {
+export function traitsOf({ net, snapshot }: Pick<Transaction, "net" | "snapshot">, reorders: boolean): number {
   return (net ? Trait.net : 0) | (snapshot ? Trait.snapshot : 0) | (reorders ? Trait.reorders : 0);
 }
 

@@ -40,8 +40,8 @@ export async function followDefinition(parts: SequencedParts, followed: Followed
   const named = { database: ddl.database, name: ddl.table };
   const [before, isNewDatabase] = [catalog.entry(named)?.table, !catalog.database(ddl.database)];
   const isBehind = (table: TableName) => !followed.isFollowed(table);
-  const isLeftOut = (table: TableName) => tables.leftOut.get(table) !== undefined;
-  const outcomes = await applyDdl(ddl, { catalog, rules, log, runsDdl: sink.runsDdl, isBehind, isLeftOut });
+  const { leftOut } = tables;
+  const outcomes = await applyDdl(ddl, { catalog, rules, log, runsDdl: sink.runsDdl, isBehind, leftOut });
   followed.forgetAnswers();
 
   if (!ddl.snapshot) for (const outcome of outcomes) await statement(step, outcome);
