@@ -2,12 +2,16 @@
 import { describe, expect, test } from "vitest";
 import { mysqlForTests } from "../support/databases.ts";
 import { debeziumRow } from "../support/records.ts";
+import { route, runSteps } from "../support/routes.ts";
 import { run } from "../support/run.ts";
 
 const server = mysqlForTests();
 const STRICT = ["--threshold-ts", "0"];
 const rowsOf = async (table) =>
   (await server.sql.query({ sql: `SELECT * FROM shop.${table} ORDER BY 1`, rowsAsArray: true }))[0];
+
+const STAMP = "at DATETIME NOT NULL ON UPDATE CURRENT_TIMESTAMP";
+const [THEN, THEN_MS] = ["2020-01-01 00:00:00", Date.UTC(2020, 0, 1)];
 
 /** The replica has `schema` too, and then `prepare` is run on it. */
 async function apply(schema, prepare, changes, args = []) {
@@ -55,6 +59,36 @@ describe.each([[STRICT], [[]]])("with %j", (args) => {
       [11, 21],
     ]);
   });
+
+  test.each([
+    ["is part of the key", "id, at", { before: { id: 1, at: THEN_MS, v: 0 }, after: { id: 1, at: THEN_MS, v: 1 } }],
+    ["an update leaves out", "id", { before: { id: 1 }, after: { v: 1 } }],
+  ])("the replica's clock stays out of an ON UPDATE column that %s", async (_, key, change) => {
+    const { code, stderr } = await apply(
+      `CREATE TABLE t (id INT, ${STAMP}, v INT, PRIMARY KEY (${key}))`,
+      `INSERT INTO t VALUES (1, '${THEN}', 0)`,
+      [change],
+      args,
+    );
+    expect([code, await rowsOf("t")], stderr).toEqual([0, [[1, THEN, 1]]]);
+  });
+});
+
+test.each([
+  ["ALTER TABLE t ADD v INT DEFAULT 3", ["s1.t", 1, THEN, 3]],
+  ["RENAME TABLE t TO u", ["s1.u", 1, THEN]],
+])("the replica's clock stays out of a merged table that was made by hand, at a shard's %s", async (sql, row) => {
+  await server.sql.query(`DROP DATABASE IF EXISTS shop; DROP DATABASE IF EXISTS tailrace; CREATE DATABASE shop;
+    CREATE TABLE shop.t (_shard VARCHAR(194) COLLATE utf8mb4_bin, id INT, ${STAMP}, PRIMARY KEY (_shard, id))`);
+  const { stopped, stale } = await runSteps(
+    [
+      ["s1", `CREATE TABLE t (id INT PRIMARY KEY, ${STAMP})`],
+      ["s1.t", { id: 1, at: THEN_MS }],
+      ["s1", sql],
+    ],
+    { sink: server.uri, config: route("s1.*", "shop", "t", "merge = true") },
+  );
+  expect([stopped, stale, await rowsOf("t")]).toEqual([undefined, [], [row]]);
 });
 
 test("an old row that has no key's values stops the changefeed", async () => {

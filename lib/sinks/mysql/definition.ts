@@ -12,6 +12,8 @@ export interface ReplicaColumn {
   readonly collation: string | null;
   readonly nullable: boolean;
   readonly generated: boolean;
+  /** An UPDATE that does not assign it sets it to the replica's present time. */
+  readonly onUpdateNow: boolean;
 }
 
 export interface KeyPart {
@@ -46,7 +48,7 @@ const CASCADING = ["CASCADE", "SET NULL"];
 
 export async function readDefinition(session: Session, { database, name }: TableName): Promise<Definition> {
   const listed = await session.query<
-    Omit<ReplicaColumn, "nullable" | "generated"> & { nullable: string; extra: string }
+    Omit<ReplicaColumn, "nullable" | "generated" | "onUpdateNow"> & { nullable: string; extra: string }
   >(
     `SELECT column_name AS name, data_type AS dataType, column_type AS type, character_set_name AS \`charset\`,
        collation_name AS \`collation\`, is_nullable AS nullable, extra AS extra
@@ -57,6 +59,7 @@ export async function readDefinition(session: Session, { database, name }: Table
     ...column,
     nullable: nullable === "YES",
     generated: /(?:VIRTUAL|STORED) GENERATED/.test(extra),
+    onUpdateNow: /on update/i.test(extra),
   }));
   const parts = await session.query<KeyPart & { index: string }>(
     `SELECT index_name AS \`index\`, COALESCE(column_name, '') AS \`column\`, sub_part AS prefix

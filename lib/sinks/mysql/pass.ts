@@ -14,6 +14,7 @@ import type { MysqlSinkConfig } from "./options.ts";
 import { requireUnpadded } from "./padding.ts";
 import type { Progress } from "./progress.ts";
 import { LENIENT_MODE, STRICT_MODE } from "./session.ts";
+import { shardEditSql } from "./shard-edit.ts";
 import type { Packet } from "./statements.ts";
 import type { Target, Targets } from "./target.ts";
 
@@ -108,14 +109,15 @@ export class Pass {
   }
 
   /** It is no DDL to MySQL, and so commits with the progress. */
-  private async editShard({ ddl: { subject, sql }, marks }: DdlStep): Promise<void> {
+  private async editShard({ ddl, marks }: DdlStep): Promise<void> {
     const { session, progress } = this.parts;
+    const sql = await shardEditSql(session, ddl);
     this.destinations.clear();
     await this.begin();
     await session
       .query(`SET sql_mode='${LENIENT_MODE}'; ${sql}`)
       .catch((error: SqlError) => {
-        if (!isNoSuchTable(error)) throw error.sorted(`a shard's rows in ${qualifiedName(subject)}`, MEND_TABLE);
+        if (!isNoSuchTable(error)) throw error.sorted(`a shard's rows in ${qualifiedName(ddl.subject)}`, MEND_TABLE);
       })
       .finally(() => session.query(`SET sql_mode='${STRICT_MODE}'`));
     progress.noteAll(marks);

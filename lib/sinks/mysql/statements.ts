@@ -105,6 +105,7 @@ export class Statements {
         }
         out.text(" END");
       }
+      for (const column of key) if (column.onUpdateNow) this.keep(column);
       this.raw(single ? ` WHERE ${single.name} IN (${keys})` : ` WHERE ${keys.join(" OR ")}`, chunk.length);
     }
   }
@@ -118,6 +119,7 @@ export class Statements {
       this.out.text(`${place === 0 ? `UPDATE ${target.name} SET ` : ","}${column.name}=`);
       this.value(column, cells);
     }
+    for (const column of target.columns) if (column.onUpdateNow && cells.tag(column.cell) === ABSENT) this.keep(column);
     this.whereOne(target, before, mustFind);
   }
 
@@ -134,6 +136,10 @@ export class Statements {
     this.count = 0;
     this.needs = [];
     this.start = 0;
+  }
+
+  private keep({ name }: TargetColumn): void {
+    this.out.text(`,${name}=${name}`);
   }
 
   private whereOne(target: Target, row: Row, mustFind: boolean): void {

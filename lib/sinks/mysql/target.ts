@@ -21,6 +21,8 @@ export interface TargetColumn {
   readonly dataType: string;
   /** An ENUM, whose invalid value MySQL takes only outside strict mode. */
   readonly mayBeInvalid: boolean;
+  /** Every UPDATE must assign it, or the replica's clock does. */
+  readonly onUpdateNow: boolean;
 }
 
 export interface Target {
@@ -157,7 +159,8 @@ function isDeclaredAlike({ name, type, nullable, charset }: ReplicaColumn, table
   return isSameCharset && text(parseTypeText(type)) === text(source.type);
 }
 
-function targetColumn({ name, type }: Column, cell: number, { dataType }: ReplicaColumn, table: string): TargetColumn {
+function targetColumn({ name, type }: Column, cell: number, theirs: ReplicaColumn, table: string): TargetColumn {
+  const { dataType, onUpdateNow } = theirs;
   const family = familyOf(type);
   if (family === "unknown" && BINARY.test(dataType)) {
     throw new Stop(
@@ -168,5 +171,6 @@ function targetColumn({ name, type }: Column, cell: number, { dataType }: Replic
   }
   const number = /^(?:float|double)$/.test(dataType) ? "float" : NUMERIC.test(dataType) ? "number" : "text";
   const mayBeInvalid = dataType === "enum" && !type.labels?.includes("");
-  return { cell, name: quoteName(name), literal: family === "binary" ? "binary" : number, dataType, mayBeInvalid };
+  const literal = family === "binary" ? "binary" : number;
+  return { cell, name: quoteName(name), literal, dataType, mayBeInvalid, onUpdateNow };
 }
