@@ -2,7 +2,7 @@
 import { describe, expect, test } from "vitest";
 import { mysqlForTests } from "../support/databases.ts";
 import { debeziumRow } from "../support/records.ts";
-import { route, runSteps } from "../support/routes.ts";
+import { recordsFor, route, runSteps } from "../support/routes.ts";
 import { run } from "../support/run.ts";
 
 const server = mysqlForTests();
@@ -115,4 +115,18 @@ test("a table with triggers gets one warning", async () => {
     STRICT,
   );
   expect([code, stderr.match(/\S+ has triggers: \S+/g)]).toEqual([0, ["`shop`.`t` has triggers: `noted`."]]);
+});
+
+test("a table that loses its key gets the warning then, and once", async () => {
+  await server.sql.query("DROP DATABASE IF EXISTS shop; DROP DATABASE IF EXISTS tailrace");
+  const steps = [
+    ["shop", "CREATE TABLE t (id INT PRIMARY KEY) ENGINE=MyISAM"],
+    ["shop.t", { id: 1 }],
+    ["shop", "ALTER TABLE t DROP PRIMARY KEY"],
+    ["shop.t", { id: 2 }],
+    ["shop", "ALTER TABLE t ADD v INT"],
+    ["shop.t", { id: 3, v: 3 }],
+  ];
+  const { code, stderr } = await run(recordsFor(steps), { sink: server.uri });
+  expect([code, stderr.match(/\S+(?= has no key, and MyISAM)/g)]).toEqual([0, ["`shop`.`t`"]]);
 });

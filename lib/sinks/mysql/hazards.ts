@@ -1,5 +1,4 @@
 /** What can make a replica's table differ from its source unseen. Each is also found in replicas that are right, so none stops. */
-import type { Log } from "../../base/runtime.ts";
 import { qualifiedName, quoteName, type TableName } from "../../schema/table.ts";
 import type { Session } from "../../stores/mysql/session.ts";
 
@@ -10,7 +9,9 @@ const ENGINE_WITHOUT_ROLLBACK = `SELECT t.engine AS name
   FROM information_schema.tables t JOIN information_schema.engines e ON e.engine = t.engine
   WHERE t.table_schema = ? AND t.table_name = ? AND e.transactions = 'NO' AND t.engine <> 'BLACKHOLE'`;
 
-export async function warnOfHazards(session: Session, table: TableName, hasKey: boolean, log: Log): Promise<void> {
+/** Gives a warning for each. */
+export async function hazardsOf(session: Session, table: TableName, hasKey: boolean): Promise<string[]> {
+  const warnings: string[] = [];
   const name = qualifiedName(table);
   const namesBy = async (sql: string) =>
     (await session.query<{ name: string }>(sql, [table.database, table.name])).map((found) => found.name);
@@ -18,15 +19,16 @@ export async function warnOfHazards(session: Session, table: TableName, hasKey: 
   // A dump brings the source's triggers along, and they cannot be told from the replica's own.
   const triggers = await namesBy(TRIGGERS);
   if (triggers.length > 0)
-    log.warn(
+    warnings.push(
       `The replica's ${name} has triggers: ${triggers.map(quoteName).join(", ")}. ` +
         "Drop any that the source has too, since what it does there is replicated, and would be done twice.",
     );
 
   const [engine] = hasKey ? [] : await namesBy(ENGINE_WITHOUT_ROLLBACK);
   if (engine)
-    log.warn(
+    warnings.push(
       `The replica's ${name} has no key, and ${engine} cannot roll back, so a retry would write its rows twice. ` +
         `Run ALTER TABLE ${name} ENGINE=InnoDB on the replica.`,
     );
+  return warnings;
 }

@@ -9,7 +9,7 @@ import { type Column, columnFinder, qualifiedName, quoteName, type Table } from 
 import { parseTypeText, typeText } from "../../schema/type-text.ts";
 import type { Session } from "../../stores/mysql/session.ts";
 import { type Definition, type ReplicaColumn, readDefinition, readReferences } from "./definition.ts";
-import { warnOfHazards } from "./hazards.ts";
+import { hazardsOf } from "./hazards.ts";
 import { choosesCollations, mayPadWrongly, withoutPadding } from "./padding.ts";
 
 export interface TargetColumn {
@@ -61,8 +61,8 @@ const BINARY = /blob|binary|geom|point|linestring|polygon/;
 /** Remembers them from round to round. Clear it when a definition may have changed. */
 export class Targets {
   private readonly known = new Map<string, Target>();
-  /** The tables whose hazards have been looked for. */
-  private readonly seen = new Set<string>();
+  /** Hazards are looked for whenever a table is described, and each is told once. */
+  private readonly warned = new Set<string>();
   private readonly log: Log;
 
   constructor(log: Log) {
@@ -71,10 +71,14 @@ export class Targets {
 
   async of(session: Session, version: TableVersion, mayCreate: boolean): Promise<Target> {
     const id = JSON.stringify([version.table.database, version.table.name, version.columns, version.keyCells]);
-    const target = this.known.get(id) ?? (await describeTarget(session, version, mayCreate));
+    const known = this.known.get(id);
+    if (known) return known;
+    const target = await describeTarget(session, version, mayCreate);
+    for (const warning of await hazardsOf(session, version.table, target.key.length > 0)) {
+      if (!this.warned.has(warning)) this.log.warn(warning);
+      this.warned.add(warning);
+    }
     this.known.set(id, target);
-    if (!this.seen.has(target.name)) await warnOfHazards(session, version.table, target.key.length > 0, this.log);
-    this.seen.add(target.name);
     return target;
   }
 
