@@ -130,3 +130,19 @@ test("a table that loses its key gets the warning then, and once", async () => {
   const { code, stderr } = await run(recordsFor(steps), { sink: server.uri });
   expect([code, stderr.match(/\S+(?= has no key, and MyISAM)/g)]).toEqual([0, ["`shop`.`t`"]]);
 });
+
+test("partition bounds that depend on the time zone get a warning", async () => {
+  await server.sql.query("DROP DATABASE IF EXISTS shop; DROP DATABASE IF EXISTS tailrace");
+  const create = (name, bound) => [
+    "shop",
+    `CREATE TABLE ${name} (at TIMESTAMP NOT NULL) PARTITION BY RANGE (UNIX_TIMESTAMP(at)) (PARTITION a VALUES LESS THAN (${bound}))`,
+  ];
+  const steps = [
+    create("plain", 1000),
+    create("zoned", `UNIX_TIMESTAMP('${THEN}')`),
+    create("later", 1000),
+    ["shop", `ALTER TABLE later ADD PARTITION (PARTITION b VALUES LESS THAN (unix_timestamp('${THEN}')))`],
+  ];
+  const { code, stderr } = await run(recordsFor(steps), { sink: server.uri });
+  expect([code, stderr.match(/(?<=partition bounds of )\S+/g)]).toEqual([0, ["`shop`.`zoned`", "`shop`.`later`"]]);
+});

@@ -5,6 +5,7 @@ import { type DdlEvent, DdlType } from "../../schema/events.ts";
 import { sqlOf, tokenize } from "../../schema/sql-tokens.ts";
 import { qualifiedName, quoteName } from "../../schema/table.ts";
 import { isNoSuchTable, type Session, type SqlError } from "../../stores/mysql/session.ts";
+import { hazardsOfDdl } from "./hazards.ts";
 import type { MysqlSinkConfig } from "./options.ts";
 import { choosesCollations, withoutPadding } from "./padding.ts";
 import { digest, type Marks, type Progress } from "./progress.ts";
@@ -66,7 +67,10 @@ async function attempt(event: DdlEvent, wasMended: boolean, context: DdlContext)
   const portable = withoutTidbSyntax(event.sql);
   const sql = portable && choosesCollations(event) ? await withoutPadding(session, portable) : portable;
   const error = await execute(session, event, sql, config.sourceSqlMode).catch((error: SqlError) => error);
-  if (!error) return undefined;
+  if (!error) {
+    for (const warning of hazardsOfDdl(event)) log.warn(warning);
+    return undefined;
+  }
   const doing = `the DDL on ${placeOf(event)} at commit-ts ${event.commitTs}`;
   // The statement may have run although its answer was lost.
   if (error.passing) throw error.sorted(doing, CURE);

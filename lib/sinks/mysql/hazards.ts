@@ -1,4 +1,6 @@
 /** What can make a replica's table differ from its source unseen. Each is also found in replicas that are right, so none stops. */
+import type { DdlEvent } from "../../schema/events.ts";
+import { tokenize } from "../../schema/sql-tokens.ts";
 import { qualifiedName, quoteName, type TableName } from "../../schema/table.ts";
 import type { Session } from "../../stores/mysql/session.ts";
 
@@ -31,4 +33,15 @@ export async function hazardsOf(session: Session, table: TableName, hasKey: bool
         `Run ALTER TABLE ${name} ENGINE=InnoDB on the replica.`,
     );
   return warnings;
+}
+
+/** The same for a statement that the replica has run. It keeps a partition's bound as a number, so only the text shows this. */
+export function hazardsOfDdl({ subject, sql }: DdlEvent): string[] {
+  const keys = [...tokenize(sql)].map(({ key }) => key);
+  const bounds = keys.findIndex((key, at) => key === "VALUES" && ["LESS", "IN"].includes(keys[at + 1] ?? ""));
+  if (bounds < 0 || !keys.includes("UNIX_TIMESTAMP", bounds)) return [];
+  return [
+    `The replica has computed partition bounds of ${qualifiedName(subject)} in UTC. If the source used another time zone, ` +
+      "dropping, truncating or exchanging a partition takes other rows here: reorganize it to the source's bounds.",
+  ];
 }
