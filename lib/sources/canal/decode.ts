@@ -4,6 +4,7 @@ import { Refusal } from "../../base/errors.ts";
 import type { Operation, Shape, ShapeColumn } from "../../model/change.ts";
 import { UNNUMBERED } from "../../model/position.ts";
 import { ddlChange, internShape } from "../decoding/changes.ts";
+import { keyOnly } from "../decoding/claim-check.ts";
 import { commitMsIn } from "../decoding/commit-time.ts";
 import { declaredColumn } from "../decoding/declared-type.ts";
 import {
@@ -152,12 +153,5 @@ function statementOnly(): Refusal {
   return new Refusal(
     "The binlog holds a statement in place of the rows that it changed. " +
       "Set binlog_format=ROW in MySQL, for every session, and load the table again.",
-  );
-}
-
-function keyOnly(): Refusal {
-  return new Refusal(
-    "TiCDC sent only the key of a row that was too large for Kafka. " +
-      "Raise its max-message-bytes, turn off its large-message-handle, and write the row again.",
   );
 }

@@ -6,6 +6,7 @@ import { Position, UNNUMBERED } from "../../model/position.ts";
 import { qualifiedName } from "../../schema/table.ts";
 import { connectorName, OtherConnector } from "../connectors.ts";
 import { ddlChange, internShape } from "../decoding/changes.ts";
+import { keyOnly } from "../decoding/claim-check.ts";
 import { commitMsIn } from "../decoding/commit-time.ts";
 import { fieldOf, isObject, meaningOf, requiredField, requiredText, serverIdOf, textOf } from "../decoding/envelope.ts";
 import { gtidIn } from "../decoding/gtids.ts";
@@ -196,6 +197,7 @@ function serialOf(micros: number | undefined): number | undefined {
 }
 
 function rowPlan(payload: Envelope, source: Envelope, schema: unknown): Plan {
+  if ("claim_check_location" in source) throw keyOnly();
   const kind = meaningOf(OPERATIONS, payload, "op");
   const main = requiredField(payload, kind === "delete" ? "before" : "after");
   const old = kind === "update" ? fieldOf(payload, "before") : undefined;

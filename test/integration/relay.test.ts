@@ -1,0 +1,25 @@
+/** One Tailrace's messages, read by another. */
+import { expect, test } from "vitest";
+import { debeziumDdl, debeziumRow, START_MS } from "../support/records.ts";
+import { brief, run } from "../support/run.ts";
+import { scratch } from "../support/scratch.ts";
+
+const at = (second, row = 0) => ({ ms: START_MS + second * 1000, pos: second * 100, row, gtid: `1:${second}` });
+const KEYED = debeziumDdl("CREATE TABLE t (id INT PRIMARY KEY, v TEXT)", at(1));
+const transaction = (second, ...steps) => steps.map((step, row) => debeziumRow({ ...step, ...at(second, row) }));
+
+async function relayed(records, protocol) {
+  const { stdout } = await run(records, { sink: `stdout://?protocol=${protocol}` });
+  return run(stdout.split("\n").flatMap((line) => /^\{"topic".*?,"value":(.*)\}$/.exec(line)?.[1] ?? []));
+}
+
+test.each(["canal-json", "debezium", "debezium&debezium-disable-schema=true"])(
+  "a claim check in %s is not taken for its row",
+  async (protocol) => {
+    const rows = ["a".repeat(9000), "b", "c".repeat(9000)].map((v, id) => ({ after: { id, v } }));
+    const options = `${protocol}&max-message-bytes=8000&claim-check-storage-uri=file://${scratch()}`;
+    const { code, files, counts } = await relayed([KEYED, ...transaction(2, ...rows)], options);
+    expect([code, brief(files), counts.quarantined]).toEqual([3, ["I 1 b"], 2]);
+    expect(counts.stale).toMatchObject([{ table: "shop.t", causes: ["quarantine"] }]);
+  },
+);
