@@ -23,3 +23,13 @@ test.each(["canal-json", "debezium", "debezium&debezium-disable-schema=true"])(
     expect(counts.stale).toMatchObject([{ table: "shop.t", causes: ["quarantine"] }]);
   },
 );
+
+test("without old values, an update of a table without a key still says which row it replaces", async () => {
+  const records = [
+    debeziumDdl("CREATE TABLE t (id INT, v TEXT)", at(1)),
+    ...transaction(2, { after: { id: 1, v: "a" } }),
+    ...transaction(3, { before: { id: 1, v: "a" }, after: { id: 1, v: "b" } }),
+  ];
+  const { files } = await relayed(records, "debezium&output-old-value=false");
+  expect(brief(files)).toEqual(["I 1 a", "D 1 a", "I 1 b"]);
+});

@@ -32,6 +32,7 @@ export function openSink(
   return {
     family: "queue",
     splitPolicy: {
+      newRowOnly: config.protocol === "debezium" && !config.debezium.outputOldValue,
       movesPartition: (update) => dispatch.routeOf(update.table).moves(update),
       keepsPartitions: (table) => dispatch.partitionedBy(table) !== "columns",
     },
