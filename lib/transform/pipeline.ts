@@ -29,7 +29,7 @@ export class Pipeline {
     return this.parts.routes.includes(change.shape) && !this.parts.clock.precedesStart(change);
   }
 
-  /** The same for a report, which must not count as a row of its table. */
+  /** The same for a report or a notice, which must not count as a row of its table. */
   heeds(report: LoggedChange): boolean {
     const { database, table: name } = report.shape;
     return this.parts.rules.includes({ database, name }) && !this.parts.clock.precedesStart(report);
@@ -130,6 +130,9 @@ export class Pipeline {
     if (change.kind === "unreadable") {
       counts.unreadable++;
       rejections.refuse(change.id, new Refusal(change.unreadable().reason));
+    } else if (change.kind === "notice") {
+      const { shape, cause, reason } = change.notice();
+      if (this.heeds(change)) tables.stale.mark({ database: shape.database, name: shape.table }, cause, reason);
     } else if (verdict?.tooOld) {
       rejections.setAside(change.id, { reason: TOO_OLD });
     } else if (change.kind === "definition") {

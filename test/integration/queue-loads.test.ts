@@ -18,6 +18,9 @@ const bootstrap = (ids, v, seconds) => [
 /** Rows 1, 3 and 5 are deleted unseen. */
 const TWO_LOADS = [...bootstrap([1, 2, 3, 4, 5, 6], "a", 0), ...bootstrap([2, 4, 6, 7], "b", 600)];
 
+const valuesIn = (stdout) =>
+  stdout.split("\n").flatMap((line) => /^\{"topic":"t".*?,"value":(.*)\}$/.exec(line)?.[1] ?? []);
+
 const READERS = {
   "canal-json": ({ load, data, _tidb }) => ({ load, row: data?.[0], ts: _tidb.commitTs }),
   debezium: ({ payload: { load, after, source } }) => ({ load, row: after, ts: source.commit_ts }),
@@ -54,9 +57,25 @@ describe.each(Object.entries(READERS))("in %s", (protocol, read) => {
     const boundary = messages.find(({ value }) => read(value).load);
     expect(membersOf(boundary).filter((name) => name !== "load")).toEqual(membersOf(messages.at(-1)));
 
-    const values = stdout.split("\n").flatMap((line) => /^\{"topic":"t".*?,"value":(.*)\}$/.exec(line)?.[1] ?? []);
-    const { code, counts, files } = await run(values, { folder: scratch(), schema });
+    const { code, counts, files } = await run(valuesIn(stdout), { folder: scratch(), schema });
     expect([code, counts.quarantined, brief(files).length]).toEqual([0, 0, 10]);
+  });
+
+  test("a Tailrace that reads a repeated load marks the table, since it keeps the rows that have gone", async () => {
+    const values = valuesIn((await send("&load-boundaries=all")).stdout);
+    const marksAfter = async (records, settings = {}) => {
+      const { code, counts } = await run(records, { schema, ...settings });
+      expect([code, counts.quarantined]).toEqual([0, 0]);
+      return counts.stale.map(({ table, causes }) => `${table} ${causes}`);
+    };
+    const secondLoad = values.findIndex((value) => value.includes('"first":false'));
+    expect(await marksAfter(values.slice(0, secondLoad))).toEqual([]);
+    expect(await marksAfter(values)).toEqual(["shop.t load"]);
+    expect(await marksAfter(values, { config: '[filter]\nrules = ["other.*"]' })).toEqual([]);
+
+    const resumed = { folder: scratch(), args: ["--state", "state"] };
+    await marksAfter(values, resumed);
+    expect(await marksAfter([...values, ...values], resumed)).toEqual(["shop.t load"]);
   });
 });
 

@@ -21,6 +21,7 @@ import { Pairings } from "../decoding/pairs.ts";
 import { type Plan, type ProvenanceReader, withRecipe } from "../decoding/plan.ts";
 import { tsoPositionIn } from "../decoding/positions.ts";
 import { CANAL } from "../decoding/recipe-words.ts";
+import { watermarkChanges } from "../decoding/watermarks.ts";
 import type { ByText } from "../json/by-text.ts";
 import type { Dictionary } from "../json/dictionaries.ts";
 import type { Image } from "../json/images.ts";
@@ -79,7 +80,7 @@ function watermarkPlan(envelope: Envelope, tidb: Envelope): Plan {
   const provenance = provenanceReader(envelope, tidb, "watermarkTs");
   return () => {
     const { position, ...rest } = provenance();
-    return position ? [{ kind: "watermark", position, ...rest }] : [];
+    return position ? watermarkChanges("canal-json", { position, ...rest }, fieldOf(envelope, "load")) : [];
   };
 }
 

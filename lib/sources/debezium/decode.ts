@@ -14,6 +14,7 @@ import { Pairings } from "../decoding/pairs.ts";
 import { NO_CHANGES, oneRowPlan, type Plan, type ProvenanceReader, withRecipe } from "../decoding/plan.ts";
 import { binlogNumber, tsoPositionIn } from "../decoding/positions.ts";
 import { DEBEZIUM, DEBEZIUM_WITH_TSO } from "../decoding/recipe-words.ts";
+import { watermarkChanges } from "../decoding/watermarks.ts";
 import type { Envelope, Members } from "../json/templates.ts";
 import type { DecoderConfig, Decoding } from "../producer.ts";
 import { connectColumns } from "./connect-schema.ts";
@@ -78,7 +79,7 @@ export const decoding: Decoding = {
         throw other;
       };
     }
-    if (payload.op === "m") return watermarkPlan(source);
+    if (payload.op === "m") return watermarkPlan(payload, source);
     if (payload.op !== "t" && "op" in payload) return rowPlan(payload, source, envelope.schema);
 
     const provenance = provenanceReader(payload, source, 0);
@@ -119,13 +120,13 @@ function isHeartbeat(payload: Envelope): boolean {
   return Object.keys(payload).join() === "ts_ms";
 }
 
-function watermarkPlan(source: Envelope): Plan {
-  const tso = fieldOf(source, "commit_ts");
+function watermarkPlan(payload: Envelope, source: Envelope): Plan {
+  const [tso, load] = [fieldOf(source, "commit_ts"), fieldOf(payload, "load")];
   return () => {
     const position = tsoPositionIn(tso, UNNUMBERED);
     if (!position) return [];
-    const commitMs = position.high;
-    return [{ kind: "watermark", position, tso: true, transaction: undefined, commitMs, serverId: 0, snapshot: false }];
+    const from = { position, tso: true, transaction: undefined, commitMs: position.high, serverId: 0, snapshot: false };
+    return watermarkChanges("debezium", from, load);
   };
 }
 
