@@ -33,3 +33,17 @@ test("without old values, an update of a table without a key still says which ro
   const { files } = await relayed(records, "debezium&output-old-value=false");
   expect(brief(files)).toEqual(["I 1 a", "D 1 a", "I 1 b"]);
 });
+
+test.each(["canal-json", "canal-json&enable-tidb-extension=true&include-seq=true", "debezium"])(
+  "steps of one transaction to one row keep their order and number in %s",
+  async (protocol) => {
+    const [a, b] = ["a", "b"].map((v) => ({ id: 1, v }));
+    const records = [
+      KEYED,
+      ...transaction(2, { after: a }, { before: a }),
+      ...transaction(3, { after: a }, { before: a, after: b }, { before: b, after: a }, { before: a, after: b }),
+    ];
+    const { files } = await relayed(records, protocol);
+    expect(brief(files)).toEqual(["I 1 a", "D 1 a", "I 1 a", "U 1 b", "U 1 a", "U 1 b"]);
+  },
+);
