@@ -1,6 +1,6 @@
 /** One Tailrace's messages, read by another. */
 import { expect, test } from "vitest";
-import { debeziumDdl, debeziumRow, START_MS } from "../support/records.ts";
+import { canalRow, debeziumDdl, debeziumRow, START_MS } from "../support/records.ts";
 import { brief, run } from "../support/run.ts";
 import { scratch } from "../support/scratch.ts";
 
@@ -45,5 +45,16 @@ test.each(["canal-json", "canal-json&enable-tidb-extension=true&include-seq=true
     ];
     const { files } = await relayed(records, protocol);
     expect(brief(files)).toEqual(["I 1 a", "D 1 a", "I 1 a", "U 1 b", "U 1 a", "U 1 b"]);
+  },
+);
+
+test.each(["debezium", "debezium&enable-tidb-extension=true"])(
+  "a decimal whose scale is not known keeps its digits in %s",
+  async (protocol) => {
+    const values = ["1.50", "-0.001", "0", "12345678901234567890123456789.25"];
+    const types = { id: "int", v: "decimal" };
+    const records = values.map((v, id) => canalRow({ after: { id, v }, types, ms: START_MS + id }));
+    const { code, files } = await relayed(records, protocol);
+    expect([code, brief(files)]).toEqual([0, values.map((v, id) => `I ${id} ${v}`)]);
   },
 );

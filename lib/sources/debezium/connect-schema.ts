@@ -23,7 +23,7 @@ const WIRE_TYPES = new Map<string, ColumnType>([
 ]);
 
 const LOGICAL_TYPES: readonly (readonly [RegExp, ColumnType["name"]])[] = [
-  [/\.data\.Decimal$/, "decimal"],
+  [/\.data\.(?:VariableScale)?Decimal$/, "decimal"],
   [/\.(?:Iso)?Date$/, "date"],
   [/\.(?:Micro|Nano|Iso)?Time$/, "time"],
   [/\.ZonedTimestamp$/, "timestamp"],

@@ -5,6 +5,7 @@
 import { familyOf } from "../../model/column-type.ts";
 import { scaledText } from "../../model/decimal.ts";
 import { LITERAL } from "../../model/row.ts";
+import { MAX_DECIMAL_DIGITS } from "../../schema/widen.ts";
 import { binaryReader, fromBase64, fromHex, unsignedOf } from "../values/binary.ts";
 import { BASE64_DECIMAL, BASE64_OR_DIGITS, MAX_REWRITTEN_SCALE } from "../values/forms.ts";
 import { decimalReader, decimalText, integerReader, isNumber } from "../values/numbers.ts";
@@ -117,6 +118,16 @@ function encodedDecimalReader(reading: Reading): ValueReader {
     return decimalText(`${unscaled}e${-sentScale}`, type.scale ?? Math.max(sentScale, 0));
   }
 
+  /** A struct of `scale` and `value`, which stands for a decimal whose writer knew no scale for the column. */
+  function fromStruct(text: string): string {
+    const { scale, value } = JSON.parse(text) as { scale?: unknown; value?: unknown };
+    const unscaled = typeof value === "string" ? unscaledOf(value) : undefined;
+    if (unscaled === undefined || !Number.isInteger(scale)) throw refusal();
+    const places = scale as number;
+    if (places < 0 || places > MAX_DECIMAL_DIGITS) throw refusal();
+    return digits.convert(scaledText(unscaled, places), false);
+  }
+
   /** A few texts, such as `1234`, are both digits and base64. */
   function fromEither(text: string): string | undefined {
     if (!/^-?\d+(\.\d+)?$/.test(text)) return fromPrecise(text);
@@ -138,6 +149,7 @@ function encodedDecimalReader(reading: Reading): ValueReader {
       rewrites: isRewritten ? rewrites : undefined,
     },
     convert(text, literal) {
+      if (literal && text.startsWith("{")) return fromStruct(text);
       // Shortest digits may run past the scale only where the double was not exact anyway.
       if (literal) return decimalText(text, type.scale) ?? digits.convert(Number(text).toFixed(type.scale), true);
       if (mode === "string") return digits.convert(text, false);
