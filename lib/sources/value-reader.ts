@@ -3,13 +3,17 @@
 import { Refusal } from "../base/errors.ts";
 import type { SourceConfig } from "../config/config.ts";
 import type { Shape, ShapeColumn } from "../model/change.ts";
-import { type ColumnType, familyOf } from "../model/column-type.ts";
+import { type ColumnType, familyOf, type TypeFamily } from "../model/column-type.ts";
 import { type Column, qualifiedName, quoteName } from "../schema/table.ts";
 import { writerOf } from "./producers.ts";
 import type { ValueReader } from "./values/reader.ts";
 import { untypedKeyReader } from "./values/untyped-key.ts";
 
 export type { ValueReader };
+
+const STRINGS = new Set<TypeFamily>(["text", "binary"]);
+/** They may be sent as counts or base64. Their canonical text is ASCII, and so is the same as text and as bytes. */
+const ENCODED = new Set<TypeFamily>(["decimal", "bit", "date", "time", "datetime"]);
 
 const CHECK_SCHEMA =
   "Check the schema that Tailrace was given. Correcting it does not change a table that the changefeed has defined already: " +
@@ -31,8 +35,13 @@ export function valueReader(shape: Shape, sent: ShapeColumn, column: Column, sou
   return type.name === "unknown" && shape.primaryKey?.includes(sent.name) ? untypedKeyReader(reader) : reader;
 }
 
-/** An index means what it meant when the record was written, so labels that came with it go first. */
+/**
+ * A column whose type changes without an ALTER is widened to text or bytes, but its cells are still encoded as the record says.
+ * And an index means what it meant when the record was written, so labels that came with it go first.
+ */
 function typeToRead(sent: ShapeColumn, known: ColumnType): ColumnType {
+  if (sent.type && STRINGS.has(familyOf(known)) && ENCODED.has(familyOf(sent.type))) return sent.type;
+  if (sent.type?.labels && familyOf(known) === "text") return sent.type;
   const labels = sent.type && familyOf(sent.type) === familyOf(known) ? sent.type.labels : undefined;
   return labels ? { ...known, labels } : known;
 }
