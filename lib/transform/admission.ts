@@ -15,7 +15,7 @@ import { noteCreatable } from "./ddl/replica-paths.ts";
 import { isPlain } from "./deferred/deferral.ts";
 import { isInNetOrder } from "./net-order.ts";
 import type { PipelineParts } from "./pipeline-parts.ts";
-import { markUnseenColumns } from "./unseen-columns.ts";
+import { markUnseenAlters } from "./unseen-columns.ts";
 
 /** A transaction on its way to the sink. */
 export interface Admitted {
@@ -150,7 +150,7 @@ export class Admission {
     const verdict = this.verdicts?.get(change.id);
     const known = isOutdated(verdict) ? undefined : routes.learn(shape);
     if (known && sink.createsTables) noteCreatable(tables, known);
-    if (known && !verdict) markUnseenColumns(this.parts, known);
+    if (known && !verdict) markUnseenAlters(this.parts, known, shape);
     const isAdded = !change.isSnapshot || !verdict?.membership?.load;
     if (isAdded && routes.includes(shape)) this.parts.replay.row(change);
     if (change.isSnapshot) return;

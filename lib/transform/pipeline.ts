@@ -11,7 +11,7 @@ import type { PipelineParts } from "./pipeline-parts.ts";
 import { Routine } from "./routine.ts";
 import { Rows } from "./rows.ts";
 import { deliverStatement } from "./statements.ts";
-import { markUnreadColumns, markUnseenColumns } from "./unseen-columns.ts";
+import { markUnreadColumns, markUnseenAlters } from "./unseen-columns.ts";
 
 export class Pipeline {
   readonly rows: Rows;
@@ -139,7 +139,7 @@ export class Pipeline {
       if (!routes.includes(change.shape)) return;
       const known = tables.catalog.get(change.shape.database, change.shape.table);
       tables.catalog.define(change.shape);
-      markUnseenColumns(this.parts, known);
+      markUnseenAlters(this.parts, known, change.shape);
     } else if (change.kind === "ddl") {
       await deliverStatement(this.parts, change, verdict);
     }

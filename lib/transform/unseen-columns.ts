@@ -1,5 +1,8 @@
 /** Columns whose values the stream does not show. */
 import type { LoggedChange } from "../log/logged-change.ts";
+import type { Shape } from "../model/change.ts";
+import { familyOf } from "../model/column-type.ts";
+import { keepsValues } from "../schema/conversions.ts";
 import { type Column, columnFinder, quoteName, type Table } from "../schema/table.ts";
 import { semanticsOf } from "../sources/producers.ts";
 import type { PipelineParts } from "./pipeline-parts.ts";
@@ -19,22 +22,41 @@ export function markUnreadColumns({ tables, rules }: PipelineParts, { shape, loa
 }
 
 /**
- * For a column that turns up without its ALTER: only that would have told what the table's older rows were given.
- * `before` is the table as it was known until a row or a definition was taken in.
+ * For a column that turns up or changes without its ALTER: only that would have told what the table's older rows were given.
+ * `before` is the table as it was known until `shape`, of a row or a definition, was taken in.
  */
-export function markUnseenColumns({ tables, rules, sink }: PipelineParts, before: Table | undefined): void {
+export function markUnseenAlters(parts: PipelineParts, before: Table | undefined, shape: Shape): void {
+  const { tables, rules, sink } = parts;
   const after = before && tables.catalog.entry(before)?.table;
   if (!before || !after || after === before || !tables.loads.of(before).filled) return;
   if (sink.runsDdl && !rules.isMerged(after)) return;
+  const isVisible = ({ name }: Column) => rules.exposure(before, name) !== "hidden";
+  const added = addedColumns(before, after, tables.loads.of(before).showedAllColumns === true).find(isVisible);
+  const column = added ?? convertedColumns(before, after, shape).find(isVisible);
+  if (!column) return;
+  const what = added ? "came" : "changed its type";
+  const reason = `Column ${quoteName(column.name)} ${what} without its ALTER, so the values of older rows are not known.`;
+  tables.stale.mark(before, "ddl", reason);
+}
+
+function addedColumns(before: Table, after: Table, showedAllColumns: boolean): Column[] {
   const known = columnFinder(before.columns);
   // Where only rows have described a table, the producer may merely have left a NULL out until now.
   // Inferred types come from a producer's description of the table, which lists every column.
   const wasDescribed = before.origin === "ddl" || before.columns.some(({ inferred }) => inferred);
-  const wasComplete = wasDescribed || tables.loads.of(before).showedAllColumns === true;
-  const isAdded = ({ name, nullable }: Column) =>
-    !known(name) && (wasComplete || !nullable) && rules.exposure(before, name) !== "hidden";
-  const added = after.columns.find(isAdded);
-  if (!added) return;
-  const reason = `Column ${quoteName(added.name)} came without its ALTER, so the values of older rows are not known.`;
-  tables.stale.mark(before, "ddl", reason);
+  return after.columns.filter(({ name, nullable }) => !known(name) && (wasDescribed || showedAllColumns || !nullable));
+}
+
+/** A producer names some types otherwise than DDL does, so its words are compared only with its own. */
+function convertedColumns(before: Table, after: Table, shape: Shape): Column[] {
+  if (before.origin === "ddl") return [];
+  const [sentAs, now] = [columnFinder(shape.columns), columnFinder(after.columns)];
+  return before.columns.filter((column) => {
+    const { type, inferred } = sentAs(column.name) ?? {};
+    if (!type || Boolean(inferred) !== Boolean(column.inferred)) return false;
+    // One that has been widened already goes on differing from its rows.
+    if (now(column.name)?.type.name === column.type.name) return false;
+    const [from, to] = [familyOf(column.type), familyOf(type)];
+    return from !== to && from !== "unknown" && to !== "unknown" && !keepsValues(column, { type });
+  });
 }

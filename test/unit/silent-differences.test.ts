@@ -354,6 +354,26 @@ describe("a column that comes without its ALTER", () => {
   });
 });
 
+describe("a column whose type changes without its ALTER", () => {
+  const row = (id, type, idType = "int") =>
+    canalRow({ ms: START_MS + id, after: image(id), types: { id: idType, v: type } });
+
+  test.each([
+    ["varchar(9)", "decimal(5,2)", ["shop.t ddl"]],
+    ["double", "int", ["shop.t ddl"]],
+    ["int", "bigint", []],
+    ["int", "varchar(20)", []],
+    ["varchar(9)", "text", []],
+  ])("from %s to %s marks %j", async (from, to, stale) => {
+    expect(await staleAfter([[row(1, from)], [row(2, to)]])).toEqual(stale);
+  });
+
+  test("is not marked later for having been widened", async () => {
+    const rows = [row(1, "int"), row(2, "varchar(20)"), row(3, "int", "bigint")];
+    expect(await staleAfter(rows.map((one) => [one]))).toEqual([]);
+  });
+});
+
 test.each([
   ["DELETE FROM t WHERE id = 1", ["shop.t ddl"]],
   ["/* job */ UPDATE `shop`.`t` SET v = 'u'", ["shop.t ddl"]],
