@@ -1,5 +1,5 @@
 /** `erase` where tables have other names in the sink, or are shards of one. */
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { tailrace } from "../support/cli.ts";
 import { erasureSite } from "../support/erasure.ts";
 import { ADA, CREATE, person } from "../support/people.ts";
@@ -65,10 +65,45 @@ test.each([
   const site = erasureSite(`protocol=${protocol}`, { config });
   const changes = ["ALTER TABLE t1 DROP name", "ALTER TABLE t1 ADD name TEXT"];
   await site.run(recordsOf([...SHARDS, ["t1", person(1, ADA)], ["t2", person(1, "bob")], ...changes]));
-  // A merged Iceberg table does not show that one shard has dropped a column.
-  if (!protocol.startsWith("iceberg")) await site.sweep();
+  await site.sweep();
   const before = await site.rows("SELECT id, name FROM dw_all_latest ORDER BY ALL");
   const where = ["--where", `name = '${ADA}'`, "--yes"];
   const { code } = await tailrace(["erase", "shop.t1", ...where, "--state", site.path("state")]);
   expect([code, await site.rows("SELECT id, name FROM dw_all_latest ORDER BY ALL")]).toEqual([1, before]);
+});
+
+const eraseFrom = async (site, table, where) =>
+  (await tailrace(["erase", table, "--where", where, "--yes", "--state", site.path("state")])).code;
+const rowIn = (table, before, after) => ({ table, before, after });
+const played = (entries) =>
+  entries.map((entry, at) => {
+    const ms = START_MS + at * 1000;
+    if (typeof entry === "string") return canalDdl(entry, { ms });
+    return canalRow({ ...(Array.isArray(entry) ? rowIn(entry[0], undefined, entry[1]) : entry), ms });
+  });
+
+const REPLACED = ["ALTER TABLE t1 DROP name", "ALTER TABLE t1 ADD name TEXT"];
+const UPDATED = rowIn("t1", { id: 1, email: "e", name: null }, { id: 1, email: "e", name: "eva" });
+describe.each(["iceberg", "iceberg&history=true"])("in a merged table: %s", (protocol) => {
+  test.each([
+    ["dropped and added", REPLACED, true],
+    ["dropped, added and written", [...REPLACED, UPDATED], true],
+    ["renamed and added", ["ALTER TABLE t1 RENAME COLUMN name TO nick", REPLACED[1]], true],
+    ["renamed and added", ["ALTER TABLE t1 RENAME COLUMN name TO nick", REPLACED[1]], false],
+  ])("a current row stays that matches only in a column that its shard has %s %#", async (_, changes, isSwept) => {
+    const site = erasureSite(`protocol=${protocol}`, { config: MERGING });
+    await site.run(played([...SHARDS, ["t1", person(1, ADA, "e")], ["t2", person(1, "bob")], ...changes]));
+    if (isSwept) await site.sweep();
+    await eraseFrom(site, "shop.t1", `name = '${ADA}'`);
+    expect(await site.rows("SELECT _shard, id FROM dw_all_latest ORDER BY ALL")).toEqual(["shop.t1 1", "shop.t2 1"]);
+  });
+
+  test("rows that match now, or have been deleted, go without the log", async () => {
+    const site = erasureSite(`protocol=${protocol}`, { config: MERGING });
+    const rows = [person(1, ADA), person(2, ADA), person(3, "bob")].map((row) => ["t1", row]);
+    await site.run(played([...SHARDS, ...rows, rowIn("t1", person(2, ADA))]));
+    await site.sweep();
+    const code = await eraseFrom(site, "shop.t1", `name = '${ADA}'`);
+    expect([code, await site.holding(ADA), await site.rows("SELECT id FROM dw_all_latest")]).toEqual([0, [], ["3"]]);
+  });
 });

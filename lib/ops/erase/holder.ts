@@ -23,6 +23,8 @@ export interface HeldChange extends Moment {
   /** In canonical text. */
   readonly before?: readonly Value[] | undefined;
   readonly after?: readonly Value[] | undefined;
+  /** Values outside the key may since have been dropped, or moved to other columns, without a change that says so. */
+  readonly mayBeOutdated?: boolean | undefined;
   /** Changes when the table is emptied. */
   readonly era?: number;
   /** Shared by a delete and an insert that are the halves of one update. */

@@ -27,6 +27,8 @@ interface Home extends NotedTable {
   /** Set under a former name: when the rows left it. */
   readonly beforeTs?: bigint | undefined;
   readonly doubts?: Doubts;
+  /** A statement on one shard edits its rows in a merged table, while the history shows them as current and unchanged. */
+  readonly hasUnseenEdits?: boolean;
 }
 
 /** A data file through the snapshots that have it. */
@@ -65,16 +67,17 @@ export async function openIcebergLake(
       return { ...one, fromTs, name: `${one.notes.table.history ? "history" : "lake"} ${at}`, beforeTs };
     }),
   );
+  const hasHistory = homes.some(({ notes }) => notes.table.history);
   const retired = named(target).flatMap(({ table, notes }) => retiredNames(table.metadata, notes));
   return {
     definition: own && definitionOf(own),
     renames: [],
     caveat: catalog.removesOrphans ? REMOVED_LATER : undefined,
-    holders: ({ droppedInShard }) =>
+    holders: ({ droppedInShard, isShard }) =>
       homes.map((home) => {
         const isFormerName = home.beforeTs !== undefined;
         const names = new Set([...droppedInShard, ...(isFormerName ? retired : [])]);
-        return holderOf({ ...home, doubts: { names, isFormerName } });
+        return holderOf({ ...home, doubts: { names, isFormerName }, hasUnseenEdits: isShard && hasHistory });
       }),
     async purge(purging) {
       for (const home of homes) {
@@ -165,7 +168,7 @@ async function* versionsIn(home: Home, tenure: Tenure): AsyncGenerator<HeldChang
   for await (const { names, firstRow, rows } of groupsIn(home, tenure)) {
     yield rows.flatMap((values, at): HeldChange[] => {
       const [position, end] = [firstRow + at, ends[firstRow + at] as number];
-      const change = { id: String(position), names };
+      const change = { id: String(position), names, mayBeOutdated: end !== 0 && home.hasUnseenEdits };
       // A live row comes last: under an earlier key, a younger one may have come and gone beside it.
       const order = [Number(end === 0), born, fileRank, position];
       const insert = { ...change, step: "opens", after: values, order: [...order, 0], adjoins: String(born) } as const;
@@ -181,7 +184,7 @@ async function* historyIn(home: Home, tenure: Tenure, wipes: readonly bigint[]):
     yield rows.flatMap((values) => {
       const change = historyChange(names, values);
       if (!change || !isWithin(home, change.ts)) return [];
-      return { ...change, era: wipes.filter((ts) => ts <= change.ts).length };
+      return { ...change, mayBeOutdated: home.hasUnseenEdits, era: wipes.filter((ts) => ts <= change.ts).length };
     });
   }
 }

@@ -15,6 +15,7 @@ import type { ColumnRename, HeldChange, Step } from "./holder.ts";
 const DIGEST_LENGTH = 22;
 const HASH_LENGTH = 64;
 const WITH_FRACTION = new Set(["decimal", "float", "datetime", "time"]);
+const GUESS = { matches: false, mayMatch: true } as const;
 
 /** One image of a change. */
 export interface Version {
@@ -26,7 +27,7 @@ export interface Version {
   /** The one of those that held at its time, if that is not the present one. */
   readonly former?: { readonly key: string; readonly isUnique: boolean };
   readonly matches: boolean;
-  /** It would match if a name meant the dropped column that had it then. */
+  /** It would match if a name meant the column that had it then, which may be another. */
   readonly mayMatch?: true;
   /** By the subject's columns, as the sink has them. */
   readonly values: readonly Value[];
@@ -94,9 +95,13 @@ export class Subject {
     this.isDecidedBySink = masked.length === condition.length && !condition.flatMap(columnsIn).some(isHidden);
   }
 
+  get isShard(): boolean {
+    return this.parts.shards.length > 0;
+  }
+
   /** A merged table keeps these columns for its other shards, so its own definition does not show the drop. */
   get droppedInShard(): readonly string[] {
-    return this.parts.shards.length > 0 ? this.parts.dropped : [];
+    return this.isShard ? this.parts.dropped : [];
   }
 
   /** Whether the sink is given bytes for it. */
@@ -105,7 +110,8 @@ export class Subject {
   }
 
   /** None for another shard's row. */
-  versionsOf({ names, keyNames, step, before, after }: HeldChange, isMasked: boolean): Version[] {
+  versionsOf(change: HeldChange, isMasked: boolean): Version[] {
+    const { names, keyNames, step, before, after } = change;
     const { shards } = this.parts;
     const isOthers =
       isMasked && shards.length > 0 && !shards.includes((after ?? before)?.[names.indexOf(SHARD_COLUMN)] ?? "");
@@ -117,7 +123,9 @@ export class Subject {
       const valueAt = (place: number) => (image[place] === undefined ? other?.[place] : image[place]);
       const row = places.map(valueAt);
       const values = row.map((value, cell) => this.comparable(value, cell, isMasked));
-      const version = { key: this.keyOf(values), ...this.judge(row, namesakes?.map(valueAt), isMasked), values };
+      const verdict = this.judge(row, namesakes?.map(valueAt), isMasked);
+      const isGuess = verdict.matches && change.mayBeOutdated && !this.matchesByKey(row, isMasked);
+      const version = { key: this.keyOf(values), ...(isGuess ? GUESS : verdict), values };
       if (this.otherKeys.size === 0) return version;
       const dropped = (name: string) => image[names.indexOf(name)] ?? other?.[names.indexOf(name)];
       return { ...version, ...this.otherKeysOf(values, dropped, keyThen) };
@@ -162,6 +170,12 @@ export class Subject {
       matches: false,
       ...(test(row.map((value, cell) => dropped[cell] ?? value)) && { mayMatch: true as const }),
     };
+  }
+
+  /** Without a key, all values are what tells the row, so a version with outdated ones leads to no later one. */
+  private matchesByKey(row: readonly Value[], isMasked: boolean): boolean {
+    const isKey = (cell: number) => this.keyCells.length === 0 || this.keyCells.includes(cell);
+    return this.tests[isMasked ? "masked" : "clear"](row.map((value, cell) => (isKey(cell) ? value : undefined)));
   }
 
   /** Gives an id that no rename changes. */
