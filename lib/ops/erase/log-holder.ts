@@ -9,7 +9,7 @@ import { Cells, LITERAL, type Row, type Value } from "../../model/row.ts";
 import { isSameName, type TableName } from "../../schema/table.ts";
 import { semanticsOf } from "../../sources/producers.ts";
 import { type ValueReader, valueReader } from "../../sources/value-reader.ts";
-import type { FileHolder, HeldChange } from "./holder.ts";
+import type { FileHolder, HeldChange, Moment } from "./holder.ts";
 import type { Segments } from "./segments.ts";
 import type { Subject } from "./subject.ts";
 import {
@@ -48,9 +48,10 @@ export function logHolder({ segments, survey, table, subject, source, isLive }: 
       if (!change.isRow || change.isErased) continue;
       const then = { database: change.shape.database, name: change.shape.table };
       if (!names.some((name) => isSameName(name, then))) continue;
-      const statements = renamingsSince(survey, then, momentOf(change));
+      const moment = momentOf(change);
+      const statements = renamingsSince(survey, then, moment);
       const now = statements.at(-1)?.to ?? then;
-      if (isSameName(now, table) || (isSameName(then, table) && !isLive(now))) yield held(change, statements);
+      if (isSameName(now, table) || (isSameName(then, table) && !isLive(now))) yield held(change, moment, statements);
     }
   }
 
@@ -66,7 +67,7 @@ export function logHolder({ segments, survey, table, subject, source, isLive }: 
     return { names, keyNames: keyNamesOf(shape)?.map((name) => names[sent.indexOf(name)] ?? name), readers };
   }
 
-  function held(change: LoggedChange, statements: readonly Renaming[]): HeldChange {
+  function held(change: LoggedChange, moment: Moment, statements: readonly Renaming[]): HeldChange {
     const { shape } = change;
     const known = layouts.get(shape) ?? new Map();
     layouts.set(shape, known);
@@ -82,7 +83,7 @@ export function logHolder({ segments, survey, table, subject, source, isLive }: 
       before: before && valuesOf(before, readers),
       after: after && valuesOf(after, readers),
       halves: halvesOf(change),
-      ...momentOf(change),
+      ...moment,
     };
   }
 
