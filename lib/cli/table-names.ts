@@ -28,10 +28,14 @@ export async function knownTables({ storage, changefeeds }: Deployment): Promise
   const tablesOf = async (id: string) => {
     const manifest = await manifestAt(storage, (await loadState(storage, id))?.body.round);
     const all = [...(await loadAllTables(storage, manifest?.progress.tablesKey))];
-    return all.flatMap(([source, { catalog, targets }]) => [
-      ...catalog.tables().map((table) => ({ source, table, columns: table.columns })),
-      ...targets.formerTables().map((table) => ({ source, table })),
-    ]);
+    return all.flatMap(([source, tables]) => {
+      // A replay's catalog lacks the sink's tables that it has not met yet.
+      const inherited = tables.inSink().filter((table) => !tables.catalog.entry(table));
+      return [
+        ...[...tables.catalog.tables(), ...inherited].map((table) => ({ source, table, columns: table.columns })),
+        ...tables.targets.formerTables().map((table) => ({ source, table })),
+      ];
+    });
   };
   return (await Promise.all(changefeeds.map(tablesOf))).flat();
 }

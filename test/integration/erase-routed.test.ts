@@ -1,5 +1,6 @@
 /** `erase` where tables have other names in the sink, or are shards of one. */
 import { describe, expect, test } from "vitest";
+import { resume } from "../../lib/ops/control.ts";
 import { tailrace } from "../support/cli.ts";
 import { erasureSite } from "../support/erasure.ts";
 import { ADA, CREATE, person } from "../support/people.ts";
@@ -75,9 +76,9 @@ test.each([
 const eraseFrom = async (site, table, where) =>
   (await tailrace(["erase", table, "--where", where, "--yes", "--state", site.path("state")])).code;
 const rowIn = (table, before, after) => ({ table, before, after });
-const played = (entries) =>
+const played = (entries, first = 0) =>
   entries.map((entry, at) => {
-    const ms = START_MS + at * 1000;
+    const ms = START_MS + (first + at) * 1000;
     if (typeof entry === "string") return canalDdl(entry, { ms });
     return canalRow({ ...(Array.isArray(entry) ? rowIn(entry[0], undefined, entry[1]) : entry), ms });
   });
@@ -105,5 +106,36 @@ describe.each(["iceberg", "iceberg&history=true"])("in a merged table: %s", (pro
     await site.sweep();
     const code = await eraseFrom(site, "shop.t1", `name = '${ADA}'`);
     expect([code, await site.holding(ADA), await site.rows("SELECT id FROM dw_all_latest")]).toEqual([0, [], ["3"]]);
+  });
+});
+
+describe.each(["csv&layout=hive", "iceberg"])("after a replay that has not met a table: %s", (protocol) => {
+  async function replay(site, { flushedTs }, row) {
+    await resume(site.storage, "default", { fromTs: BigInt(flushedTs) + 1n });
+    await site.run(played([row], 100));
+  }
+
+  test("a merged table's name still stands for it", async () => {
+    const site = erasureSite(`protocol=${protocol}`, { config: MERGING });
+    const rows = [
+      ["t1", person(1, ADA)],
+      ["t1", person(2, "cyd")],
+      ["t2", person(1, "bob")],
+    ];
+    const state = await site.run(played([...SHARDS, ...rows]));
+    await site.sweep();
+    await replay(site, state, ["t2", person(2, "dan")]);
+    const code = await eraseFrom(site, "dw.all", `name = '${ADA}'`);
+    const left = await site.rows("SELECT name FROM dw_all_latest ORDER BY name");
+    expect([code, await site.holding(ADA), left]).toEqual([0, [], ["bob", "cyd", "dan"]]);
+  });
+
+  test("rows that went to it with a rename are not taken for those of the old name", async () => {
+    const site = erasureSite(`protocol=${protocol}`);
+    const state = await site.run(played([...SHARDS, ["t1", person(1, ADA)], "RENAME TABLE t1 TO t3", SHARDS[0]]));
+    await replay(site, state, ["t1", person(1, "bob")]);
+    await eraseFrom(site, "shop.t1", `name = '${ADA}'`);
+    const isLogged = (await site.holding(ADA)).some((file) => file.startsWith("state/objects/log/"));
+    expect([isLogged, await site.rows("SELECT name FROM shop_t1_latest")]).toEqual([true, ["bob"]]);
   });
 });

@@ -35,7 +35,7 @@ export interface Search {
   readonly flushedTs: string;
   /** Where the table's rows are known from. It stays the same from here on, so that digests do. */
   definition?: Table | undefined;
-  /** The tables that the changefeed delivers. */
+  /** The tables that the sink has, also from before a replay. */
   readonly live: readonly TableName[];
   /** The sink's table of that name holds another source's rows, and none of this one's. */
   readonly isOthers?: boolean;
@@ -53,13 +53,13 @@ export async function beginSearch(
   const progress = await lastProgress(storage, state);
   const tables = await loadTables(storage, progress?.tablesKey);
   const target = rules.targetOf(table);
+  const inSink = tables.inSink();
   return {
     cut: await cutAt(storage, progress?.cursors ?? {}, await loadStates(storage)),
     flushedTs: state.flushedTs,
-    definition: definition ?? tables.catalog.get(table.database, table.name),
-    live: tables.catalog
-      .tables()
-      .flatMap(({ database, name }) => (tables.isPublished({ database, name }) ? { database, name } : [])),
+    definition:
+      definition ?? tables.catalog.get(table.database, table.name) ?? inSink.find((other) => isSameName(other, table)),
+    live: inSink.map(({ database, name }) => ({ database, name })),
     isOthers: target.shard === undefined && tables.targets.isOthers(target),
     earlier,
     survey: newSurvey(),
