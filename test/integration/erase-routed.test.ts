@@ -139,3 +139,42 @@ describe.each(["csv&layout=hive", "iceberg"])("after a replay that has not met a
     expect([isLogged, await site.rows("SELECT name FROM shop_t1_latest")]).toEqual([true, ["bob"]]);
   });
 });
+
+describe.each([
+  ["csv&layout=hive", false],
+  ["iceberg", true],
+  ["iceberg&history=true", false],
+  ["iceberg&history=true", true],
+])("a shard's renames are followed: %s, swept %s", (protocol, isSwept) => {
+  const [renamed, remade] = ["RENAME TABLE t1 TO t3", [SHARDS[0], ["t1", person(1, "eva")]]];
+  const [deleted, nick] = [rowIn("t1", person(1, ADA)), (table) => `ALTER TABLE ${table} RENAME COLUMN name TO nick`];
+  async function siteAfter(changes) {
+    const site = erasureSite(`protocol=${protocol}`, { config: MERGING });
+    await site.run(played([...SHARDS, ["t2", person(1, "bob")], nick("t2"), ["t1", person(1, ADA)]]));
+    await site.run(played(changes, 100));
+    if (isSwept) await site.sweep();
+    return site;
+  }
+
+  test.each([
+    ["its name", [renamed], "t3", "id = 1", []],
+    ["its name, which another has taken", [renamed, ...remade], "t3", "id = 1", ["shop.t1 1"]],
+    ["a column's name", [deleted, nick("t1")], "t1", `nick = '${ADA}'`, []],
+    ["a column's name, and asked by the old one", [deleted, nick("t1")], "t1", `name = '${ADA}'`, []],
+    ["both", [deleted, nick("t1"), renamed], "t3", `nick = '${ADA}'`, []],
+  ])("%s", async (_, changes, table, where, kept) => {
+    const site = await siteAfter(changes);
+    const code = await eraseFrom(site, `shop.${table}`, where);
+    const left = await site.rows("SELECT _shard, id FROM dw_all_latest ORDER BY ALL");
+    expect([code, await site.holding(ADA), left]).toEqual([0, [], [...kept, "shop.t2 1"]]);
+  });
+
+  test.runIf(protocol.startsWith("iceberg"))(
+    "rows that were renamed aside and dropped go under the old name",
+    async () => {
+      const site = await siteAfter([renamed, ...remade, "DROP TABLE t3"]);
+      await eraseFrom(site, "shop.t1", "id = 1");
+      expect(await site.holding(ADA)).toEqual([]);
+    },
+  );
+});

@@ -8,13 +8,13 @@ import { currentSchema, type Snapshot, schemaById } from "../../iceberg/metadata
 import { openParquet } from "../../iceberg/parquet/reader.ts";
 import { deletedRows, planScan, readLiveRows, type ScanTask } from "../../iceberg/scan.ts";
 import { sortKey } from "../../log/log.ts";
-import type { Value } from "../../model/row.ts";
 import { isSameName, type Table, type TableName } from "../../schema/table.ts";
-import { COMMIT_TS } from "../../sinks/iceberg/properties.ts";
+import { COMMIT_TS, type ShardRename } from "../../sinks/iceberg/properties.ts";
 import { type NotedTable, notedTables } from "../readers/iceberg-tables.ts";
 import type { HeldChange, Holder } from "./holder.ts";
 import { purgeTable } from "./iceberg-purge.ts";
 import { type Doubts, fieldsIn, historyChange, retiredNames, rowReader } from "./iceberg-rows.ts";
+import { ShardRenames } from "./iceberg-shards.ts";
 import type { LakeAccess, LakeEnvironment } from "./lake-access.ts";
 
 const REMOVED_LATER =
@@ -29,6 +29,7 @@ interface Home extends NotedTable {
   readonly doubts?: Doubts;
   /** A statement on one shard edits its rows in a merged table, while the history shows them as current and unchanged. */
   readonly hasUnseenEdits?: boolean;
+  readonly shards?: ShardRenames | undefined;
 }
 
 /** A data file through the snapshots that have it. */
@@ -73,11 +74,17 @@ export async function openIcebergLake(
     definition: own && definitionOf(own),
     renames: [],
     caveat: catalog.removesOrphans ? REMOVED_LATER : undefined,
-    holders: ({ droppedInShard, isShard }) =>
+    holders: (subject) =>
       homes.map((home) => {
         const isFormerName = home.beforeTs !== undefined;
-        const names = new Set([...droppedInShard, ...(isFormerName ? retired : [])]);
-        return holderOf({ ...home, doubts: { names, isFormerName }, hasUnseenEdits: isShard && hasHistory });
+        const names = new Set([...subject.droppedInShard, ...(isFormerName ? retired : [])]);
+        const shards = subject.isShard ? new ShardRenames(own?.notes.shardRenames ?? [], subject) : undefined;
+        return holderOf({
+          ...home,
+          doubts: { names, isFormerName },
+          hasUnseenEdits: subject.isShard && hasHistory,
+          shards,
+        });
       }),
     async purge(purging) {
       for (const home of homes) {
@@ -165,8 +172,10 @@ async function* versionsIn(home: Home, tenure: Tenure): AsyncGenerator<HeldChang
     for (const [row, isDeleted] of deleted?.entries() ?? []) if (isDeleted) ends[row] = number;
   }
   const [born, fileRank] = [states[0]?.number as number, hashText(file.path)];
-  for await (const { names, firstRow, rows } of groupsIn(home, tenure)) {
-    yield rows.flatMap((values, at): HeldChange[] => {
+  const isLater = ({ sequenceNumber }: ShardRename) => file.fileSequenceNumber <= sequenceNumber;
+  for await (const { firstRow, rows } of groupsIn(home, tenure)) {
+    yield rows.flatMap((row, at): HeldChange[] => {
+      const { names, values } = home.shards?.follow(row, isLater) ?? row;
       const [position, end] = [firstRow + at, ends[firstRow + at] as number];
       const change = { id: String(position), names, mayBeOutdated: end !== 0 && home.hasUnseenEdits };
       // A live row comes last: under an earlier key, a younger one may have come and gone beside it.
@@ -180,8 +189,12 @@ async function* versionsIn(home: Home, tenure: Tenure): AsyncGenerator<HeldChang
 }
 
 async function* historyIn(home: Home, tenure: Tenure, wipes: readonly bigint[]): AsyncGenerator<HeldChange[]> {
-  for await (const { names, rows } of groupsIn(home, tenure)) {
-    yield rows.flatMap((values) => {
+  const { shards } = home;
+  for await (const { rows } of groupsIn(home, tenure)) {
+    yield rows.flatMap((row) => {
+      const isLater = ({ beforeTs }: ShardRename) =>
+        BigInt(row.values[row.names.indexOf("_commit_ts")] as string) < BigInt(beforeTs);
+      const { names, values } = shards?.follow(row, isLater) ?? row;
       const change = historyChange(names, values);
       if (!change || !isWithin(home, change.ts)) return [];
       return { ...change, mayBeOutdated: home.hasUnseenEdits, era: wipes.filter((ts) => ts <= change.ts).length };
@@ -196,9 +209,8 @@ async function* groupsIn({ table: { io, metadata }, notes, doubts }: Home, { fil
   for (const group of reader.groups) {
     const columns = await reader.read(group, fields);
     yield {
-      names,
       firstRow: group.firstRow,
-      rows: Array.from({ length: group.rows }, (_, row): Value[] => valuesOf(columns, row)),
+      rows: Array.from({ length: group.rows }, (_, row) => ({ names, values: valuesOf(columns, row) })),
     };
   }
 }

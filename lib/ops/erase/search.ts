@@ -82,9 +82,24 @@ export async function openPlaces(site: Site, quest: Quest, search: Search, pace:
   const selection = search.definition && rules.includes(table) ? rules.select(definition) : undefined;
   const { renames: logged, dropped } = columnChangesOf(survey, table);
   const renames = [...logged, ...lake.renames];
-  const shards = namesOf(survey, table).flatMap((name) => rules.targetOf(name).shard ?? []);
+  const shardOf = (name: TableName) => rules.targetOf(name).shard ?? [];
+  const otherShards = new Set(search.live.filter((other) => !isSameName(other, table)).flatMap(shardOf));
+  // A former name may be another shard's by now.
+  const shards = namesOf(survey, table)
+    .flatMap(shardOf)
+    .filter((shard) => !otherShards.has(shard));
   const keys = [...survey.shapes.map(keyNamesOf), ...(lake.keys ?? [])].filter((key) => key !== undefined);
-  const subject = new Subject({ table: definition, condition, renames, dropped, keys, selection, shards, salt });
+  const subject = new Subject({
+    table: definition,
+    condition,
+    renames,
+    dropped,
+    keys,
+    selection,
+    shards,
+    otherShards,
+    salt,
+  });
   const isLive = (name: TableName) => search.live.some((other) => isSameName(name, other));
   const log = logHolder({ segments, survey, table, subject, source, isLive });
   return { subject, log, lake, inLake: lake.holders(subject) };

@@ -44,6 +44,8 @@ export interface SubjectParts {
   readonly selection: Selection | undefined;
   /** Where the sink has it as a shard of a merged table: what `_shard` holds, or has held. */
   readonly shards: readonly string[];
+  /** What `_shard` holds for the sink's other tables. */
+  readonly otherShards: ReadonlySet<string>;
   readonly salt: string;
 }
 
@@ -97,6 +99,13 @@ export class Subject {
 
   get isShard(): boolean {
     return this.parts.shards.length > 0;
+  }
+
+  /** Of the names that a row's shard has had, oldest first. Rows that went to one that is gone are in no other's care. */
+  ownerAmong(names: readonly string[]): string {
+    const { shards, otherShards } = this.parts;
+    const last = names.at(-1) as string;
+    return otherShards.has(last) ? last : (names.find((name) => shards.includes(name)) ?? last);
   }
 
   /** A merged table keeps these columns for its other shards, so its own definition does not show the drop. */

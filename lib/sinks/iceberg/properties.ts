@@ -50,6 +50,17 @@ export interface OpenLoad {
   readonly scope?: Scope | undefined;
 }
 
+/** A shard of a merged table was renamed, or some of its columns were. */
+export interface ShardRename {
+  readonly shard: string;
+  readonly to?: string | undefined;
+  /** Pairs of an old name and a new one. */
+  readonly columns?: readonly (readonly [string, string])[] | undefined;
+  /** Changes before this commit-ts have the old names, and so have files that were added up to this sequence number. */
+  readonly beforeTs: string;
+  readonly sequenceNumber: number;
+}
+
 /** Each member is the JSON value of the property `tailrace.<member>`. */
 export interface Notes {
   readonly format: number;
@@ -64,6 +75,8 @@ export interface Notes {
   readonly gone?: true | undefined;
   /** The names that its rows had before renames, oldest first, each with the commit-ts at which they left it. */
   readonly formerNames?: readonly (TableName & { readonly beforeTs: string })[] | undefined;
+  /** Oldest first. */
+  readonly shardRenames?: readonly ShardRename[] | undefined;
   readonly stale?: readonly Mark[] | undefined;
   readonly loads?: readonly OpenLoad[] | undefined;
   /** The last round with a partial update of a row that it lacked, unless it has been emptied or a load has begun since. */
@@ -79,6 +92,7 @@ const MEMBERS = [
   "rows",
   "gone",
   "formerNames",
+  "shardRenames",
   "stale",
   "loads",
   "lackedIn",

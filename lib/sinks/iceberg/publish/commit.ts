@@ -13,7 +13,7 @@ import { footingOf } from "./footing.ts";
 import { park, unpark } from "./parking.ts";
 import { partitionFields } from "./partitioning.ts";
 import type { RoundProgress } from "./progress.ts";
-import { beginStep, formerNamesAfter, lackedInAfter, notesAfter } from "./step.ts";
+import { beginStep, formerNamesAfter, lackedInAfter, notesAfter, shardRenamesAfter } from "./step.ts";
 import type { OwnTable, RoundTables } from "./tables.ts";
 
 const MOST_ATTEMPTS = 10;
@@ -71,6 +71,7 @@ async function attemptStep(publishing: Publishing, at: number, step: Step, base:
     ...base.notes,
     ...notesAfter(step, base),
     ...(source && { formerNames: formerNamesAfter(step, source) }),
+    shardRenames: shardRenamesAfter(step, base),
     lackedIn: draft.work.lacksRows ? round.plan.id : lackedInAfter(step, base, source),
     progress: tables.progressAt(at, step.commitTs ?? base.notes.progress.commitTs),
     stale: isLast ? planned.marksAfter : planned.marksDuring,

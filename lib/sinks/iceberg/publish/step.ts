@@ -77,6 +77,18 @@ export function formerNamesAfter({ commitTs = "0" }: Step, { notes }: Base): Not
   return [...(notes.formerNames ?? []), { database: notes.table.database, name: notes.table.name, beforeTs: commitTs }];
 }
 
+/** An erasure finds earlier versions of a shard's rows by them. */
+export function shardRenamesAfter(step: Step, { notes, table }: Base): Notes["shardRenames"] {
+  if (step.kind !== "assign") return notes.shardRenames;
+  const { scope, assignments, commitTs: beforeTs = "0" } = step;
+  const [to] = assignments.flatMap((one) => ("value" in one && one.column === scope.column ? (one.value ?? []) : []));
+  const columns = assignments.flatMap((one) => ("from" in one ? [[one.from, one.column] as const] : []));
+  if (to === undefined && columns.length === 0) return notes.shardRenames;
+  const sequenceNumber = table.metadata["last-sequence-number"];
+  const rename = { shard: scope.value, ...(to === undefined ? { columns } : { to }), beforeTs, sequenceNumber };
+  return [...(notes.shardRenames ?? []), rename];
+}
+
 /** Rows that were missing stay so through a rename, but not once the table is emptied or a load of it has begun. */
 export function lackedInAfter(step: Step, base: Base, source: Base | undefined): Notes["lackedIn"] {
   const isRenewed = (step.kind === "empty" || step.kind === "begin-load") && !step.scope;
