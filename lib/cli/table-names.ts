@@ -1,11 +1,10 @@
 /** The sources' tables that a name on the command line stands for. */
 import { refuse } from "../config/refuse.ts";
 import { sourceNamed } from "../config/sources.ts";
-import { loadAllTables } from "../delivery/catalogs.ts";
-import { manifestAt } from "../delivery/lag.ts";
 import { loadState } from "../delivery/state.ts";
 import { ChangeLog, storageOf } from "../log/log.ts";
 import { withSource } from "../model/channel.ts";
+import { lastTables } from "../ops/erase/catalogs.ts";
 import { loadSettings } from "../ops/erase/settings.ts";
 import { splitSource } from "../ops/patterns.ts";
 import { compileRules, withoutSecrets } from "../rules/compile.ts";
@@ -26,8 +25,7 @@ export interface KnownTable extends SourceTable {
 
 export async function knownTables({ storage, changefeeds }: Deployment): Promise<KnownTable[]> {
   const tablesOf = async (id: string) => {
-    const manifest = await manifestAt(storage, (await loadState(storage, id))?.body.round);
-    const all = [...(await loadAllTables(storage, manifest?.progress.tablesKey))];
+    const all = [...(await lastTables(storage, (await loadState(storage, id))?.body))];
     return all.flatMap(([source, tables]) => {
       // A replay's catalog lacks the sink's tables that it has not met yet.
       const inherited = tables.inSink().filter((table) => !tables.catalog.entry(table));

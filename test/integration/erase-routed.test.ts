@@ -130,6 +130,16 @@ describe.each(["csv&layout=hive", "iceberg"])("after a replay that has not met a
     expect([code, await site.holding(ADA), left]).toEqual([0, [], ["bob", "cyd", "dan"]]);
   });
 
+  test("a merged table's name stands for it before the replay's first round, too", async () => {
+    const site = erasureSite(`protocol=${protocol}`, { config: MERGING });
+    const { flushedTs } = await site.run(played([...SHARDS, ["t1", person(1, ADA)], ["t2", person(1, "bob")]]));
+    await resume(site.storage, "default", { fromTs: BigInt(flushedTs) + 1n });
+    await eraseFrom(site, "dw.all", `name = '${ADA}'`);
+    await site.run(played([["t2", person(2, "dan")]], 100));
+    const left = await site.rows("SELECT name FROM dw_all_latest ORDER BY name");
+    expect([await site.holding(ADA), left]).toEqual([[], ["bob", "dan"]]);
+  });
+
   test("rows that went to it with a rename are not taken for those of the old name", async () => {
     const site = erasureSite(`protocol=${protocol}`);
     const state = await site.run(played([...SHARDS, ["t1", person(1, ADA)], "RENAME TABLE t1 TO t3", SHARDS[0]]));
