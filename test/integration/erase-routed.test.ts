@@ -179,12 +179,10 @@ describe.each([
     expect([code, await site.holding(ADA), left]).toEqual([0, [], [...kept, "shop.t2 1"]]);
   });
 
-  test.runIf(protocol.startsWith("iceberg"))(
-    "rows that were renamed aside and dropped go under the old name",
-    async () => {
-      const site = await siteAfter([renamed, ...remade, "DROP TABLE t3"]);
-      await eraseFrom(site, "shop.t1", "id = 1");
-      expect(await site.holding(ADA)).toEqual([]);
-    },
-  );
+  test("rows that were renamed aside and dropped go under the old name", async () => {
+    const site = await siteAfter([renamed, ...remade, "DROP TABLE t3"]);
+    const code = await eraseFrom(site, "shop.t1", `name = '${ADA}'`);
+    const left = await site.rows("SELECT _shard, id FROM dw_all_latest ORDER BY ALL");
+    expect([code, await site.holding(ADA), left]).toEqual([0, [], ["shop.t1 1", "shop.t2 1"]]);
+  });
 });

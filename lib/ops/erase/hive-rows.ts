@@ -59,7 +59,7 @@ function layoutOf(
     home.alias,
     ts,
   );
-  const ofShard = shardSources(table, written, ts);
+  const ofShard = shardSources(table, written, ts, subject);
   const isDropped = (field: string) => {
     const name = latest.get(field);
     if (name !== undefined) return ofShard.emptied.includes(name);
@@ -95,7 +95,7 @@ function layoutOf(
 }
 
 /** What has been done to this shard's rows alone. One that has been emptied since keeps the name that it last had. */
-function shardSources({ own, past }: Descriptions, written: string, ts: bigint) {
+function shardSources({ own, past }: Descriptions, written: string, ts: bigint, subject: Subject) {
   const all = [...past, own].flatMap(({ current }) => current?.shards ?? []);
   if (all.length === 0) return { columns: [], emptied: [] };
   const shard = all.flatMap(({ names }) => sourceAt(names[written], ts)?.value ?? []).at(-1) ?? written;
@@ -105,7 +105,7 @@ function shardSources({ own, past }: Descriptions, written: string, ts: bigint) 
   });
   return {
     columns: [
-      { name: SHARD_COLUMN, source: { value: shard } },
+      { name: SHARD_COLUMN, source: { value: subject.ownerAmong([written, shard]) } },
       ...edited.filter(({ source }) => source.field ?? source.value),
     ],
     // A column that the shard has dropped has no field in the view, and its values are still in the file.
