@@ -14,6 +14,8 @@ export interface SinkKind<Config extends SinkConfig = SinkConfig, Options extend
   readonly ignored?: readonly string[];
   /** The default of `flush-interval`, if not a second. */
   readonly flushIntervalMs?: number;
+  /** The default of `max-round-bytes`, if not 32 MiB. */
+  readonly maxRoundBytes?: number;
   /** It acts on the `shard` of a load and of a DDL, as `merge = true` needs. */
   readonly merges?: boolean;
   /** Its `Sink` has `laneWork`. */

@@ -2,6 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { changefeedFromOptions } from "../../lib/setup/changefeed.ts";
 import { tailrace } from "../support/cli.ts";
 import { canalRow } from "../support/records.ts";
 import { scratch } from "../support/scratch.ts";
@@ -31,4 +32,13 @@ test("with no sink anywhere, both ways to name one are given", async () => {
 test("a bucket that only a deployment makes is refused, with what to give instead", async () => {
   const { code, stderr } = await runWith('[changefeeds.lake]\nsink-uri = "s3://{bucket}/cdc?protocol=csv"\n');
   expect([code, stderr]).toEqual([2, expect.stringMatching(/cdk deploy.*--sink-uri/)]);
+});
+
+test.each([
+  ["file:///lake?protocol=csv", 40 << 20],
+  ["file:///lake?protocol=csv&max-round-bytes=1000", 1000],
+  ["file:///lake?protocol=iceberg", 32 << 20],
+  ["stdout://?protocol=canal-json", 32 << 20],
+])("a round of %s reads up to %i bytes", (uri, bytes) => {
+  expect(changefeedFromOptions("f", uri).maxRoundBytes).toBe(bytes);
 });

@@ -15,7 +15,7 @@ export interface Job extends FeedJob, Dealing {
 }
 
 /** A round of the default size, and what is held beside it. */
-const KEPT_LOG_BYTES = 64 << 20;
+const KEPT_LOG_BYTES = 72 << 20;
 
 export async function runJob(given: Job): Promise<JobResult> {
   const job = { ...given, storage: { ...given.storage, written: segmentCache(KEPT_LOG_BYTES) } };

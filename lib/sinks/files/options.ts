@@ -91,6 +91,8 @@ export const FILES = sinkKind({
   ticdcTables: ["sink.cloud-storage-config"],
   ignored: IGNORED_OPTIONS,
   flushIntervalMs: 60_000,
+  // Each round costs every table a file and an index. This is about the most whose input and output stay in memory.
+  maxRoundBytes: 40 << 20,
   merges: true,
   takesLanes: true,
   build: fileSinkConfig,
