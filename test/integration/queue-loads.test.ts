@@ -1,6 +1,7 @@
 /** What a queue's consumers are told of loads. */
 import { describe, expect, test } from "vitest";
 import { changefeedFromOptions } from "../../lib/setup/load.ts";
+import { tailrace } from "../support/cli.ts";
 import { START_MS } from "../support/records.ts";
 import { brief, run } from "../support/run.ts";
 import { scratch } from "../support/scratch.ts";
@@ -76,6 +77,19 @@ describe.each(Object.entries(READERS))("in %s", (protocol, read) => {
     const resumed = { folder: scratch(), args: ["--state", "state"] };
     await marksAfter(values, resumed);
     expect(await marksAfter([...values, ...values], resumed)).toEqual(["shop.t load"]);
+
+    await tailrace(["accept", "shop.t", "--state", "state"], { cwd: resumed.folder });
+    const ends = values.filter((value) => value.includes('"phase":"end"'));
+    expect(await marksAfter([...values, ...values, ...ends], resumed)).toEqual([]);
+    expect(await marksAfter([...values, ...values, ...ends, ...values], resumed)).toEqual([]);
+  });
+
+  test("the end of a repeated load marks the table also if it comes late", async () => {
+    const values = valuesIn((await send()).stdout);
+    const others = values.filter((value) => !value.includes('"phase":"end"'));
+    const resumed = { schema, folder: scratch(), args: ["--state", "state"] };
+    expect((await run(others, resumed)).counts.stale).toEqual([]);
+    expect((await run([...others, ...values], resumed)).counts.stale).toMatchObject([{ causes: ["load"] }]);
   });
 });
 

@@ -73,10 +73,11 @@ export class LateJudge {
     this.parents = new Parents(this.rowsByShape, statements, catalog);
     this.ledger = loads;
     this.hasStreamed = [...verdicts.values()].some(({ membership }) => !membership);
-    this.scope = new Scope(
-      epoch,
-      statements.length > 0 ? "any" : [...this.rowsByShape.keys(), ...this.outrunning.shapes, ...this.parents.tables],
-    );
+    const noticed = [...verdicts.values()]
+      .filter(({ change }) => change.kind === "notice")
+      .map(({ change }) => change.shape);
+    const tables = [...this.rowsByShape.keys(), ...noticed, ...this.outrunning.shapes, ...this.parents.tables];
+    this.scope = new Scope(epoch, statements.length > 0 ? "any" : tables);
     for (const verdict of verdicts.values()) this.scope.add(verdict);
   }
 
@@ -92,7 +93,7 @@ export class LateJudge {
         this.outrunning.consider(earlier);
         this.crossings.considerRow(earlier);
         this.parents.consider(earlier);
-      } else {
+      } else if (earlier.kind === "ddl") {
         const reach = await reachOf(earlier.ddl());
         judgeRowsByDdl(this.rowsByShape, earlier, reach, this.ledger);
         this.outrunning.considerDdl(earlier, reach);

@@ -74,7 +74,7 @@ export class Scope {
 
   includes(earlier: LoggedChange): boolean {
     const { released, snapshotsThroughMs = Infinity } = this.epoch;
-    if (!earlier.isRow && earlier.kind !== "ddl") return false;
+    if (!earlier.isRow && earlier.kind !== "ddl" && earlier.kind !== "notice") return false;
     if (earlier.isSnapshot) return earlier.isRow && earlier.arrivalMs <= snapshotsThroughMs;
     if (earlier.hasPosition && (!released || earlier.compareWith(released) > 0)) return false;
     if (earlier.arrivalMs >= this.streamSinceMs) return true;
