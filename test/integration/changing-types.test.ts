@@ -14,6 +14,13 @@ const ENCODED = [
   [logical("int64", "time.Timestamp"), 1_700_000_000_123, "2023-11-14 22:13:20.123"],
   [logical("int64", "time.MicroTime"), 1_000_000, "00:00:01"],
   [logical("bytes", "data.Bits", { length: "16" }), "AQE=", "257"],
+  [{ type: "int32" }, 1234, "1234"],
+  [{ type: "double" }, 1.5, "1.5"],
+  [logical("int32", "time.Year"), 2020, "2020"],
+  [logical("string", "data.Enum", { allowed: "paid,café" }), "paid", "paid"],
+  [logical("string", "data.EnumSet", { allowed: "paid,café" }), "paid,café", "paid,café"],
+  [logical("string", "data.Json"), "true", "true"],
+  [logical("string", "data.Json"), '"日本"', '"日本"'],
 ];
 
 function record(column, v, id) {

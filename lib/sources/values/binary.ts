@@ -36,6 +36,14 @@ export function binaryReader(
   };
 }
 
+/** Gives the bytes of the text that `reader` gives. */
+export function inUtf8(reader: ValueReader): ValueReader {
+  return {
+    shortcut: NO_SHORTCUT,
+    convert: (text, literal) => Buffer.from(reader.convert(text, literal)).toString("latin1"),
+  };
+}
+
 /** Bytes as an unsigned big-endian number. */
 export function unsignedOf(bytes: Buffer): bigint {
   return bytes.length === 0 ? 0n : BigInt(`0x${bytes.toString("hex")}`);
