@@ -99,6 +99,19 @@ describe.each(["iceberg", "iceberg&history=true"])("in a merged table: %s", (pro
     expect(await site.rows("SELECT _shard, id FROM dw_all_latest ORDER BY ALL")).toEqual(["shop.t1 1", "shop.t2 1"]);
   });
 
+  test.each(["TRUNCATE t1", "DROP TABLE t1", "RENAME TABLE t1 TO aside"])(
+    "rows that went with %s go without the log",
+    async (sql) => {
+      const site = erasureSite(`protocol=${protocol}`, { config: MERGING });
+      await site.run(played([...SHARDS, ["t1", person(1, ADA)], ["t2", person(1, "bob")]]));
+      await site.run(played([sql], 100));
+      await site.sweep();
+      const code = await eraseFrom(site, "shop.t1", `name = '${ADA}'`);
+      const left = await site.rows("SELECT name FROM dw_all_latest ORDER BY name");
+      expect([code, await site.holding(ADA), left]).toEqual([0, [], ["bob"]]);
+    },
+  );
+
   test("rows that match now, or have been deleted, go without the log", async () => {
     const site = erasureSite(`protocol=${protocol}`, { config: MERGING });
     const rows = [person(1, ADA), person(2, ADA), person(3, "bob")].map((row) => ["t1", row]);

@@ -1,7 +1,7 @@
 /** A current row that is erased by mistake leaves a wrong table. So here nothing counts that is only likely. */
 import { type Life, lastOf } from "./cutting.ts";
 import { connected, groups } from "./groups.ts";
-import { isUnderFormerName } from "./holder.ts";
+import { isUnderFormerName, OWN_HISTORY, OWN_TABLE } from "./holder.ts";
 import { LOG, type Remembered, type Sighting, Tie } from "./trace.ts";
 
 export interface UnprovenRow {
@@ -30,6 +30,13 @@ export function unprovenRows(lives: readonly Life[], earlier: readonly Remembere
     );
     return { lives: [...own, ...copies], latest: lastOf(ends[0] as Life), isOther };
   });
+}
+
+/** A history has no delete for a row that went when its table or shard was emptied. The table beside it tells which keys are left. */
+export function endEmptiedLives(lives: readonly Life[]): void {
+  const inTable = lives.filter((life) => life.holder === OWN_TABLE && isCurrentRow(life));
+  const left = new Set(inTable.map((life) => lastOf(life).key));
+  for (const life of lives) if (life.holder === OWN_HISTORY && !left.has(lastOf(life).key)) life.isOver = true;
 }
 
 export const isCurrentRow = ({ holder, isOver }: Life) => !isOver && !isUnderFormerName(holder);

@@ -46,6 +46,7 @@ export interface Holder {
 
 /** Iceberg's holders are numbered by the table's names, with 0 for its own. */
 export const isUnderFormerName = (holder: string) => / [1-9]/.test(holder);
+export const [OWN_TABLE, OWN_HISTORY] = ["lake 0", "history 0"];
 
 export interface FileHolder extends Holder {
   /** Replaces the file by one without these changes. Safe to repeat, and to run twice at once. */

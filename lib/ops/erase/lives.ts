@@ -5,9 +5,10 @@
  * an update led from one to the other, if they share a version, or if their key has had only one life in each holder.
  * Some of that is guessed, which is enough to erase a past version, but never a current row.
  */
-import { isCurrentRow, unprovenRows } from "./current-rows.ts";
+import { endEmptiedLives, isCurrentRow, unprovenRows } from "./current-rows.ts";
 import { inOrder, type Life, lastOf, livesIn } from "./cutting.ts";
 import { DisjointSets, groups } from "./groups.ts";
+import { OWN_TABLE } from "./holder.ts";
 import { LOG, type Remembered, type Sighting, Tie } from "./trace.ts";
 
 export interface ErasedRow {
@@ -32,6 +33,7 @@ export function rowsToErase(
   isKeyed: boolean,
 ): Findings {
   const lives = Object.entries(found).flatMap(([holder, sightings]) => livesIn(holder, sightings, isKeyed));
+  if (isKeyed && OWN_TABLE in found) endEmptiedLives(lives);
   const erased: Life = { holder: EARLIER, sightings: earlier as Sighting[] };
   const members = [...lives, erased].flatMap((life) => life.sightings.map((sighting) => ({ life, sighting })));
   const byKey = [...groups(members, ({ sighting }) => [sighting.key])];
