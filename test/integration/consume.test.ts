@@ -1,11 +1,11 @@
-import { renameSync } from "node:fs";
+import { renameSync, rmSync } from "node:fs";
 import { beforeEach, describe, expect, test } from "vitest";
 import { tailrace } from "../support/cli.ts";
 import { contentsOf, mysqlForTests } from "../support/databases.ts";
 import { captured } from "../support/fixtures.ts";
 import { seeded, seeds } from "../support/random.ts";
-import { canalRow, recordsOf, START_MS } from "../support/records.ts";
-import { run } from "../support/run.ts";
+import { canalDdl, canalRow, recordsOf, START_MS } from "../support/records.ts";
+import { CSV, run } from "../support/run.ts";
 import { scratch } from "../support/scratch.ts";
 import { VIEW_HISTORIES } from "../support/view-histories.ts";
 import { sqlOf, workload } from "../support/workload.ts";
@@ -73,5 +73,40 @@ describe.each(["protocol=csv", "protocol=csv&layout=hive"])("%s", (options) => {
   test("another lake, with later changes of the same table, is applied", async () => {
     for (const id of [1, 2]) expect((await consume((await run(rows(id), { options })).lake)).code).toBe(0);
     expect(await ids()).toEqual([1, 2]);
+  });
+});
+
+const keyless = (...ids) => ids.map((id) => canalRow({ after: { id }, pkNames: [], ms: START_MS + id * 1000 }));
+const idsOf = async (table) => (await ask(`SELECT id FROM shop.${table} ORDER BY id`)).flat();
+
+describe("a lake that is written anew in its place", () => {
+  /** It is consumed with two files, and then has one. */
+  async function rewritten(options, laterOptions = options) {
+    const folder = scratch();
+    const uri = `file://${folder}/lake?${options}`;
+    for (const records of [keyless(1), keyless(1, 2)]) await run(records, { options, folder, args: STATE });
+    expect((await consume(uri)).code).toBe(0);
+    rmSync(`${folder}/lake`, { recursive: true });
+    await run(keyless(1, 2, 3), { options: laterOptions, folder });
+    return uri;
+  }
+
+  test("is taken up at the commit-ts that the replica has reached", async () => {
+    const uri = await rewritten(CSV);
+    for (let pass = 0; pass < 2; pass++) expect((await consume(uri)).code).toBe(0);
+    expect(await idsOf("t")).toEqual([1, 2, 3]);
+  });
+
+  test("does not repeat the last transaction from a later date's folder", async () => {
+    const uri = await rewritten(CSV, CSV.replace("date-separator=none", "date-separator=day"));
+    expect((await consume(uri)).code).toBe(0);
+    expect(await idsOf("t")).toEqual([1, 2, 3]);
+  });
+
+  test("is refused without commit-ts", async () => {
+    expect(await consume(await rewritten("protocol=csv&date-separator=none"))).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining("not those that the replica has had"),
+    });
   });
 });

@@ -1,4 +1,5 @@
 /** One writer's files of one table, through its versions and dates, from where a mark says that reading stopped. */
+import { Stop } from "../../base/errors.ts";
 import { dataName, type IndexLocation } from "../../sinks/lake/layout.ts";
 import type { LakeRow } from "./lake-row.ts";
 import type { LakeVersion } from "./schemas.ts";
@@ -6,6 +7,8 @@ import type { LakeVersion } from "./schemas.ts";
 export interface Folder extends IndexLocation {
   readonly last: { readonly number: number; readonly digits: number; readonly extension: string };
   readonly columns: LakeVersion;
+  /** Of the files that were listed in it, by name. */
+  readonly sizes: ReadonlyMap<string, number>;
 }
 
 export class Lane {
@@ -18,14 +21,24 @@ export class Lane {
   /** Of the next row to hand out. */
   private place: { version: bigint; date: string; file: number; row: number };
   private highestTs: bigint;
+  /** How many rows have been handed out with `highestTs`. */
+  private rowsAtHighest: number;
+  /** How many of those are still to come again, once the files are seen to repeat themselves. */
+  private repeats = 0;
+  /** The file of `place`'s folder that was opened last. Its size tells whether the lake has been written anew. */
+  private witness: { file: number; size: number };
 
   constructor(name: string, folders: readonly Folder[], mark: string | undefined, open: Lane["open"]) {
-    const [version = "0", date = "", file = "1", row = "0", highestTs = "0"] = mark?.split("/") ?? [];
+    const [version = "0", date = "", file = "1", row = "0", highestTs = "0", ...counts] = mark?.split("/") ?? [];
+    const [rowsAtHighest = 0, witnessFile = 0, witnessSize = 0] = counts.map(Number);
     this.name = name;
     this.place = { version: BigInt(version), date, file: Number(file), row: Number(row) };
     this.highestTs = BigInt(highestTs);
+    this.rowsAtHighest = rowsAtHighest;
+    this.witness = { file: witnessFile, size: witnessSize };
     this.folders = folders.filter((folder) => compareFolders(folder, this.place) >= 0).sort(compareFolders);
     this.open = open;
+    if (this.isRewritten()) this.rewind();
   }
 
   get table(): LakeVersion {
@@ -39,13 +52,19 @@ export class Lane {
 
   get mark(): string {
     const { version, date, file, row } = this.place;
-    return `${version}/${date}/${file}/${row}/${this.highestTs}`;
+    return [version, date, file, row, this.highestTs, this.rowsAtHighest, this.witness.file, this.witness.size].join(
+      "/",
+    );
   }
 
   /** Passes the head. If that leaves none, `load` may find more. */
   pass(): void {
     const { commitTs } = this.head as LakeRow;
-    if (commitTs > this.highestTs) this.highestTs = commitTs;
+    if (commitTs > this.highestTs) {
+      this.highestTs = commitTs;
+      this.rowsAtHighest = this.repeats = 0;
+    }
+    this.rowsAtHighest++;
     this.place.row++;
     this.readHead();
   }
@@ -58,11 +77,9 @@ export class Lane {
         this.folders.shift();
         continue;
       }
-      const name = dataName(this.place.file, folder.last.digits, folder.last.extension);
-      this.rows = await this.open(
-        `${folder.folder}/${folder.writer ? name.replace("CDC", () => `CDC_${folder.writer}_`) : name}`,
-        folder.columns,
-      );
+      const name = nameIn(folder, this.place.file);
+      this.rows = await this.open(`${folder.folder}/${name}`, folder.columns);
+      this.witness = { file: this.place.file, size: folder.sizes.get(name) ?? 0 };
       for (let row = 0; row < this.place.row; row++) this.rows.next();
       this.readHead();
     }
@@ -71,11 +88,45 @@ export class Lane {
   private readHead(): void {
     for (; ; this.place.row++) {
       this.head = this.rows?.next().value;
-      // After a restart, TiCDC writes again what it had written since its checkpoint.
-      if (!this.head || this.head.commitTs === 0n || this.head.commitTs >= this.highestTs) break;
+      if (!this.head || !this.isRepeat(this.head)) break;
     }
     if (!this.head) this.place = { ...this.place, file: this.place.file + 1, row: 0 };
   }
+
+  /** After a restart, TiCDC writes again what it had written since its checkpoint. So does a replay, from the start. */
+  private isRepeat({ commitTs }: LakeRow): boolean {
+    if (commitTs === 0n || commitTs > this.highestTs) return false;
+    // A transaction may have been cut short, and with a key it does no harm to take all of it again.
+    if (commitTs === this.highestTs) return this.table.keyCells.length === 0 && this.repeats-- > 0;
+    this.repeats = this.rowsAtHighest;
+    return true;
+  }
+
+  /** A file that has only expired is still within its index. */
+  private isRewritten(): boolean {
+    const [[folder], { file, size }] = [this.folders, this.witness];
+    if (!folder || size === 0 || compareFolders(folder, this.place) !== 0) return false;
+    const sizeNow = folder.sizes.get(nameIn(folder, file));
+    return sizeNow === undefined ? file > folder.last.number : sizeNow !== size;
+  }
+
+  /** The folder's files are cut elsewhere now, so only commit-ts can tell which rows are new. */
+  private rewind(): void {
+    if (this.highestTs === 0n) {
+      throw new Stop(
+        "sink-conflict",
+        `The files in ${this.folders[0]?.folder} are not those that the replica has had, and hold no commit-ts to go on by.`,
+        "Put the former lake back, or consume this one into an empty replica.",
+      );
+    }
+    this.place = { ...this.place, file: 1, row: 0 };
+    this.repeats = this.rowsAtHighest;
+  }
+}
+
+function nameIn({ last, writer }: Folder, file: number): string {
+  const name = dataName(file, last.digits, last.extension);
+  return writer ? name.replace("CDC", () => `CDC_${writer}_`) : name;
 }
 
 function compareFolders(a: { version: bigint; date: string }, b: { version: bigint; date: string }): number {

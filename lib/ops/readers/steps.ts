@@ -38,7 +38,13 @@ export function lakeSteps(lake: Lake, { live = false, describes = false }: Readi
     const metadata = await store.get(METADATA_KEY);
     const checkpointTs = (metadata && parseMetadata(metadata)) || NO_LIMIT;
     const keys: string[] = [];
-    for await (const { key } of store.list("")) if (key.includes("/meta/")) keys.push(key);
+    const sizesByFolder = new Map<string, Map<string, number>>();
+    for await (const { key, size } of store.list("")) {
+      if (key.includes("/meta/")) keys.push(key);
+      const slash = key.lastIndexOf("/");
+      const folder = key.slice(0, slash);
+      sizesByFolder.set(folder, (sizesByFolder.get(folder) ?? new Map()).set(key.slice(slash + 1), size));
+    }
     if (keys.length === 0 && !metadata && !live)
       throw unreadable("The lake", "it holds no files of a changefeed.", "Check the URI.");
 
@@ -65,7 +71,7 @@ export function lakeSteps(lake: Lake, { live = false, describes = false }: Readi
             last ? "its version has no schema file." : "it names no data file.",
             "Restore it.",
           );
-        return { ...index, last, columns };
+        return { ...index, last, columns, sizes: sizesByFolder.get(index.folder) ?? new Map() };
       },
       { concurrency: OVERLAP },
     );
