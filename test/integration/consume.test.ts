@@ -110,3 +110,28 @@ describe("a lake that is written anew in its place", () => {
     });
   });
 });
+
+test.each([true, false])(
+  "a hive table that the replica's owner renames too is refilled (create-tables=%s)",
+  async (creates) => {
+    const [folder, options] = [scratch(), "protocol=csv&layout=hive"];
+    const create = "CREATE TABLE t (id INT)";
+    await server.sql.query(`CREATE DATABASE shop; USE shop; ${create}`);
+    const follow = async (records) => {
+      const { lake } = await run(records, { options, folder, args: STATE });
+      const replica = `${server.uri}?create-tables=${creates}`;
+      expect(await tailrace(["consume", "--upstream-uri", lake, "--downstream-uri", replica])).toMatchObject({
+        code: 0,
+      });
+    };
+    const first = [canalDdl(create, { ms: START_MS }), ...keyless(1, 2)];
+    await follow(first);
+    await server.sql.query("RENAME TABLE t TO u");
+    await follow([
+      ...first,
+      canalRow({ before: { id: 1 }, pkNames: [], ms: START_MS + 3000 }),
+      canalDdl("RENAME TABLE t TO u", { table: "u", ms: START_MS + 4000 }),
+    ]);
+    expect(await idsOf("u")).toEqual([2]);
+  },
+);

@@ -27,7 +27,12 @@ export const hiveMark = (table: LakeTable) => `hive ${hiveFolder(table)}`;
 
 /** With `createsTables`, a table whose definition changes is made anew. Otherwise that is its owner's to do. */
 export function hiveSteps(lake: Lake, warehouse: Warehouse, createsTables: boolean): Feed["steps"] {
-  async function* stepsOf(lakeTable: LakeTable, position: string | undefined, limitTs: bigint): AsyncGenerator<Step[]> {
+  async function* stepsOf(
+    lakeTable: LakeTable,
+    position: string | undefined,
+    consumedAliases: ReadonlySet<string>,
+    limitTs: bigint,
+  ): AsyncGenerator<Step[]> {
     const { database, name, current, protocol } = lakeTable;
     const [reached = "0", definedAs, readAs] = position?.split("/") ?? [];
     const at = (...parts: unknown[]) => new Map([[hiveMark(lakeTable), parts.join("/")]]);
@@ -41,10 +46,12 @@ export function hiveSteps(lake: Lake, warehouse: Warehouse, createsTables: boole
     const table = tableOf(lakeTable, current);
     const [definition, history] = [table, current].map((part) => digest(JSON.stringify(part)));
     const emptied = at(0, definition, history);
+    // The replica's owner may have renamed it too, with the rows that it got under its former name.
+    const inherits = current.spans.some(({ alias }) => alias !== lakeTable.alias && consumedAliases.has(alias));
     if (createsTables && definedAs !== definition) {
-      if (definedAs) yield drop;
+      if (definedAs || inherits) yield drop;
       yield ddl(DdlType.createTable, createTableSql(table), emptied, table);
-    } else if (readAs && readAs !== history) {
+    } else if ((readAs || inherits) && readAs !== history) {
       yield ddl(DdlType.truncateTable, `TRUNCATE TABLE ${quoteName(name)}`, emptied);
     }
 
@@ -65,8 +72,10 @@ export function hiveSteps(lake: Lake, warehouse: Warehouse, createsTables: boole
     const metadata = await lake.store.get(METADATA_KEY);
     const limitTs = (metadata && parseMetadata(metadata)) ?? 0n;
     if (limitTs <= BigInt(marks.get(HIVE_CHECKPOINT) ?? 0)) return;
-    for (const table of await warehouse.attach(lake))
-      if (lake.rules.includes(table)) yield* stepsOf(table, marks.get(hiveMark(table)), limitTs);
+    const tables = await warehouse.attach(lake);
+    const consumed = new Set(tables.filter((table) => marks.get(hiveMark(table))).map(({ alias }) => alias));
+    for (const table of tables)
+      if (lake.rules.includes(table)) yield* stepsOf(table, marks.get(hiveMark(table)), consumed, limitTs);
     const transaction = { commitTs: limitTs, net: false, snapshot: false, late: false };
     yield [{ transaction, rows: [], marks: new Map([[HIVE_CHECKPOINT, String(limitTs)]]) }];
   };
