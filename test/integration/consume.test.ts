@@ -135,3 +135,14 @@ test.each([true, false])(
     expect(await idsOf("u")).toEqual([2]);
   },
 );
+
+test.each(["NULL", ""])(
+  "the null marker %j is not taken for text when the reader is not told of it",
+  async (marker) => {
+    const options = `protocol=csv&null=${marker}`;
+    const { lake } = await run([canalRow({ after: { id: 1, v: null }, ms: START_MS })], { options });
+    expect(await consume(lake)).toMatchObject({ code: 1, stderr: expect.stringContaining("null marker") });
+    expect((await consume(`file://${lake}?${options}`)).code).toBe(0);
+    expect(await ask("SELECT id, v FROM shop.t ORDER BY id")).toEqual([[1, null]]);
+  },
+);

@@ -1,14 +1,19 @@
 /** Reads TiCDC's CSV back. Only a bare null marker is NULL, so the text `\N` survives where it is quoted. */
 import type { CsvOptions } from "./options.ts";
 
-export type CsvDialect = Pick<CsvOptions, "delimiter" | "quote" | "nullMarker"> & { readonly terminator: string };
+export type CsvDialect = Pick<CsvOptions, "delimiter" | "quote" | "nullMarker"> & {
+  readonly terminator: string;
+  /** A record whose first field is quoted has all its text quoted, so bare text is another null marker. */
+  readonly quotesAllText?: boolean;
+};
 
 const UNESCAPED: Record<string, string> = { n: "\n", r: "\r" };
+const LITERAL = /^(?:[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|true|false)$/i;
 
 /** Throws a SyntaxError for a record that is malformed or cut short. A line break as terminator may be LF or CRLF. */
 export function* csvRecords(
   text: string,
-  { delimiter, quote, nullMarker, terminator }: CsvDialect,
+  { delimiter, quote, nullMarker, terminator, quotesAllText = false }: CsvDialect,
 ): Generator<(string | null)[]> {
   const terminators = /^\r?\n$/.test(terminator) ? ["\r\n", "\n"] : [terminator];
   const endAt = (at: number) => terminators.find((end) => text.startsWith(end, at))?.length ?? 0;
@@ -25,7 +30,7 @@ export function* csvRecords(
     }
   }
 
-  function bare(): string | null {
+  function bare(mustBeLiteral: boolean): string | null {
     const start = at;
     while (at < text.length && !(firsts.has(text[at]) && (text.startsWith(delimiter, at) || endAt(at) > 0))) {
       at += !quote && text[at] === "\\" ? 2 : 1;
@@ -33,6 +38,8 @@ export function* csvRecords(
     const value = text.slice(start, at);
     if (value === nullMarker) return null;
     if (quote && value.includes(quote)) throw new SyntaxError("a quote stands inside a bare value");
+    if (mustBeLiteral && !LITERAL.test(value))
+      throw new SyntaxError("a bare value is neither a number nor the null marker");
     return quote ? value : value.replace(/\\(.)/gs, (_, character: string) => UNESCAPED[character] ?? character);
   }
 
@@ -42,8 +49,9 @@ export function* csvRecords(
       continue;
     }
     const fields: (string | null)[] = [];
+    const isQuoting = quotesAllText && text[at] === quote;
     for (let more = true; more; at += more ? delimiter.length : 0) {
-      fields.push(quote && text[at] === quote ? quoted() : bare());
+      fields.push(quote && text[at] === quote ? quoted() : bare(isQuoting));
       more = text.startsWith(delimiter, at);
     }
     if (at < text.length && endAt(at) === 0) throw new SyntaxError("text follows a closing quote");

@@ -31,7 +31,8 @@ export function* csvRows(
   const names = columns.map(({ name }) => name.toLowerCase());
   let meta: readonly (string | null)[] = csvMetaColumns(csv);
   let [isFirst, oldRow] = [true, undefined as LakeRow["before"]];
-  for (const fields of csvRecords(new TextDecoder("utf-8", { fatal: true }).decode(bytes), { ...csv, terminator })) {
+  const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  for (const fields of csvRecords(text, { ...csv, terminator, quotesAllText: true })) {
     const isHeader = isFirst && fields[0] === `${META}operation`;
     if (isFirst && csv.header && !isHeader) throw new Refusal("it has no header.");
     isFirst = false;
