@@ -39,7 +39,12 @@ async function readingRules({ routes, ...config }: RulesConfig, log: Log): Promi
     compileRules({ ...config, masks: [], keepsShadowTables: true, ...more }, withoutSecrets(log));
   if (!routes) return compile({});
   const [rules, { mayBeTarget }] = await Promise.all([compile({ selectors: [] }), compile({ routes })]);
-  return { ...rules, includes: (table) => rules.includes(table) || mayBeTarget(table) };
+  return {
+    ...rules,
+    includes: (table) => rules.includes(table) || mayBeTarget(table),
+    // Event filters speak of the source's names and statements, and a target's are neither.
+    ignoresDdl: (table, type, sql) => !mayBeTarget(table) && rules.ignoresDdl(table, type, sql),
+  };
 }
 
 async function withProtocol(uri: string): Promise<string> {

@@ -146,3 +146,18 @@ test.each(["NULL", ""])(
     expect(await ask("SELECT id, v FROM shop.t ORDER BY id")).toEqual([[1, null]]);
   },
 );
+
+test("an event filter for a source's table does not hold back the statements of a target of that name", async () => {
+  const config = `[[sink.dispatchers]]\nmatcher = ["lab.*"]\ntarget-schema = "shop"
+[[filter.event-filters]]\nmatcher = ["shop.*"]\nignore-event = ["truncate table"]`;
+  const at = (second) => ({ database: "lab", ms: START_MS + second * 1000 });
+  const records = [
+    canalDdl("CREATE TABLE t (id INT PRIMARY KEY)", at(0)),
+    canalRow({ after: { id: 1 }, ...at(1) }),
+    canalDdl("TRUNCATE TABLE t", at(2)),
+    canalRow({ after: { id: 2 }, ...at(3) }),
+  ];
+  const { lake, folder } = await run(records, { config });
+  expect((await consume(`file://${lake}?${CSV}`, "--config", `${folder}/changefeed.toml`)).code).toBe(0);
+  expect(await idsOf("t")).toEqual([2]);
+});
