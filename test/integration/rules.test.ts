@@ -49,6 +49,13 @@ describe("column selectors", () => {
     expect(everything(result)).not.toContain("hush");
   });
 
+  test.each(SINKS)("leave out a table's query that names a hidden column, and mark it, in %j", async (sink) => {
+    const copy = canalDdl("CREATE TABLE c AS SELECT id FROM t WHERE ssn = 'hush'", { table: "c" });
+    const result = await run([canalDdl(CREATE), canalRow({ after: row(1) }), copy], { ...sink, config });
+    expect(everything({ ...result, stderr: "" })).not.toMatch(/ssn|hush/);
+    expect(result.counts.stale.map(({ table }) => table)).toEqual(["shop.c"]);
+  });
+
   test("keep the rest of each DDL", async () => {
     const { files } = await run(history, { config });
     expect(schemaFiles(files).map(({ Query }) => Query.replace(/\s+/g, " "))).toEqual([

@@ -379,6 +379,9 @@ test.each([
   ["/* job */ UPDATE `shop`.`t` SET v = 'u'", ["shop.t ddl"]],
   ["INSERT INTO u (id, t) SELECT id, v FROM t", ["shop.u ddl"]],
   ["LOAD DATA INFILE 'rows' INTO TABLE t", ["shop.t ddl"]],
+  ["CREATE TABLE c AS SELECT * FROM t", ["shop.c ddl"]],
+  ["CREATE TABLE c (id INT PRIMARY KEY) SELECT id FROM t", ["shop.c ddl"]],
+  ["CREATE TABLE IF NOT EXISTS u SELECT * FROM t", []],
   ["INSERT INTO mysql.rds_heartbeat2(id, value) values (1, 2)", []],
   ["ANALYZE TABLE t", []],
 ])("%s, logged as a statement, marks %j", async (sql, stale) => {

@@ -25,8 +25,9 @@ export function eventsOf(statement: Statement, effect: Effect, context: DdlConte
   if (rules.includes(subject) || context.leftOut?.get(subject))
     for (const [from, to] of Object.entries(renamed)) requireStillSecret(rules, [subject, from], [subject, to]);
   if (!rules.includes(subject)) return [];
-  if (statement.kind === "view" && mentionsSecret(statement, context)) {
-    log.warn(`The definition of view ${qualifiedName(subject)} names a hidden or masked column, and is left out.`);
+  if (isOnlyQuery(statement, effect) && mentionsSecret(statement, context)) {
+    const what = `${statement.kind === "view" ? "view" : "table"} ${qualifiedName(subject)}`;
+    log.warn(`The definition of ${what} names a hidden or masked column, and is left out.`);
     return [];
   }
   const exchanged = clauses.find((clause) => clause.kind === "partition")?.exchange;
@@ -88,6 +89,12 @@ function renameEvents(statement: Statement, effect: Effect, from: TableName, { r
   const alter = `ALTER TABLE ${quoteName(subject.name)} ${steps.join(", ")}`;
   const replacedColumns = newlySecret.flatMap(({ name }) => (rules.exposure(subject, name) === "hidden" ? [] : name));
   return [rename, { type: DdlType.multiChange, subject, sql: alter, before: rename.after, after, replacedColumns }];
+}
+
+/** Its text cannot be written anew from its columns. */
+function isOnlyQuery(statement: Statement, { after }: Effect): boolean {
+  if (statement.kind !== "create-table") return statement.kind === "view";
+  return statement.hasQuery === true && !after?.table.columns.length;
 }
 
 function mentionsSecret(statement: Statement, { catalog, rules }: DdlContext): boolean {

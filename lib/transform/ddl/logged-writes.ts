@@ -4,7 +4,8 @@ import type { Statement } from "../../schema/ddl/statement.ts";
 import { DdlType } from "../../schema/events.ts";
 import type { DdlContext, Staleness } from "./context.ts";
 
-const REASON = "A write to it was logged as a statement, with no rows. Set binlog_format=ROW in every session.";
+export const LOGGED_AS_STATEMENT =
+  "A write to it was logged as a statement, with no rows. Set binlog_format=ROW in every session.";
 /** The tables that are written are named before the first of these. */
 const AFTER_TARGETS = new Set(["(", "VALUES", "VALUE", "SELECT", "SET", "WHERE"]);
 
@@ -14,5 +15,5 @@ export function stalenessAfterWrite(statement: Statement, { catalog, rules }: Dd
   const targets = catalog.tables().filter((table) => !table.view && isTarget(table));
   for (const table of targets) catalog.emptyTables.remove(table);
   const wanted = targets.filter((table) => !rules.ignoresDdl(table, DdlType.other, statement.sql));
-  return wanted.map((table) => ({ table, cause: "ddl", reason: REASON }));
+  return wanted.map((table) => ({ table, cause: "ddl", reason: LOGGED_AS_STATEMENT }));
 }

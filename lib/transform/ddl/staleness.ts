@@ -7,6 +7,7 @@ import type { Clause, Statement, TableAction } from "../../schema/ddl/statement.
 import { DdlType } from "../../schema/events.ts";
 import { isSameName, qualifiedName, type TableName } from "../../schema/table.ts";
 import type { DdlContext, Staleness } from "./context.ts";
+import { LOGGED_AS_STATEMENT } from "./logged-writes.ts";
 import { mayDropRows, remasked, rewrittenValues, takesFromRowKey } from "./rewritten-rows.ts";
 import { reachesSinkWhole } from "./text.ts";
 
@@ -29,6 +30,9 @@ export function stalenessAfter(statement: Statement, effect: Effect, context: Dd
     const reason = "It was recovered, with rows that no record shows.";
     return context.runsDdl ? [] : [{ table: subject, cause: "ddl", reason }];
   }
+  // A binlog of rows has a plain CREATE TABLE in place of one with a query.
+  if (statement.kind === "create-table" && statement.hasQuery && !effect.existed)
+    return [{ table: subject, cause: "ddl", reason: LOGGED_AS_STATEMENT }];
   if (statement.kind !== "alter-table") return [];
   const repeats = (clause: Clause) => context.runsDdl === true && reachesSinkWhole(clause, statement, effect, rules);
   const moved = (effect.clauses ?? []).flatMap((clause) => movedRows(clause, effect, repeats(clause), context));
@@ -123,7 +127,6 @@ export function followEmptiness(statement: Statement, effect: Effect, isCurrent:
     emptyTables.remove(renamedFrom);
     set(known !== undefined, known && isCertain(known, context));
   } else if (type === DdlType.createTable) {
-    // In a binlog that holds statements, the rows of CREATE TABLE … SELECT do not follow.
     const isFilled = statement.kind === "create-table" && statement.hasQuery;
     if (!effect.existed) set(!isFilled);
   } else if (truncates(effect)) set(true);

@@ -77,7 +77,6 @@ export function columnSteps(verb: string, name: string, table: Table | undefined
 function tableSql(rewriting: Rewriting): string | undefined {
   const { statement, effect, rules, after } = rewriting;
   const { clauses, tokens } = statement;
-  // Its rows follow as changes of their own.
   if (statement.hasQuery && after?.columns.length) return createTableSql(after);
   const parts = clauses.map((clause) => ({ clause, sql: rewritten(clause, rewriting) }));
   if (parts.every(({ sql }) => sql === "unchanged"))
