@@ -1,4 +1,4 @@
-import { renameSync, rmSync } from "node:fs";
+import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { beforeEach, describe, expect, test } from "vitest";
 import { tailrace } from "../support/cli.ts";
 import { contentsOf, mysqlForTests } from "../support/databases.ts";
@@ -103,6 +103,22 @@ describe("a lake that is written anew in its place", () => {
     expect(await idsOf("t")).toEqual([1, 2, 3]);
   });
 
+  test("does not bring back the last rows from before a TRUNCATE", async () => {
+    const folder = scratch();
+    const uri = `file://${folder}/lake?${CSV}`;
+    const records = [
+      canalDdl("CREATE TABLE t (id INT PRIMARY KEY)", { ms: START_MS }),
+      ...[1, 2].map((id) => canalRow({ after: { id }, ms: START_MS + id * 1000 })),
+      canalDdl("TRUNCATE TABLE t", { ms: START_MS + 3000 }),
+    ];
+    for (const end of [2, 4]) await run(records.slice(0, end), { options: CSV, folder, args: STATE });
+    expect((await consume(uri)).code).toBe(0);
+    rmSync(`${folder}/lake`, { recursive: true });
+    await run(records, { options: CSV, folder });
+    expect((await consume(uri)).code).toBe(0);
+    expect(await idsOf("t")).toEqual([]);
+  });
+
   test("is refused without commit-ts", async () => {
     expect(await consume(await rewritten("protocol=csv&date-separator=none"))).toMatchObject({
       code: 1,
@@ -160,4 +176,18 @@ test("an event filter for a source's table does not hold back the statements of 
   const { lake, folder } = await run(records, { config });
   expect((await consume(`file://${lake}?${CSV}`, "--config", `${folder}/changefeed.toml`)).code).toBe(0);
   expect(await idsOf("t")).toEqual([2]);
+});
+
+test("a restart's repeats are skipped when a pass ends among them", async () => {
+  const { lake } = await run(keyless(1, 2), { options: CSV });
+  const find = (pattern) => `${lake}/${readdirSync(lake, { recursive: true }).find((key) => pattern.test(key))}`;
+  const [first, index] = [find(/CDC0*1\.csv$/), find(/\.index$/)];
+  const [header, ...lines] = readFileSync(first, "utf8").split(/(?<=\n)/);
+  for (const [at, line] of lines.entries()) {
+    const path = first.replace(/1\.csv$/, `${at + 2}.csv`);
+    writeFileSync(path, header + line);
+    writeFileSync(index, `${path.split("/").at(-1)}\n`);
+    expect(await consume(`file://${lake}?${CSV}`)).toMatchObject({ code: 0 });
+  }
+  expect(await idsOf("t")).toEqual([1, 2]);
 });

@@ -24,17 +24,28 @@ export class Lane {
   /** How many rows have been handed out with `highestTs`. */
   private rowsAtHighest: number;
   /** How many of those are still to come again, once the files are seen to repeat themselves. */
-  private repeats = 0;
+  private repeats: number;
+  /** The replica has had a DDL or another lane's rows since `highestTs`, which taking those rows again could undo. */
+  private isOvertaken: boolean;
   /** The file of `place`'s folder that was opened last. Its size tells whether the lake has been written anew. */
   private witness: { file: number; size: number };
 
-  constructor(name: string, folders: readonly Folder[], mark: string | undefined, open: Lane["open"]) {
+  /** `othersTs` is how far the replica has come by whatever else can change this table. */
+  constructor(
+    name: string,
+    folders: readonly Folder[],
+    mark: string | undefined,
+    othersTs: bigint,
+    open: Lane["open"],
+  ) {
     const [version = "0", date = "", file = "1", row = "0", highestTs = "0", ...counts] = mark?.split("/") ?? [];
-    const [rowsAtHighest = 0, witnessFile = 0, witnessSize = 0] = counts.map(Number);
+    const [rowsAtHighest = 0, witnessFile = 0, witnessSize = 0, repeats = 0] = counts.map(Number);
     this.name = name;
     this.place = { version: BigInt(version), date, file: Number(file), row: Number(row) };
     this.highestTs = BigInt(highestTs);
     this.rowsAtHighest = rowsAtHighest;
+    this.repeats = repeats;
+    this.isOvertaken = othersTs >= this.highestTs;
     this.witness = { file: witnessFile, size: witnessSize };
     this.folders = folders.filter((folder) => compareFolders(folder, this.place) >= 0).sort(compareFolders);
     this.open = open;
@@ -52,9 +63,8 @@ export class Lane {
 
   get mark(): string {
     const { version, date, file, row } = this.place;
-    return [version, date, file, row, this.highestTs, this.rowsAtHighest, this.witness.file, this.witness.size].join(
-      "/",
-    );
+    const counts = [this.rowsAtHighest, this.witness.file, this.witness.size, this.repeats];
+    return [version, date, file, row, this.highestTs, ...counts].join("/");
   }
 
   /** Passes the head. If that leaves none, `load` may find more. */
@@ -63,6 +73,7 @@ export class Lane {
     if (commitTs > this.highestTs) {
       this.highestTs = commitTs;
       this.rowsAtHighest = this.repeats = 0;
+      this.isOvertaken = false;
     }
     this.rowsAtHighest++;
     this.place.row++;
@@ -96,10 +107,14 @@ export class Lane {
   /** After a restart, TiCDC writes again what it had written since its checkpoint. So does a replay, from the start. */
   private isRepeat({ commitTs }: LakeRow): boolean {
     if (commitTs === 0n || commitTs > this.highestTs) return false;
-    // A transaction may have been cut short, and with a key it does no harm to take all of it again.
-    if (commitTs === this.highestTs) return this.table.keyCells.length === 0 && this.repeats-- > 0;
-    this.repeats = this.rowsAtHighest;
-    return true;
+    if (commitTs < this.highestTs) {
+      this.repeats = this.rowsAtHighest;
+      return true;
+    }
+    if (this.repeats === 0) return false;
+    this.repeats--;
+    // A transaction may have been cut short, and with a key it does no harm to take all of the latest again.
+    return this.table.keyCells.length === 0 || this.isOvertaken;
   }
 
   /** A file that has only expired is still within its index. */
@@ -123,6 +138,8 @@ export class Lane {
     this.repeats = this.rowsAtHighest;
   }
 }
+
+export const highestTsIn = (mark: string | undefined) => BigInt(mark?.split("/")[4] ?? 0);
 
 function nameIn({ last, writer }: Folder, file: number): string {
   const name = dataName(file, last.digits, last.extension);

@@ -14,12 +14,13 @@ import {
 import { parseLoadFile, parseLoadKey } from "../../sinks/lake/load-file.ts";
 import type { Feed } from "../../sinks/mysql/feed.ts";
 import { type Lake, unreadable } from "./lake.ts";
-import { type Folder, Lane } from "./lane.ts";
+import { type Folder, highestTsIn, Lane } from "./lane.ts";
 import { type Event, merged } from "./merge.ts";
 import { rowReader } from "./rows.ts";
 import { type Described, schemaReader } from "./schemas.ts";
 
 const NO_LIMIT = 1n << 64n;
+const ddlMark = (table: TableName) => `ddl ${tableFolder(table)}`;
 
 export interface Reading {
   /** The lake is still being written: it may be empty, and rows past its checkpoint may be half a transaction. */
@@ -87,7 +88,7 @@ export function lakeSteps(lake: Lake, { live = false, describes = false }: Readi
   function eventsAfter(marks: Parameters<Feed["steps"]>[0], folders: readonly Folder[]): Event[] {
     const filled = new Set(folders.map(({ columns }) => columns));
     const markAfter = (table: TableName, ts: bigint) => {
-      const name = `ddl ${tableFolder(table)}`;
+      const name = ddlMark(table);
       return ts > BigInt(marks.get(name) ?? 0) ? new Map([[name, String(ts)]]) : undefined;
     };
     const statements = [...schemas.values()].flatMap(({ version, ddls }): Event[] => {
@@ -110,8 +111,33 @@ export function lakeSteps(lake: Lake, { live = false, describes = false }: Readi
     const byLane = new Map<string, Folder[]>();
     for (const folder of folders)
       if (!byLane.get(laneName(folder))?.push(folder)) byLane.set(laneName(folder), [folder]);
-    const lanes = [...byLane].map(([name, own]) => new Lane(name, own, marks.get(name), readRows));
+    const othersTs = reachedByOthers(marks, byLane, schemas.values());
+    const lanes = [...byLane].map(([name, own]) => new Lane(name, own, marks.get(name), othersTs(name), readRows));
     await pMap(lanes, (lane) => lane.load(), { concurrency: OVERLAP });
     yield* merged(lanes, eventsAfter(marks, folders), limitTs);
+  };
+}
+
+/** For a lane, the last commit-ts applied from its table's other lanes or by any DDL: a rename is marked under the new name. */
+function reachedByOthers(
+  marks: Parameters<Feed["steps"]>[0],
+  byLane: ReadonlyMap<string, readonly Folder[]>,
+  schemas: Iterable<Described>,
+) {
+  let ddlTs = 0n;
+  for (const { version } of schemas) {
+    const ts = BigInt(marks.get(ddlMark(version.table)) ?? 0);
+    if (ts > ddlTs) ddlTs = ts;
+  }
+  const tableOf = (lane: string) => tableFolder(((byLane.get(lane) as Folder[])[0] as Folder).table);
+  const byTable = new Map<string, { lane: string; ts: bigint }[]>();
+  for (const lane of byLane.keys()) {
+    const reached = { lane, ts: highestTsIn(marks.get(lane)) };
+    if (!byTable.get(tableOf(lane))?.push(reached)) byTable.set(tableOf(lane), [reached]);
+  }
+  for (const lanes of byTable.values()) lanes.sort((a, b) => Number(b.ts - a.ts));
+  return (name: string): bigint => {
+    const laneTs = byTable.get(tableOf(name))?.find(({ lane }) => lane !== name)?.ts ?? 0n;
+    return laneTs > ddlTs ? laneTs : ddlTs;
   };
 }
