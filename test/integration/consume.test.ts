@@ -191,3 +191,10 @@ test("a restart's repeats are skipped when a pass ends among them", async () => 
   }
   expect(await idsOf("t")).toEqual([1, 2]);
 });
+
+test("a header whose first name is quoted may have bare ones", async () => {
+  const config = `[sink.csv]\ndelimiter = "$"`;
+  const { lake, folder } = await run(keyless(1), { config });
+  expect(await consume(`file://${lake}?${CSV}`, "--config", `${folder}/changefeed.toml`)).toMatchObject({ code: 0 });
+  expect(await idsOf("t")).toEqual([1]);
+});

@@ -3,8 +3,8 @@ import type { CsvOptions } from "./options.ts";
 
 export type CsvDialect = Pick<CsvOptions, "delimiter" | "quote" | "nullMarker"> & {
   readonly terminator: string;
-  /** A record whose first field is quoted has all its text quoted, so bare text is another null marker. */
-  readonly quotesAllText?: boolean;
+  /** Tells by its first field, if that is quoted, that a record has all its text quoted. Bare text is then another null marker. */
+  readonly quotesAllText?: (first: string) => boolean;
 };
 
 const UNESCAPED: Record<string, string> = { n: "\n", r: "\r" };
@@ -13,7 +13,7 @@ const LITERAL = /^(?:[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|true|false)$/i;
 /** Throws a SyntaxError for a record that is malformed or cut short. A line break as terminator may be LF or CRLF. */
 export function* csvRecords(
   text: string,
-  { delimiter, quote, nullMarker, terminator, quotesAllText = false }: CsvDialect,
+  { delimiter, quote, nullMarker, terminator, quotesAllText }: CsvDialect,
 ): Generator<(string | null)[]> {
   const terminators = /^\r?\n$/.test(terminator) ? ["\r\n", "\n"] : [terminator];
   const endAt = (at: number) => terminators.find((end) => text.startsWith(end, at))?.length ?? 0;
@@ -49,9 +49,11 @@ export function* csvRecords(
       continue;
     }
     const fields: (string | null)[] = [];
-    const isQuoting = quotesAllText && text[at] === quote;
+    const opensQuoted = text[at] === quote;
+    let isQuoting = false;
     for (let more = true; more; at += more ? delimiter.length : 0) {
       fields.push(quote && text[at] === quote ? quoted() : bare(isQuoting));
+      if (opensQuoted && fields.length === 1) isQuoting = quotesAllText?.(fields[0] as string) ?? false;
       more = text.startsWith(delimiter, at);
     }
     if (at < text.length && endAt(at) === 0) throw new SyntaxError("text follows a closing quote");

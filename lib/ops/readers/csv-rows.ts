@@ -32,7 +32,9 @@ export function* csvRows(
   let meta: readonly (string | null)[] = csvMetaColumns(csv);
   let [isFirst, oldRow] = [true, undefined as LakeRow["before"]];
   const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  for (const fields of csvRecords(text, { ...csv, terminator, quotesAllText: true })) {
+  // A header quotes only the names that need it.
+  const quotesAllText = (first: string) => KINDS.has(first);
+  for (const fields of csvRecords(text, { ...csv, terminator, quotesAllText })) {
     const isHeader = isFirst && fields[0] === `${META}operation`;
     if (isFirst && csv.header && !isHeader) throw new Refusal("it has no header.");
     isFirst = false;
