@@ -198,3 +198,16 @@ test("a header whose first name is quoted may have bare ones", async () => {
   expect(await consume(`file://${lake}?${CSV}`, "--config", `${folder}/changefeed.toml`)).toMatchObject({ code: 0 });
   expect(await idsOf("t")).toEqual([1]);
 });
+
+test.each([
+  ["PRIMARY KEY", ["id"], "(1), (2), (3)"],
+  ["", [], "(1), (2), (2), (3)"],
+])("a hive lake's first pass deletes from a replica that began as a dump (%s)", async (key, pkNames, dump) => {
+  await server.sql.query(`CREATE DATABASE shop; CREATE TABLE shop.t (id INT ${key}); INSERT shop.t VALUES ${dump}`);
+  const changes = [{ before: { id: 1 } }, { before: { id: 2 } }, { after: { id: 1 } }, { after: { id: 4 } }];
+  const records = changes.map((change, at) => canalRow({ ...change, pkNames, ms: START_MS + at * 1000 }));
+  const { lake } = await run(records, { options: "protocol=csv&layout=hive" });
+  expect((await tailrace(["consume", "--upstream-uri", lake, "--downstream-uri", server.uri])).code).toBe(0);
+  if (key) expect(await idsOf("t")).toEqual([1, 3, 4]);
+  else expect(await idsOf("t")).toEqual([1, 2, 3, 4]);
+});

@@ -58,12 +58,16 @@ export function hiveSteps(lake: Lake, warehouse: Warehouse, createsTables: boole
     const fromTs = readAs === history ? BigInt(reached) : 0n;
     const all = changesSql({ current, protocol, dialect: DUCKDB, tableOf: identifier });
     const due = `SELECT * FROM (${all}) WHERE ts > ${fromTs} AND ts <= ${limitTs}`;
-    const source = fromTs === 0n ? `(${survivorsSql(current, due)})` : `(${due}) ORDER BY ts, seq`;
+    const sources = [fromTs === 0n ? `(${survivorsSql(current, due)})` : `(${due}) ORDER BY ts, seq`];
+    // A table that has been neither filled nor emptied from the lake may have rows from a dump.
+    if (!position && !inherits) sources.unshift(`(${lastingDeletesSql(current, due)})`);
     const transaction = { commitTs: limitTs, net: false, snapshot: false, late: false };
     let isEmpty = true;
-    for await (const rows of rowsOf(warehouse.connection, source, current, table, transaction)) {
-      isEmpty = false;
-      yield [{ transaction, rows, marks: undefined }];
+    for (const source of sources) {
+      for await (const rows of rowsOf(warehouse.connection, source, current, table, transaction)) {
+        isEmpty = false;
+        yield [{ transaction, rows, marks: undefined }];
+      }
     }
     if (!isEmpty) yield [{ transaction, rows: [], marks: at(limitTs, definition, history) }];
   }
@@ -79,6 +83,19 @@ export function hiveSteps(lake: Lake, warehouse: Warehouse, createsTables: boole
     const transaction = { commitTs: limitTs, net: false, snapshot: false, late: false };
     yield [{ transaction, rows: [], marks: new Map([[HIVE_CHECKPOINT, String(limitTs)]]) }];
   };
+}
+
+/** The deletes that may be of rows older than the lake. Under a former key, they do not tell which row went. */
+function lastingDeletesSql({ columns, keys }: Current, changes: string): string {
+  const key = keys.at(-1)?.columns ?? [];
+  const group = columns.flatMap(({ name, type }, place) =>
+    key.length === 0 || key.includes(name) ? placesOf(type, place) : [],
+  );
+  const lasts =
+    key.length > 0
+      ? `row_number() OVER (PARTITION BY ${group} ORDER BY ts DESC, seq DESC) = 1`
+      : `row_number() OVER (PARTITION BY ${group}, gone ORDER BY ts, seq) > count_if(NOT gone) OVER (PARTITION BY ${group})`;
+  return `SELECT * FROM (${changes}) WHERE ts >= ${keys.at(-2)?.beforeTs ?? 0} QUALIFY gone AND ${lasts}`;
 }
 
 /** Described by a round that is still being published. */
