@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { beforeEach, describe, expect, test } from "vitest";
-import { tailrace } from "../support/cli.ts";
+import { startTailrace, tailrace } from "../support/cli.ts";
 import { contentsOf, mysqlForTests } from "../support/databases.ts";
 import { captured } from "../support/fixtures.ts";
 import { seeded, seeds } from "../support/random.ts";
@@ -210,4 +210,27 @@ test.each([
   expect((await tailrace(["consume", "--upstream-uri", lake, "--downstream-uri", server.uri])).code).toBe(0);
   if (key) expect(await idsOf("t")).toEqual([1, 3, 4]);
   else expect(await idsOf("t")).toEqual([1, 2, 3, 4]);
+});
+
+test("--follow warns of a stale table while it runs", async () => {
+  const { lake } = await run(
+    [
+      canalDdl("CREATE TABLE t (id INT PRIMARY KEY)", { ms: START_MS }),
+      canalRow({ after: { id: 1 }, ms: START_MS + 1000 }),
+      canalDdl("ALTER TABLE t DROP PARTITION p0", { ms: START_MS + 2000 }),
+    ],
+    { options: "protocol=csv&layout=hive" },
+  );
+  const replica = `${server.uri}?create-tables=true`;
+  const { child, done } = startTailrace(["consume", "--follow", "--upstream-uri", lake, "--downstream-uri", replica]);
+  let said = "";
+  child.stderr.on("data", (chunk) => {
+    said += chunk;
+  });
+  try {
+    await expect.poll(() => said, { timeout: 10_000 }).toContain("shop.t is stale since");
+  } finally {
+    child.kill();
+    await done;
+  }
 });

@@ -16,6 +16,8 @@ import { scratchFolder } from "../scratch.ts";
 import { counted } from "../tables.ts";
 
 const POLL_MS = 2000;
+/** Looking for stale tables lists the lake once more. */
+const STALE_POLL_MS = 60_000;
 const CONNECT_RETRIES = 2;
 
 interface Flags {
@@ -50,11 +52,20 @@ async function consume({ upstreamUri, downstreamUri, config, follow = false, pro
   };
   const interrupted = new AbortController();
   if (follow) for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => interrupted.abort());
-  const again = () => sleep(POLL_MS, true, { signal: interrupted.signal }).catch(() => false);
+  const { warnOfStale } = await import("../../ops/readers/stale.ts");
+  const warn = (told?: Set<string>) =>
+    warnOfStale(lake, ({ database, table }) => lake.rules.includes({ database, name: table }), told);
+  const told = new Set<string>();
+  let lookAt = 0;
+  const again = async () => {
+    if (Date.now() >= lookAt) {
+      lookAt = Date.now() + STALE_POLL_MS;
+      await warn(told).catch((error) => lake.log.warn(`Could not look for stale tables: ${error.message}`));
+    }
+    return sleep(POLL_MS, true, { signal: interrupted.signal }).catch(() => false);
+  };
   say(`Applied ${counted(await applyToReplica(replica, feed, follow ? again : undefined), "row")}.`);
-  await (await import("../../ops/readers/stale.ts")).warnOfStale(lake, ({ database, table }) =>
-    lake.rules.includes({ database, name: table }),
-  );
+  await warn();
 }
 
 async function feedName(

@@ -12,13 +12,18 @@ import { type Lake, layoutOf } from "./lake.ts";
 
 type Marked = Pick<StaleFile, "database" | "table" | "marks">;
 
-/** Warns of each stale table of the lake that is `wanted`. */
-export async function warnOfStale(lake: Lake, wanted: (file: Marked) => boolean = () => true): Promise<void> {
+/** Warns of each stale table of the lake that is `wanted`. The warnings in `told` are left out, and new ones are added to it. */
+export async function warnOfStale(
+  lake: Lake,
+  wanted: (file: Marked) => boolean = () => true,
+  told = new Set<string>(),
+): Promise<void> {
   for (const { database, table, marks } of (await marksIn(lake)).filter(wanted))
-    for (const { since, reason, cure } of marks)
-      lake.log.warn(
-        `${database}.${table} is stale since ${since}, so it may differ from its source. ${reason} ${cure}`,
-      );
+    for (const { since, reason, cure } of marks) {
+      const warning = `${database}.${table} is stale since ${since}, so it may differ from its source. ${reason} ${cure}`;
+      if (!told.has(warning)) lake.log.warn(warning);
+      told.add(warning);
+    }
 }
 
 async function marksIn(lake: Lake): Promise<Marked[]> {
