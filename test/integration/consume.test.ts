@@ -234,3 +234,20 @@ test("--follow warns of a stale table while it runs", async () => {
     await done;
   }
 });
+
+test("a hive table keeps its dump's rows if its former name was consumed only after the rename", async () => {
+  const [folder, options] = [scratch(), "protocol=csv&layout=hive"];
+  const create = "CREATE TABLE t (id INT)";
+  await server.sql.query(`CREATE DATABASE shop; USE shop; ${create}; CREATE TABLE u (id INT); INSERT u VALUES (7)`);
+  const records = [
+    canalDdl(create, { ms: START_MS }),
+    canalDdl("RENAME TABLE t TO u", { table: "u", ms: START_MS + 1000 }),
+    canalDdl(create, { ms: START_MS + 2000 }),
+    ...[3, 4].map((id) => canalRow({ after: { id }, pkNames: [], ms: START_MS + id * 1000 })),
+  ];
+  for (const end of [4, 5]) {
+    const { lake } = await run(records.slice(0, end), { options, folder, args: STATE });
+    expect((await tailrace(["consume", "--upstream-uri", lake, "--downstream-uri", server.uri])).code).toBe(0);
+  }
+  expect([await idsOf("t"), await idsOf("u")]).toEqual([[3, 4], [7]]);
+});

@@ -11,7 +11,7 @@ import type { LakeType } from "../../schema/lake-types.ts";
 import { quoteName, type Table } from "../../schema/table.ts";
 import { parseTypeText } from "../../schema/type-text.ts";
 import { DUCKDB, identifier } from "../../sinks/lake/dialect.ts";
-import type { Current, LakeTable } from "../../sinks/lake/history.ts";
+import type { Current, LakeTable, Span } from "../../sinks/lake/history.ts";
 import { changesSql, placesOf, survivorsSql } from "../../sinks/lake/latest-sql.ts";
 import { hiveFolder, METADATA_KEY, parseMetadata } from "../../sinks/lake/layout.ts";
 import type { Feed, Step } from "../../sinks/mysql/feed.ts";
@@ -30,7 +30,7 @@ export function hiveSteps(lake: Lake, warehouse: Warehouse, createsTables: boole
   async function* stepsOf(
     lakeTable: LakeTable,
     position: string | undefined,
-    consumedAliases: ReadonlySet<string>,
+    wasConsumed: (span: Span) => boolean,
     limitTs: bigint,
   ): AsyncGenerator<Step[]> {
     const { database, name, current, protocol } = lakeTable;
@@ -47,7 +47,7 @@ export function hiveSteps(lake: Lake, warehouse: Warehouse, createsTables: boole
     const [definition, history] = [table, current].map((part) => digest(JSON.stringify(part)));
     const emptied = at(0, definition, history);
     // The replica's owner may have renamed it too, with the rows that it got under its former name.
-    const inherits = current.spans.some(({ alias }) => alias !== lakeTable.alias && consumedAliases.has(alias));
+    const inherits = current.spans.some((span) => span.alias !== lakeTable.alias && wasConsumed(span));
     if (createsTables && definedAs !== definition) {
       if (definedAs || inherits) yield drop;
       yield ddl(DdlType.createTable, createTableSql(table), emptied, table);
@@ -75,11 +75,14 @@ export function hiveSteps(lake: Lake, warehouse: Warehouse, createsTables: boole
   return async function* (marks) {
     const metadata = await lake.store.get(METADATA_KEY);
     const limitTs = (metadata && parseMetadata(metadata)) ?? 0n;
-    if (limitTs <= BigInt(marks.get(HIVE_CHECKPOINT) ?? 0)) return;
+    const passedTs = BigInt(marks.get(HIVE_CHECKPOINT) ?? 0);
+    if (limitTs <= passedTs) return;
     const tables = await warehouse.attach(lake);
     const consumed = new Set(tables.filter((table) => marks.get(hiveMark(table))).map(({ alias }) => alias));
+    // After a rename that the last pass had seen, the former name's mark may be another table's.
+    const wasConsumed = ({ alias, beforeTs = "0" }: Span) => consumed.has(alias) && BigInt(beforeTs) > passedTs;
     for (const table of tables)
-      if (lake.rules.includes(table)) yield* stepsOf(table, marks.get(hiveMark(table)), consumed, limitTs);
+      if (lake.rules.includes(table)) yield* stepsOf(table, marks.get(hiveMark(table)), wasConsumed, limitTs);
     const transaction = { commitTs: limitTs, net: false, snapshot: false, late: false };
     yield [{ transaction, rows: [], marks: new Map([[HIVE_CHECKPOINT, String(limitTs)]]) }];
   };
