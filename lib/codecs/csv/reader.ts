@@ -8,7 +8,7 @@ export type CsvDialect = Pick<CsvOptions, "delimiter" | "quote" | "nullMarker"> 
 };
 
 const UNESCAPED: Record<string, string> = { n: "\n", r: "\r" };
-const LITERAL = /^(?:[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|true|false)$/i;
+const LITERAL = /^(?:[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|true|false)$/i;
 
 /** Throws a SyntaxError for a record that is malformed or cut short. A line break as terminator may be LF or CRLF. */
 export function* csvRecords(
