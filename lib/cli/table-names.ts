@@ -1,6 +1,8 @@
 /** The sources' tables that a name on the command line stands for. */
 import { refuse } from "../config/refuse.ts";
 import { sourceNamed } from "../config/sources.ts";
+import { loadAllTables } from "../delivery/catalogs.ts";
+import { manifestAt } from "../delivery/lag.ts";
 import { loadState } from "../delivery/state.ts";
 import { ChangeLog, storageOf } from "../log/log.ts";
 import { withSource } from "../model/channel.ts";
@@ -25,8 +27,10 @@ export interface KnownTable extends SourceTable {
 
 export async function knownTables({ storage, changefeeds }: Deployment): Promise<KnownTable[]> {
   const tablesOf = async (id: string) => {
-    const all = [...(await lastTables(storage, (await loadState(storage, id))?.body))];
-    return all.flatMap(([source, tables]) => {
+    const state = (await loadState(storage, id))?.body;
+    const manifest = await manifestAt(storage, state?.round);
+    const all = await lastTables(state, manifest?.progress.tablesKey, (key) => loadAllTables(storage, key));
+    return [...all].flatMap(([source, tables]) => {
       // A replay's catalog lacks the sink's tables that it has not met yet.
       const inherited = tables.inSink().filter((table) => !tables.catalog.entry(table));
       return [

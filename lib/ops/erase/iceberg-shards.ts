@@ -2,7 +2,6 @@
 import type { Value } from "../../model/row.ts";
 import { SHARD_COLUMN } from "../../schema/events.ts";
 import type { ShardRename } from "../../sinks/iceberg/properties.ts";
-import { groups } from "./groups.ts";
 import type { Subject } from "./subject.ts";
 
 export interface NamedRow {
@@ -14,14 +13,13 @@ export class ShardRenames {
   private readonly all: readonly ShardRename[];
   private readonly subject: Subject;
   /** By shard, the places of its renames in `all`. */
-  private readonly places: Map<string, number[]>;
+  private readonly places = new Map<string, number[]>();
   private readonly widened = new WeakMap<readonly string[], Map<string, readonly string[]>>();
 
   constructor(all: readonly ShardRename[], subject: Subject) {
-    const shardAt = (place: number | undefined) => all[place as number]?.shard as string;
     this.all = all;
     this.subject = subject;
-    this.places = new Map([...groups([...all.keys()], (at) => [shardAt(at)])].map((some) => [shardAt(some[0]), some]));
+    for (const [at, { shard }] of all.entries()) if (!this.places.get(shard)?.push(at)) this.places.set(shard, [at]);
   }
 
   /** `isLater` says whether a rename came after the row was written. */

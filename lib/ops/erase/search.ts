@@ -1,14 +1,13 @@
 /** Finds what one changefeed holds of the rows that a request is about. It changes nothing. */
 
+import { loadTables } from "../../delivery/catalogs.ts";
 import { lastProgress } from "../../delivery/lag.ts";
-import { channelIn } from "../../delivery/progress.ts";
 import { type ChangefeedState, loadStates } from "../../delivery/state.ts";
 import { ChangeLog } from "../../log/log.ts";
 import type { Value } from "../../model/row.ts";
 import type { Node } from "../../rules/expression/parse.ts";
 import { withShape } from "../../schema/learn.ts";
 import { isSameName, type Table, type TableName } from "../../schema/table.ts";
-import type { Tables } from "../../transform/tables.ts";
 import { lastTables } from "./catalogs.ts";
 import type { Pace } from "./holder.ts";
 import { type LakeAccess, unreachable } from "./lake-access.ts";
@@ -53,8 +52,7 @@ export async function beginSearch(
   { earlier = [], definition }: Partial<Pick<Search, "earlier" | "definition">> = {},
 ): Promise<Search> {
   const progress = await lastProgress(storage, state);
-  const { source } = channelIn(storage);
-  const tables = (await lastTables(storage, state, [source])).get(source) as Tables;
+  const tables = await lastTables(state, progress?.tablesKey, (key) => loadTables(storage, key));
   const target = rules.targetOf(table);
   const inSink = tables.inSink();
   return {

@@ -38,15 +38,14 @@ export class Lane {
     othersTs: bigint,
     open: Lane["open"],
   ) {
-    const [version = "0", date = "", file = "1", row = "0", highestTs = "0", ...counts] = mark?.split("/") ?? [];
-    const [rowsAtHighest = 0, witnessFile = 0, witnessSize = 0, repeats = 0] = counts.map(Number);
+    const { place, highestTs, rowsAtHighest, witness, repeats } = parseMark(mark);
     this.name = name;
-    this.place = { version: BigInt(version), date, file: Number(file), row: Number(row) };
-    this.highestTs = BigInt(highestTs);
+    this.place = place;
+    this.highestTs = highestTs;
     this.rowsAtHighest = rowsAtHighest;
     this.repeats = repeats;
     this.isOvertaken = othersTs >= this.highestTs;
-    this.witness = { file: witnessFile, size: witnessSize };
+    this.witness = witness;
     this.folders = folders.filter((folder) => compareFolders(folder, this.place) >= 0).sort(compareFolders);
     this.open = open;
     if (this.isRewritten()) this.rewind();
@@ -139,7 +138,18 @@ export class Lane {
   }
 }
 
-export const highestTsIn = (mark: string | undefined) => BigInt(mark?.split("/")[4] ?? 0);
+/** Reads what `Lane.mark` gives. An earlier release's ends after the commit-ts. */
+export function parseMark(mark: string | undefined) {
+  const [version = "0", date = "", file = "1", row = "0", highestTs = "0", ...counts] = mark?.split("/") ?? [];
+  const [rowsAtHighest = 0, witnessFile = 0, witnessSize = 0, repeats = 0] = counts.map(Number);
+  return {
+    place: { version: BigInt(version), date, file: Number(file), row: Number(row) },
+    highestTs: BigInt(highestTs),
+    rowsAtHighest,
+    witness: { file: witnessFile, size: witnessSize },
+    repeats,
+  };
+}
 
 function nameIn({ last, writer }: Folder, file: number): string {
   const name = dataName(file, last.digits, last.extension);

@@ -14,7 +14,7 @@ import {
 import { parseLoadFile, parseLoadKey } from "../../sinks/lake/load-file.ts";
 import type { Feed } from "../../sinks/mysql/feed.ts";
 import { type Lake, unreadable } from "./lake.ts";
-import { type Folder, highestTsIn, Lane } from "./lane.ts";
+import { type Folder, Lane, parseMark } from "./lane.ts";
 import { type Event, merged } from "./merge.ts";
 import { rowReader } from "./rows.ts";
 import { type Described, schemaReader } from "./schemas.ts";
@@ -132,7 +132,7 @@ function reachedByOthers(
   const tableOf = (lane: string) => tableFolder(((byLane.get(lane) as Folder[])[0] as Folder).table);
   const byTable = new Map<string, { lane: string; ts: bigint }[]>();
   for (const lane of byLane.keys()) {
-    const reached = { lane, ts: highestTsIn(marks.get(lane)) };
+    const reached = { lane, ts: parseMark(marks.get(lane)).highestTs };
     if (!byTable.get(tableOf(lane))?.push(reached)) byTable.set(tableOf(lane), [reached]);
   }
   for (const lanes of byTable.values()) lanes.sort((a, b) => Number(b.ts - a.ts));
