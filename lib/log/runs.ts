@@ -6,36 +6,55 @@ import { type Entries, Flag, NumberingFlag } from "./entries.ts";
 import type { ChangeId } from "./logged-change.ts";
 
 const MANNER = Flag.positioned | Flag.tso | Flag.snapshot | Flag.redriven | Flag.sequenced | NumberingFlag.gtid;
+/** V8 compiles a function that returns often once, and one that stays in its loop twice. */
+const LINKS_A_CALL = 64;
 
-/**
- * The index after the run that starts at `start`, or `limit` if it goes on past that.
- * `links` is set for entries that are known to continue the run of the one before them, and spares looking at those.
- */
-export function runEnd(
-  entries: Entries,
-  links: Uint8Array,
-  ids: readonly ChangeId[],
-  start: number,
-  limit: number,
-): number {
-  let end = linkedEnd(links, ids, start, limit);
-  while (end < limit && continuesRun(entries, ids[end - 1] as ChangeId, ids[end] as ChangeId))
-    end = linkedEnd(links, ids, end, limit);
-  return end;
-}
+/** Ordering walks the same lists many times, so each pair of neighbours is looked at once. */
+export class Runs {
+  private readonly entries: Entries;
+  /** For each entry, one more than the id of an entry whose run it is known to continue. */
+  private readonly links: Uint32Array;
 
-function linkedEnd(links: Uint8Array, ids: readonly ChangeId[], start: number, limit: number): number {
-  const shift = (ids[start] as ChangeId) - start;
-  let end = start + 1;
-  while (end < limit && ids[end] === end + shift && links[end + shift] === 1) end++;
-  return end;
+  constructor(entries: Entries) {
+    this.entries = entries;
+    this.links = new Uint32Array(entries.capacity);
+  }
+
+  /** The index after the run that starts at `start`, or `limit` if it goes on past that. */
+  end(ids: readonly ChangeId[], start: number, limit: number): number {
+    let end = this.linkedEnd(ids, start + 1, limit);
+    while (end < limit && this.link(ids, end, Math.min(end + LINKS_A_CALL, limit)))
+      end = this.linkedEnd(ids, end, limit);
+    return end;
+  }
+
+  /** For when entries have changed. */
+  forget(): void {
+    this.links.fill(0);
+  }
+
+  private linkedEnd(ids: readonly ChangeId[], from: number, limit: number): number {
+    const { links } = this;
+    let end = from;
+    while (end < limit && links[ids[end] as ChangeId] === (ids[end - 1] as ChangeId) + 1) end++;
+    return end;
+  }
+
+  /** Says whether the change at `from` continues the run. */
+  private link(ids: readonly ChangeId[], from: number, to: number): boolean {
+    const { entries, links } = this;
+    let at = from;
+    for (; at < to && continuesRun(entries, ids[at - 1] as ChangeId, ids[at] as ChangeId); at++)
+      links[ids[at] as ChangeId] = (ids[at - 1] as ChangeId) + 1;
+    return at > from;
+  }
 }
 
 /**
  * Along a run, arrivals never fall. Where it has positions, neither do they or source times, the server stays the same,
  * and GTIDs go on without a hole in one binlog file. Anything but a row is a run by itself.
  */
-export function continuesRun(entries: Entries, last: ChangeId, next: ChangeId): boolean {
+function continuesRun(entries: Entries, last: ChangeId, next: ChangeId): boolean {
   const manner = entries.flags(last) & MANNER;
   if (!entries.isRow(last) || !entries.isRow(next) || (entries.flags(next) & MANNER) !== manner) return false;
   if (entries.arrivalMs(next) < entries.arrivalMs(last)) return false;

@@ -5,7 +5,7 @@ import type { Shape } from "../model/change.ts";
 import { ENTRY_BYTES, Entries } from "./entries.ts";
 import type { SegmentInfo } from "./log.ts";
 import { type ChangeBatch, type ChangeId, type EntryStore, LoggedChange } from "./logged-change.ts";
-import { continuesRun, type Extent, extentOf, runEnd, Stretches } from "./runs.ts";
+import { type Extent, extentOf, Runs, Stretches } from "./runs.ts";
 import type { Segment } from "./segment.ts";
 
 const READ_AHEAD_BYTES = 16 * 1024;
@@ -46,8 +46,7 @@ export class Window implements ChangeBatch, EntryStore {
   /** Those of all slices, each once. */
   private readonly shapes: Shape[] = [];
   private readonly shapeNumbers = new Map<Shape, number>();
-  /** Set for an entry that is known to continue the run of the one before it. */
-  private readonly links: Uint8Array;
+  private readonly runs: Runs;
   private readonly sliceNumbers: Uint32Array;
   private readonly offsets: Uint32Array;
   private readonly memory: MemoryBudget;
@@ -57,7 +56,7 @@ export class Window implements ChangeBatch, EntryStore {
     this.entries = new Entries(capacity);
     this.sliceNumbers = new Uint32Array(capacity);
     this.offsets = new Uint32Array(capacity);
-    this.links = new Uint8Array(capacity);
+    this.runs = new Runs(this.entries);
     this.memory = memory;
     memory.take(capacity * INDEX_BYTES);
   }
@@ -103,7 +102,7 @@ export class Window implements ChangeBatch, EntryStore {
 
   /** See runs.ts. */
   runEnd(ids: readonly ChangeId[], start: number, limit = ids.length): number {
-    return runEnd(this.entries, this.links, ids, start, limit);
+    return this.runs.end(ids, start, limit);
   }
 
   /** A filter that is asked once for each run, so it must go only by what the rows of a run have in common. */
@@ -121,9 +120,9 @@ export class Window implements ChangeBatch, EntryStore {
   }
 
   /** For this round only: the log keeps what the producer sent. */
-  setOffset(id: ChangeId, offset: number): void {
-    this.entries.setLow(id, offset);
-    this.links.fill(0, id, id + 2);
+  raiseOffsets(ids: readonly ChangeId[], by: number): void {
+    for (const id of ids) this.entries.setLow(id, this.entries.low(id) + by);
+    if (ids.length > 0) this.runs.forget();
   }
 
   sliceOf(id: ChangeId): Slice {
@@ -187,13 +186,12 @@ export class Window implements ChangeBatch, EntryStore {
 
   /** The one pass over new entries. Returns where their bodies end. */
   private survey(from: number, to: number, start: number, shapeNumbers: Uint32Array): number {
-    const { entries, offsets, links } = this;
+    const { entries, offsets } = this;
     let offset = start;
     for (let entry = from; entry < to; entry++) {
       offsets[entry] = offset;
       offset += entries.bodyBytes(entry);
       entries.setShape(entry, shapeNumbers[entries.shape(entry)] ?? 0);
-      if (entry > 0 && continuesRun(entries, entry - 1, entry)) links[entry] = 1;
       if (entries.low(entry) > this.highestOffset) this.highestOffset = entries.low(entry);
     }
     return offset;

@@ -36,15 +36,17 @@ export function unwrapOffsets({ window, old, fresh }: Read, known: Brink | undef
   if (!brink) return undefined;
 
   let { wrapped } = brink;
+  const pastWrap: ChangeId[] = [];
   for (const list of [old, fresh]) {
     for (const id of list) {
       const change = window.at(id);
       if (!isPastWrap(change, brink)) continue;
       wrapped = true;
       const position = { ...(change.position as Position), low: change.offset + OFFSET_RANGE };
-      if (!released || comparePositions(position, released) > 0) window.setOffset(id, position.low);
+      if (!released || comparePositions(position, released) > 0) pastWrap.push(id);
     }
   }
+  window.raiseOffsets(pastWrap, OFFSET_RANGE);
   return { ...brink, wrapped };
 }
 
