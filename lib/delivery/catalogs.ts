@@ -88,16 +88,23 @@ export async function loadAllTables(storage: Storage, key: string | undefined, s
 async function inherit(storage: Storage, state: ChangefeedState, sink: Sink): Promise<StoredCatalogs | undefined> {
   // The time alone does not tell a new prefix from an old one, nor how far a lake's own tables have come.
   if (!state.former || !((await sink.hasTables?.()) ?? repeatsNothing(state))) return undefined;
-  const former = await loadStored(storage, state.former.tablesKey).catch((error) =>
-    // A replay is also the cure for a damaged catalog.
-    error instanceof Stop ? undefined : Promise.reject(error),
-  );
+  const former = await loadFormer(state, (key) => loadStored(storage, key));
   if (!former) return undefined;
   const [first, ...others] = restore(former, []).map(({ source, tables, stored }) => {
     const { treatments, salt = state.former?.incarnation } = stored ?? {};
     return [source, { ...tables.forReplay(), treatments, salt }] as const;
   });
   return first && { ...first[1], otherSources: others };
+}
+
+/** The catalogs from before a replay. It is also the cure for damaged ones, which therefore count as none. */
+export function loadFormer<Loaded>(
+  state: ChangefeedState | undefined,
+  load: (key: string | undefined) => Promise<Loaded>,
+): Promise<Loaded> {
+  return load(state?.former?.tablesKey).catch((error) =>
+    error instanceof Stop ? load(undefined) : Promise.reject(error),
+  );
 }
 
 function restore(json: StoredCatalogs | undefined, sources: readonly string[]) {

@@ -1,5 +1,5 @@
 /** What a changefeed knows of its sources' tables, for an erasure to go by. */
-import { Stop } from "../../base/errors.ts";
+import { loadFormer } from "../../delivery/catalogs.ts";
 import type { ChangefeedState } from "../../delivery/state.ts";
 
 /** `key` is the last round's. Until a replay has stored its own catalogs, those from before it tell what the sink has. */
@@ -8,9 +8,5 @@ export function lastTables<Loaded>(
   key: string | undefined,
   load: (key: string | undefined) => Promise<Loaded>,
 ): Promise<Loaded> {
-  if (key !== undefined) return load(key);
-  // A replay is also the cure for a damaged catalog.
-  return load(state?.former?.tablesKey).catch((error) =>
-    error instanceof Stop ? load(undefined) : Promise.reject(error),
-  );
+  return key === undefined ? loadFormer(state, load) : load(key);
 }

@@ -11,7 +11,7 @@ import type { HiveChange } from "./hive-change.ts";
 import { openHiveFile } from "./hive-files.ts";
 import { covers } from "./hive-names.ts";
 import { columnOf, heldIn, keyNamesIn } from "./hive-rows.ts";
-import { type ColumnRename, type FileHolder, type HeldChange, placeOf } from "./holder.ts";
+import { type ColumnRename, type FileHolder, type HeldChange, LAKE, placeOf } from "./holder.ts";
 import type { LakeAccess } from "./lake-access.ts";
 import type { Subject } from "./subject.ts";
 
@@ -76,7 +76,7 @@ export async function openHiveLake(
     definition: last && tableOf(own, last),
     renames: currents.flatMap((current) => renamesIn(current, homes)),
     keys: currents.flatMap(({ keys }) => keys.map(keyNamesIn)),
-    holders: (subject): FileHolder[] => [{ name: "lake", files, read: (key) => read(key, subject), remove }],
+    holders: (subject): FileHolder[] => [{ name: LAKE, files, read: (key) => read(key, subject), remove }],
   };
 }
 

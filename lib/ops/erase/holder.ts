@@ -44,9 +44,12 @@ export interface Holder {
   read(file: string): AsyncIterable<Iterable<HeldChange>>;
 }
 
+/** How the names of a lake's holders begin. */
+export const [LAKE, HISTORY] = ["lake", "history"];
 /** Iceberg's holders are numbered by the table's names, with 0 for its own. */
+export const icebergHolder = (kind: string, nameNumber: number) => `${kind} ${nameNumber}`;
 export const isUnderFormerName = (holder: string) => / [1-9]/.test(holder);
-export const [OWN_TABLE, OWN_HISTORY] = ["lake 0", "history 0"];
+export const [OWN_TABLE, OWN_HISTORY] = [icebergHolder(LAKE, 0), icebergHolder(HISTORY, 0)];
 
 export interface FileHolder extends Holder {
   /** Replaces the file by one without these changes. Safe to repeat, and to run twice at once. */

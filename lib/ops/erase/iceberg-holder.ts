@@ -11,7 +11,7 @@ import { sortKey } from "../../log/log.ts";
 import { isSameName, type Table, type TableName } from "../../schema/table.ts";
 import { COMMIT_TS, type ShardRename } from "../../sinks/iceberg/properties.ts";
 import { type NotedTable, notedTables } from "../readers/iceberg-tables.ts";
-import type { HeldChange, Holder } from "./holder.ts";
+import { type HeldChange, HISTORY, type Holder, icebergHolder, LAKE } from "./holder.ts";
 import { purgeTable } from "./iceberg-purge.ts";
 import { type Doubts, fieldsIn, historyChange, retiredNames, rowReader } from "./iceberg-rows.ts";
 import { ShardRenames } from "./iceberg-shards.ts";
@@ -65,7 +65,7 @@ export async function openIcebergLake(
       const beforeTs = name.beforeTs === undefined ? undefined : BigInt(name.beforeTs);
       const takenTs = othersNames.filter((other) => isSameName(other, name)).map((other) => BigInt(other.beforeTs));
       const fromTs = takenTs.reduce((last, ts) => (ts > last && ts < (beforeTs ?? ts + 1n) ? ts : last), 0n);
-      return { ...one, fromTs, name: `${one.notes.table.history ? "history" : "lake"} ${at}`, beforeTs };
+      return { ...one, fromTs, name: icebergHolder(one.notes.table.history ? HISTORY : LAKE, at), beforeTs };
     }),
   );
   const hasHistory = homes.some(({ notes }) => notes.table.history);

@@ -8,7 +8,7 @@
 import { endEmptiedLives, isCurrentRow, unprovenRows } from "./current-rows.ts";
 import { inOrder, type Life, lastOf, livesIn } from "./cutting.ts";
 import { DisjointSets, groups } from "./groups.ts";
-import { OWN_TABLE } from "./holder.ts";
+import { HISTORY, LAKE, OWN_TABLE } from "./holder.ts";
 import { LOG, type Remembered, type Sighting, Tie } from "./trace.ts";
 
 export interface ErasedRow {
@@ -24,8 +24,8 @@ export interface Findings {
 }
 
 const EARLIER = "earlier";
-/** How holders' names begin. The log has whole updates, a history has every change, and a table may have only rounds. */
-const BY_WHAT_THEY_SEE = [LOG, "history", "lake"];
+/** The log has whole updates, a history has every change, and a table may have only rounds. */
+const BY_WHAT_THEY_SEE = [LOG, HISTORY, LAKE];
 
 export function rowsToErase(
   found: Readonly<Record<string, readonly Sighting[]>>,
