@@ -10,6 +10,9 @@ import { engine } from "./engine.ts";
 import { changes, FORMS, writeInput } from "./inputs.ts";
 import { measureRun, medians, ratio, table, timed, whole, workFolder } from "./measure.ts";
 
+/** A broker's JVM is still compiling during the first two. */
+const TURNS = 5;
+
 async function bareKafka({ port }, values) {
   const options = { clientId: "bare", bootstrapBrokers: [`127.0.0.1:${port}`], retries: 2 };
   const producer = new Producer({ ...options, idempotent: true, acks: ProduceAcks.ALL });
@@ -67,6 +70,7 @@ export async function brokers() {
       const [run, deliver, client] = await medians(
         [() => measureRun(input, rows, uri), () => deliverOnly(uri, rows), () => timed(() => bare(broker, values))],
         "seconds",
+        TURNS,
       );
       const speed = (seconds) => `${whole(rows / seconds)} (${ratio(client.seconds / seconds)})`;
       row(

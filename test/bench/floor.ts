@@ -1,7 +1,7 @@
 /** What no design can save, and where the rest of a run's CPU goes. */
 import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { writeInput } from "./inputs.ts";
+import { createTable, writeInput } from "./inputs.ts";
 import { measure, measureRun, medians, ratio, table, whole, workFolder } from "./measure.ts";
 
 const ROWS = 500_000;
@@ -14,12 +14,20 @@ const PARTS = {
 };
 const script = (name) => join(import.meta.dirname, name);
 
+/** Maxwell's records are the shortest, so what a run pays once weighs most there. */
 export async function floor({ node }) {
-  const input = writeInput(join(workFolder, "input.jsonl"), { rows: ROWS });
-  const one = writeInput(join(workFolder, "one.jsonl"), { rows: 1 });
+  const schema = join(workFolder, "schema.sql");
+  writeFileSync(schema, createTable("orders"));
+  await floorOf("canal-json", [], node);
+  await floorOf("maxwell", ["--schema", schema], node);
+}
+
+async function floorOf(form, flags, node) {
+  const input = writeInput(join(workFolder, "input.jsonl"), { form, rows: ROWS });
+  const one = writeInput(join(workFolder, "one.jsonl"), { form, rows: 1 });
   const profile = join(workFolder, "run.cpuprofile");
   const nodeFlags = ["--cpu-prof", `--cpu-prof-dir=${workFolder}`, "--cpu-prof-name=run.cpuprofile"];
-  const { output } = await measureRun(input, ROWS, "protocol=csv", [], { node, nodeFlags, read: bytesIn });
+  const { output } = await measureRun(input, ROWS, "protocol=csv", flags, { node, nodeFlags, read: bytesIn });
   const outputShare = String(output / statSync(input).size);
 
   const contenders = {
@@ -29,13 +37,14 @@ export async function floor({ node }) {
         () => measure((folder) => [script("floor.mjs"), input, stage, outputShare, folder], undefined, node),
       ]),
     ),
-    "Tailrace, on one record": () => measureRun(one, 1, "protocol=csv", [], { node }),
-    Tailrace: () => measureRun(input, ROWS, "protocol=csv", [], { node }),
-    Baseline: () => measure((folder) => [script("baseline.mjs"), input, "canal-json", "csv", folder], undefined, node),
-    "DuckDB, one thread": () => measure((folder) => [script("duckdb.mjs"), input, folder], undefined, node),
+    "Tailrace, on one record": () => measureRun(one, 1, "protocol=csv", flags, { node }),
+    Tailrace: () => measureRun(input, ROWS, "protocol=csv", flags, { node }),
+    Baseline: () => measure((folder) => [script("baseline.mjs"), input, form, "csv", folder], undefined, node),
+    "DuckDB, one thread": () =>
+      measure((folder) => [script("duckdb.mjs"), input, folder, "csv", form], undefined, node),
   };
   const results = await medians(Object.values(contenders));
-  const row = table("500,000 canal-json rows to CSV, in CPU seconds", ["Work", "All", "System", "Off the main thread"]);
+  const row = table(`500,000 ${form} rows to CSV, in CPU seconds`, ["Work", "All", "System", "Off the main thread"]);
   for (const [at, name] of Object.keys(contenders).entries()) {
     const { cpuSeconds, systemSeconds, mainSeconds = cpuSeconds } = results[at];
     row(name, ...[cpuSeconds, systemSeconds, Math.max(cpuSeconds - mainSeconds, 0)].map(ratio));
