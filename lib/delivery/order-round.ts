@@ -2,7 +2,7 @@
 
 import { Stop } from "../base/errors.ts";
 import type { ChangeId, LoggedChange } from "../log/logged-change.ts";
-import { unwrapOffsets } from "../ordering/wrap.ts";
+import { changesPastWraps, findBrinks, unwrapOffsets } from "../ordering/wrap.ts";
 import type { Rules } from "../rules/rules.ts";
 import { reachOf } from "../schema/ddl/reach.ts";
 import { judgeAgainstLog } from "./history.ts";
@@ -11,11 +11,12 @@ import { messageStart, type Reading } from "./reading.ts";
 import type { RoundStart } from "./round-start.ts";
 
 /** Everything before such a statement is delivered, and then the changefeed stops. */
-export async function orderRound(from: RoundStart, reading: Reading): Promise<RoundPlan> {
+export async function orderRound(start: RoundStart, reading: Reading): Promise<RoundPlan> {
   const { window } = reading;
-  const { epoch } = from;
-  const start = { ...from, epoch: { ...epoch, brink: unwrapOffsets(reading, epoch.brink, epoch.released) } };
-  const plan = planRound(start, reading, reading.fitting);
+  const { brink, released } = start.epoch;
+  const found = findBrinks(reading, brink, released);
+  const brinks = unwrapOffsets(window, changesPastWraps(reading, found), found, released);
+  const plan = planRound(start, reading, brinks, reading.fitting);
   const statements: ChangeId[] = [];
   for (const id of plan.late) if (await isWantedWipe(window.at(id), start.rules)) statements.push(id);
   const verdicts = await judgeAgainstLog(start, reading, statements);
@@ -23,7 +24,7 @@ export async function orderRound(from: RoundStart, reading: Reading): Promise<Ro
   if (wipes.length === 0) return plan;
 
   const index = Math.min(...wipes.map(({ change }) => plan.fresh.indexOf(change.id)));
-  if (messageStart(reading, index) > 0) return planRound(start, reading, messageStart(reading, index));
+  if (messageStart(reading, index) > 0) return planRound(start, reading, brinks, messageStart(reading, index));
   throw new Stop(
     "late-truncate",
     `A statement that empties a table (${window.describe(plan.fresh[index] as ChangeId)}) arrived after newer rows of that table had been delivered.`,

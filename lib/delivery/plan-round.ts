@@ -12,6 +12,7 @@ import { earliestStamp, snapshotsDueThroughMs } from "../ordering/loads/release.
 import { ripeBesideReads } from "../ordering/loads/seen-statements.ts";
 import { type Bounds, releaseCount } from "../ordering/release.ts";
 import { bindingWatermarks, raiseWatermark, type ShardWatermark } from "../ordering/watermarks.ts";
+import { type Brinks, brinkToKeep } from "../ordering/wrap.ts";
 import type { Cursors } from "./cursors.ts";
 import { messageStart, type Reading } from "./reading.ts";
 import type { RoundStart } from "./round-start.ts";
@@ -36,6 +37,7 @@ export interface RoundPlan {
   readonly cut: boolean;
   readonly cursors: Cursors;
   readonly epoch: Epoch;
+  readonly brinks: Brinks;
   /** At an operator's word, or at a failover that GTIDs show to have lost and repeated nothing. */
   readonly endsEpoch: boolean;
   readonly remainder: Remainder;
@@ -51,7 +53,7 @@ export interface Remainder {
 }
 
 /** `limit` is how many of the reading's new changes may be taken. */
-export function planRound(start: RoundStart, reading: Reading, limit: number): RoundPlan {
+export function planRound(start: RoundStart, reading: Reading, brinks: Brinks, limit: number): RoundPlan {
   const { changefeed, frontier, epoch } = start;
   const { window } = reading;
   // When the operator has asked for a new epoch, all that is held goes out, and nothing new is read.
@@ -99,7 +101,7 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
     snapshotsThroughMs,
     peak,
     gtids,
-    brink: epoch.brink,
+    brink: brinkToKeep(brinks, last?.position ?? epoch.released),
     periods,
   };
   const newEpoch = isAtReset ? { ...NEW_EPOCH, gtids: { former: gtids?.latest } } : NEW_EPOCH;
@@ -127,6 +129,7 @@ export function planRound(start: RoundStart, reading: Reading, limit: number): R
     cut,
     cursors: Object.fromEntries(cursors),
     epoch: endsEpoch ? newEpoch : nextEpoch,
+    brinks,
     endsEpoch,
     remainder: {
       cutShort: endsEpoch || unreadMs < frontier.completeMs,

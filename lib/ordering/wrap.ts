@@ -22,49 +22,82 @@ export interface Brink {
   readonly wrapped: boolean;
 }
 
+/** By the number of their file. */
+export type Brinks = ReadonlyMap<number, Brink>;
+
 interface Read {
   readonly window: Window;
   readonly old: readonly ChangeId[];
   readonly fresh: readonly ChangeId[];
 }
 
+/** `kept` is what `brinkToKeep` gave in the round before. */
+export function findBrinks(
+  { window, old, fresh }: Read,
+  kept: Brink | undefined,
+  released: Position | undefined,
+): Brinks {
+  const releasedFile = released?.high ?? Number.NEGATIVE_INFINITY;
+  const brinks = new Map<number, Brink>();
+  if (kept && (kept.wrapped || kept.position.high >= releasedFile)) brinks.set(kept.position.high, kept);
+  if (window.highestOffset < HALF_RANGE) return brinks;
+  for (const id of old) if (window.entries.high(id) > releasedFile) moveBrink(brinks, window.at(id));
+  for (const id of fresh) moveBrink(brinks, window.at(id));
+  return brinks;
+}
+
+/** One is enough: all that was read of the files after the released one is held, and shows their brinks again. */
+export function brinkToKeep(brinks: Brinks, released: Position | undefined): Brink | undefined {
+  const files = [...brinks.keys()].sort((a, b) => a - b);
+  const file = files.findLast((one) => released !== undefined && one <= released.high) ?? files[0];
+  return file === undefined ? undefined : brinks.get(file);
+}
+
+export function changesPastWraps({ window, old, fresh }: Read, brinks: Brinks): ChangeId[] {
+  if (brinks.size === 0) return [];
+  return [old, fresh].flatMap((ids) => ids.filter((id) => isPastWrap(window.at(id), brinks)));
+}
+
 /** A late change keeps the offset that it came with, since that is how the log holds any earlier copy of it. */
-export function unwrapOffsets({ window, old, fresh }: Read, known: Brink | undefined, released: Position | undefined) {
-  const isPassed = known && !known.wrapped && released && released.high > known.position.high;
-  let brink = isPassed ? undefined : known;
-  if (window.highestOffset >= HALF_RANGE) for (const id of fresh) brink = higherBrink(brink, window.at(id));
-  if (!brink) return undefined;
-
-  let { wrapped } = brink;
-  const pastWrap: ChangeId[] = [];
-  for (const list of [old, fresh]) {
-    for (const id of list) {
-      const change = window.at(id);
-      if (!isPastWrap(change, brink)) continue;
-      wrapped = true;
-      const position = { ...(change.position as Position), low: change.offset + OFFSET_RANGE };
-      if (!released || comparePositions(position, released) > 0) pastWrap.push(id);
-    }
-  }
-  window.raiseOffsets(pastWrap, OFFSET_RANGE);
-  return { ...brink, wrapped };
+export function unwrapOffsets(
+  window: Window,
+  pastWraps: readonly ChangeId[],
+  brinks: Brinks,
+  released: Position | undefined,
+): Brinks {
+  const after = new Map(brinks);
+  const due = pastWraps.filter((id) => {
+    const { high, low, step } = window.entries.position(id);
+    const brink = after.get(high) as Brink;
+    if (!brink.wrapped) after.set(high, { ...brink, wrapped: true });
+    return !released || comparePositions({ high, low: low + OFFSET_RANGE, step }, released) > 0;
+  });
+  window.raiseOffsets(due, OFFSET_RANGE);
+  return after;
 }
 
-export function isInWrappedFile(change: LoggedChange, brink: Brink | undefined): boolean {
-  return brink?.wrapped === true && change.position?.high === brink.position.high;
+export function isInWrappedFile(change: LoggedChange, brinks: Brinks): boolean {
+  return brinkOf(change, brinks)?.wrapped === true;
 }
 
-function higherBrink(brink: Brink | undefined, change: LoggedChange): Brink | undefined {
-  if (change.offset < HALF_RANGE || !change.hasPosition || !change.takesEffect || change.isRedriven) return brink;
-  if (isInWrappedFile(change, brink) || (brink && change.compareWith(brink.position) <= 0)) return brink;
-  const { position, transaction, gtid, commitMs, arrivalMs, sentUs } = change;
-  return { position: position as Position, transaction, gtid, commitMs, arrivalMs, sentUs, wrapped: false };
+function brinkOf({ position }: LoggedChange, brinks: Brinks): Brink | undefined {
+  return position && brinks.get(position.high);
 }
 
-/** Whether a change with a lower offset in the brink's file was made after it. */
-function isPastWrap(change: LoggedChange, brink: Brink): boolean {
-  const { high, low, step } = brink.position;
-  if (change.offset >= low || change.position?.high !== high || !change.takesEffect) return false;
+function moveBrink(brinks: Map<number, Brink>, change: LoggedChange): void {
+  if (change.offset < HALF_RANGE || !change.hasPosition || !change.takesEffect || change.isRedriven) return;
+  const brink = brinkOf(change, brinks);
+  if (brink && (brink.wrapped || change.compareWith(brink.position) <= 0)) return;
+  const { transaction, gtid, commitMs, arrivalMs, sentUs } = change;
+  const position = change.position as Position;
+  brinks.set(position.high, { position, transaction, gtid, commitMs, arrivalMs, sentUs, wrapped: false });
+}
+
+/** Whether a change was made after its file's brink, though its offset is lower. */
+function isPastWrap(change: LoggedChange, brinks: Brinks): boolean {
+  const brink = brinkOf(change, brinks);
+  if (!brink || change.offset >= brink.position.low || !change.takesEffect) return false;
+  const { low, step } = brink.position;
   const isSameTransaction = change.transaction === brink.transaction;
   const isCounted = change.isNumbered && change.transaction !== undefined && !change.isNumberedByStatement;
   if (isSameTransaction && isCounted) return change.step > step;

@@ -242,6 +242,27 @@ describe.each([
       20,
     ));
 
+  test("keep their order in each of two files that are read together, wherever the rounds end", () => {
+    const later = ["1 d", "1 e", "1 f", "1 g", "1 h"];
+    const place = { file: 2, xid: 2, gtid: `${OLD}:2` };
+    const second = offsets.map((pos, step) => change(later[step], later[step + 1], { pos, ...place, ...count(step) }));
+    return holds(
+      [fc.array(fc.constantFrom(undefined, undefined, 1, 2000, 4000, 10_000), { minLength: 8, maxLength: 8 })],
+      async (waitsMs) => {
+        const run = world();
+        for (const [at, record] of [...huge, ...second].entries()) {
+          await run.send([record], at % 2 ? "a" : "b");
+          if (waitsMs[at]) await run.deliver(waitsMs[at]);
+          const versions = [...values, ...later.slice(1)].slice(1, at + 2);
+          if (run.counts?.delivered) expect(run.rows()).toEqual([versions[run.counts.delivered - 1]]);
+        }
+        await run.deliver();
+        expect([run.rows(), run.counts.delivered, run.stale]).toEqual([["1 h"], 8, []]);
+      },
+      30,
+    );
+  });
+
   test("keep their order across a pause, and mark a table whose change comes late", async () => {
     const paused = await play(huge.slice(0, 2), [huge[2]], [huge[3], next]);
     expect([paused.rows(), paused.stale]).toEqual([["1 d", "2 a"], []]);
