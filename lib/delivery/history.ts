@@ -1,8 +1,8 @@
-/** Shows a `LateJudge` what the changefeed read in earlier rounds of this epoch. */
+/** Shows a search what the changefeed read in earlier rounds of this epoch. */
 
 import pMap, { pMapIterable } from "p-map";
 import { type ChangeLog, OVERLAP, type SegmentInfo } from "../log/log.ts";
-import type { ChangeId } from "../log/logged-change.ts";
+import type { ChangeBatch, ChangeId } from "../log/logged-change.ts";
 import { LateJudge, type Verdicts } from "../ordering/late/judge.ts";
 import type { Membership } from "../ordering/loads/assign.ts";
 import type { ShardPlan } from "./read-plan.ts";
@@ -10,6 +10,12 @@ import type { Reading } from "./reading.ts";
 import type { RoundStart } from "./round-start.ts";
 
 const SEGMENTS_IN_FLIGHT = 8;
+
+interface Search {
+  readonly scope: { readonly sinceMs: number; overlaps(info: SegmentInfo): boolean };
+  consider(batch: ChangeBatch, from: ChangeId, to: ChangeId): Promise<void> | void;
+  sweptThrough?(arrivalMs: number): void;
+}
 
 export async function judgeAgainstLog(
   start: RoundStart,
@@ -23,15 +29,15 @@ export async function judgeAgainstLog(
   return judge.finish();
 }
 
-async function searchHistory(log: ChangeLog, shards: readonly ShardPlan[], judge: LateJudge): Promise<void> {
-  const { sinceMs } = judge.scope;
+export async function searchHistory(log: ChangeLog, shards: readonly ShardPlan[], search: Search): Promise<void> {
+  const { sinceMs } = search.scope;
   const relevantIn = async (shard: ShardPlan) => {
     const { start, read } = shard.cursors;
     const found: { shard: ShardPlan; info: SegmentInfo }[] = [];
     const to = read.entry > 0 ? read.segment : read.segment - 1;
     for await (const info of log.walk(shard.id, { from: start.segment, to, descending: true })) {
       if (info.lastArrivalMs < sinceMs) break;
-      if (judge.scope.overlaps(info)) found.push({ shard, info });
+      if (search.scope.overlaps(info)) found.push({ shard, info });
     }
     return found;
   };
@@ -44,13 +50,13 @@ async function searchHistory(log: ChangeLog, shards: readonly ShardPlan[], judge
     if (!segment) continue;
     const { start, read } = shard.cursors;
     const end = info.number === read.segment ? read.entry : segment.count;
-    await judge.consider(segment, info.number === start.segment ? start.entry : 0, end);
+    await search.consider(segment, info.number === start.segment ? start.entry : 0, end);
   }
 
   // Asked last, since a sweep may have run meanwhile.
   const starts = new Map(shards.map(({ id, cursors }) => [id, cursors.start.segment]));
   const swept = (await log.shards()).filter(({ id, sweptThrough }) => sweptThrough >= (starts.get(id) ?? Infinity));
-  if (swept.length > 0) judge.sweptThrough(Math.max(...swept.map((shard) => shard.sweptArrivalMs)));
+  if (swept.length > 0) search.sweptThrough?.(Math.max(...swept.map((shard) => shard.sweptArrivalMs)));
 }
 
 async function loadUnlessSwept(log: ChangeLog, { shard, info }: { shard: ShardPlan; info: SegmentInfo }) {

@@ -2,10 +2,11 @@
 
 import { Stop } from "../base/errors.ts";
 import type { ChangeId, LoggedChange } from "../log/logged-change.ts";
-import { changesPastWraps, findBrinks, unwrapOffsets } from "../ordering/wrap.ts";
+import { type Brinks, changesPastWraps, findBrinks, isPlacedBySending, unwrapOffsets } from "../ordering/wrap.ts";
+import { WrapResends } from "../ordering/wrap-resends.ts";
 import type { Rules } from "../rules/rules.ts";
 import { reachOf } from "../schema/ddl/reach.ts";
-import { judgeAgainstLog } from "./history.ts";
+import { judgeAgainstLog, searchHistory } from "./history.ts";
 import { planRound, type RoundPlan } from "./plan-round.ts";
 import { messageStart, type Reading } from "./reading.ts";
 import type { RoundStart } from "./round-start.ts";
@@ -13,9 +14,7 @@ import type { RoundStart } from "./round-start.ts";
 /** Everything before such a statement is delivered, and then the changefeed stops. */
 export async function orderRound(start: RoundStart, reading: Reading): Promise<RoundPlan> {
   const { window } = reading;
-  const { brink, released } = start.epoch;
-  const found = findBrinks(reading, brink, released);
-  const brinks = unwrapOffsets(window, changesPastWraps(reading, found), found, released);
+  const brinks = await followWraps(start, reading);
   const plan = planRound(start, reading, brinks, reading.fitting);
   const statements: ChangeId[] = [];
   for (const id of plan.late) if (await isWantedWipe(window.at(id), start.rules)) statements.push(id);
@@ -30,6 +29,20 @@ export async function orderRound(start: RoundStart, reading: Reading): Promise<R
     `A statement that empties a table (${window.describe(plan.fresh[index] as ChangeId)}) arrived after newer rows of that table had been delivered.`,
     "Leave it out with an `ignore-sql` filter and resume, or apply it now, newer rows and all, with `tailrace resume --new-epoch`.",
   );
+}
+
+async function followWraps({ epoch, log }: RoundStart, reading: Reading): Promise<Brinks> {
+  const { window } = reading;
+  const brinks = findBrinks(reading, epoch.brink, epoch.released);
+  let pastWraps = changesPastWraps(reading, brinks);
+  const suspects = pastWraps.filter((id) => isPlacedBySending(window.at(id), brinks));
+  if (suspects.length > 0) {
+    const resends = new WrapResends(window, suspects, brinks, epoch);
+    resends.consider(window, 0, window.count);
+    await searchHistory(log, reading.shards, resends);
+    pastWraps = pastWraps.filter((id) => !resends.isResend(id));
+  }
+  return unwrapOffsets(window, pastWraps, brinks, epoch.released);
 }
 
 async function isWantedWipe(change: LoggedChange, rules: Rules): Promise<boolean> {

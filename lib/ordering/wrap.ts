@@ -94,16 +94,24 @@ function moveBrink(brinks: Map<number, Brink>, change: LoggedChange): void {
 }
 
 /** Whether a change was made after its file's brink, though its offset is lower. */
-function isPastWrap(change: LoggedChange, brinks: Brinks): boolean {
+export function isPastWrap(change: LoggedChange, brinks: Brinks): boolean {
   const brink = brinkOf(change, brinks);
   if (!brink || change.offset >= brink.position.low || !change.takesEffect) return false;
   const { low, step } = brink.position;
   const isSameTransaction = change.transaction === brink.transaction;
-  const isCounted = change.isNumbered && change.transaction !== undefined && !change.isNumberedByStatement;
-  if (isSameTransaction && isCounted) return change.step > step;
+  if (isSameTransaction && isCounted(change)) return change.step > step;
   if (low - change.offset < HALF_RANGE) return false;
   // Transactions that commit together with the huge one follow it in its file.
   if (!isSameTransaction) return (gtidsApart(change.gtid, brink.gtid) || change.commitMs - brink.commitMs) > 0;
   const later = (change.sentUs ?? 0) - (brink.sentUs ?? 0) || change.arrivalMs - brink.arrivalMs;
   return later > 0 && change.commitMs >= brink.commitMs;
+}
+
+/** For a change past a wrap: nothing but the time of its sending says so. */
+export function isPlacedBySending(change: LoggedChange, brinks: Brinks): boolean {
+  return change.transaction === brinkOf(change, brinks)?.transaction && !isCounted(change);
+}
+
+function isCounted(change: LoggedChange): boolean {
+  return change.isNumbered && change.transaction !== undefined && !change.isNumberedByStatement;
 }

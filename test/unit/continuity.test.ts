@@ -271,6 +271,33 @@ describe.each([
   });
 });
 
+describe.each([
+  ["stays below 4 GiB", [1e6, 5e8, 3e9, 3.5e9]],
+  ["wraps", [1e6, 5e8, 4e9, 300, 6e8]],
+])("a restart within an uncounted transaction that spans over 2 GiB and %s", (_, offsets) => {
+  const values = [null, ...offsets.map((_, step) => `1 v${step}`)];
+  const steps = [...offsets.keys()];
+
+  test("brings no earlier row back", () =>
+    holds(
+      [fc.nat()],
+      async (seed) => {
+        const [random, run] = [seeded(seed), world()];
+        const stop = random.between(1, steps.length);
+        const sent = [...steps.slice(0, stop), ...steps.slice(random.below(stop))];
+        for (const [at, step] of sent.entries()) {
+          const sentUs = MS * 1000 + at + 1 + (at < stop ? 0 : 9e6);
+          const record = debezium(values[step], values[step + 1], { pos: offsets[step], sentUs });
+          await run.send([record], random.pick(["a", "b"]));
+          if (random.chance(0.5)) await run.deliver(random.pick([1, 3000, 10_000]));
+        }
+        await run.deliver();
+        expect([run.rows(), run.counts.delivered, run.stale]).toEqual([[values.at(-1)], steps.length, []]);
+      },
+      40,
+    ));
+});
+
 describe("a gap in a transaction", () => {
   const FORMS = {
     Maxwell: (step) => maxwell(null, `${step} a`, { pos: 100, step, last: step === 4 }),
