@@ -9,7 +9,10 @@ const MANNER = Flag.positioned | Flag.tso | Flag.snapshot | Flag.redriven | Flag
 /** V8 compiles a function that returns often once, and one that stays in its loop twice. */
 const LINKS_A_CALL = 64;
 
-/** Ordering walks the same lists many times, so each pair of neighbours is looked at once. */
+/**
+ * Ordering walks much the same lists many times, so it is remembered which change was last seen to follow which.
+ * That is a fact about the two entries, and holds in any list in which they are neighbours.
+ */
 export class Runs {
   private readonly entries: Entries;
   /** For each entry, one more than the id of an entry whose run it is known to continue. */
@@ -28,7 +31,7 @@ export class Runs {
     return end;
   }
 
-  /** For when entries have changed. */
+  /** Call it when anything that `continuesRun` reads has changed in an entry. */
   forget(): void {
     this.links.fill(0);
   }
@@ -40,7 +43,7 @@ export class Runs {
     return end;
   }
 
-  /** Says whether the change at `from` continues the run. */
+  /** Links the changes from `from` on, for as long as they continue the run. False if not even the first does. */
   private link(ids: readonly ChangeId[], from: number, to: number): boolean {
     const { entries, links } = this;
     let at = from;

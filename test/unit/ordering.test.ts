@@ -13,6 +13,7 @@ import { Resends } from "../../lib/ordering/resends.ts";
 import { Catalog } from "../../lib/schema/catalog.ts";
 import { isInNetOrder, NetOrder } from "../../lib/transform/net-order.ts";
 import { holds } from "../support/property.ts";
+import { seeded } from "../support/random.ts";
 
 const shapes = ["a", "b"].map((table) => ({
   format: "canal-json",
@@ -37,45 +38,52 @@ function logged(changes) {
   return { segment, sorted };
 }
 
-function windowOf(writer) {
-  const segment = readSegment("key", Buffer.concat(writer.finish().pieces));
-  const window = new Window(segment.count, new MemoryBudget(Infinity));
-  window.add("shard", {}, segment, 0, segment.count);
+function windowOf(...writers) {
+  const segments = writers.map((writer) => readSegment("key", Buffer.concat(writer.finish().pieces)));
+  const window = new Window(
+    segments.reduce((sum, { count }) => sum + count, 0),
+    new MemoryBudget(Infinity),
+  );
+  for (const [shard, segment] of segments.entries()) window.add(`shard-${shard}`, {}, segment, 0, segment.count);
   return window;
 }
 
-/** Each change is mostly a small step on from the one before, so that runs form and end for every reason. */
-function drifting(steps, hasGtid) {
-  const writer = new SegmentWriter();
+/**
+ * Each change is mostly a small step on from the one before, so that runs form and end for every reason.
+ * `shards` says which shard each goes to.
+ */
+function drifting(steps, hasGtid, shards = steps.map(() => 0)) {
+  const writers = Array.from({ length: Math.max(...shards) + 1 }, () => new SegmentWriter());
   const at = { high: 5, low: 50, step: 0, transaction: 50, commitMs: 1e6, serverId: 1, arrivalMs: 1e6 };
-  for (const { moves, oddity } of steps) {
+  for (const [line, { moves, oddity }] of steps.entries()) {
     for (const [name, by] of Object.entries(moves)) at[name] += by;
     const { high, low, step, arrivalMs, ...provenance } = at;
     const position = oddity === "no position" ? undefined : { high, low, step };
     const kind = oddity === "watermark" ? oddity : "insert";
     const redrive = oddity === "redriven" ? { firstArrivalMs: 1 } : undefined;
     const change = { kind, shape: shapes[0], after: packRow(["1"]), position, numbering: { hasGtid }, ...provenance };
-    writer.add(change, { sequence: "1", line: 0, part: 0, arrivalMs, redrive }, "record");
+    writers[shards[line]].add(change, { sequence: "1", line, part: 0, arrivalMs, redrive }, "record");
   }
-  return windowOf(writer);
+  return windowOf(...writers.filter(({ count }) => count > 0));
 }
 
+const mostly = (usual, ...rare) =>
+  fc.oneof({ weight: 12, arbitrary: fc.constantFrom(...usual) }, { weight: 1, arbitrary: fc.constantFrom(...rare) });
+const moves = fc.record({
+  high: mostly([0], 1, -1),
+  low: mostly([0, 1], -2),
+  step: mostly([0, 1], -1),
+  transaction: mostly([0, 1], 3, -2),
+  commitMs: mostly([0, 1000], -5000, 700_000),
+  serverId: mostly([0], 0, 1),
+  arrivalMs: mostly([0, 25_000], -1000),
+});
+const driftStep = fc.record({ moves, oddity: mostly([""], "no position", "watermark", "redriven") });
+
 test("ordering by runs gives what ordering change by change does", () => {
-  const mostly = (usual, ...rare) =>
-    fc.oneof({ weight: 12, arbitrary: fc.constantFrom(...usual) }, { weight: 1, arbitrary: fc.constantFrom(...rare) });
-  const moves = fc.record({
-    high: mostly([0], 1, -1),
-    low: mostly([0, 1], -2),
-    step: mostly([0, 1], -1),
-    transaction: mostly([0, 1], 3, -2),
-    commitMs: mostly([0, 1000], -5000, 700_000),
-    serverId: mostly([0], 0, 1),
-    arrivalMs: mostly([0, 25_000], -1000),
-  });
-  const step = fc.record({ moves, oddity: mostly([""], "no position", "watermark", "redriven") });
   const released = fc.record({ high: fc.constant(5), low: fc.integer({ min: 45, max: 55 }), step: fc.constant(0) });
   return holds(
-    [fc.array(step, { minLength: 1, maxLength: 30, size: "max" }), fc.boolean(), released],
+    [fc.array(driftStep, { minLength: 1, maxLength: 30, size: "max" }), fc.boolean(), released],
     (steps, hasGtid, released) => {
       const [byRuns, singly] = [drifting(steps, hasGtid), drifting(steps, hasGtid)];
       singly.runEnd = (_, start) => start + 1;
@@ -88,6 +96,52 @@ test("ordering by runs gives what ordering change by change does", () => {
       expect(order(byRuns)).toEqual(order(singly));
     },
     1000,
+  );
+});
+
+/** What a run is, in terms of whole changes. */
+function continues(last, next) {
+  const manner = (one) => [one.isRow, one.hasPosition, one.isRedriven, one.gtid !== undefined].join();
+  if (!last.isRow || manner(last) !== manner(next) || next.arrivalMs < last.arrivalMs) return false;
+  if (!last.hasPosition) return true;
+  if (next.compare(last) < 0 || next.commitMs < last.commitMs || next.serverId !== last.serverId) return false;
+  return (
+    last.gtid === undefined || (next.position.high === last.position.high && [0, 1].includes(next.gtid - last.gtid))
+  );
+}
+
+test("a run ends where its rows stop following each other, whatever lists were walked and offsets raised before", () => {
+  const steady = { moves: { low: 1, arrivalMs: 1 }, oddity: "" };
+  // Some runs are longer than what is linked in one call.
+  const stretch = fc.oneof(
+    { weight: 8, arbitrary: driftStep.map((step) => [step]) },
+    { weight: 1, arbitrary: fc.integer({ min: 60, max: 140 }).map((count) => Array(count).fill(steady)) },
+  );
+  return holds(
+    [fc.array(stretch, { minLength: 1, maxLength: 20, size: "max" }), fc.boolean(), fc.nat()],
+    (stretches, hasGtid, seed) => {
+      const [steps, random] = [stretches.flat(), seeded(seed)];
+      const shardCount = random.between(1, 4);
+      const window = drifting(
+        steps,
+        hasGtid,
+        steps.map(() => random.below(shardCount)),
+      );
+      const byShard = [...steps.keys()];
+      const interleaved = byShard.toSorted((a, b) => window.at(a).origin.line - window.at(b).origin.line);
+      const some = (share) => interleaved.filter(() => random.chance(share));
+      for (let walk = 0; walk < 8; walk++) {
+        if (random.chance(0.3)) window.raiseOffsets(some(0.05), random.pick([1, 2 ** 32]));
+        const ids = random.pick([interleaved, interleaved, byShard, some(0.9), random.shuffled(byShard)]);
+        const limit = random.chance(0.7) ? ids.length : random.below(ids.length + 1);
+        const [start, ends, expected] = [random.below(3), [], []];
+        for (let at = start; at < limit; at = ends.at(-1)) ends.push(window.runEnd(ids, at, limit));
+        for (let at = start + 1; at <= limit; at++)
+          if (at === limit || !continues(window.at(ids[at - 1]), window.at(ids[at]))) expected.push(at);
+        expect(ends).toEqual(expected);
+      }
+    },
+    300,
   );
 });
 
