@@ -84,7 +84,7 @@ function brinkOf({ position }: LoggedChange, brinks: Brinks): Brink | undefined 
   return position && brinks.get(position.high);
 }
 
-function moveBrink(brinks: Map<number, Brink>, change: LoggedChange): void {
+export function moveBrink(brinks: Map<number, Brink>, change: LoggedChange): void {
   if (change.offset < HALF_RANGE || !change.hasPosition || !change.takesEffect || change.isRedriven) return;
   const brink = brinkOf(change, brinks);
   if (brink && (brink.wrapped || change.compareWith(brink.position) <= 0)) return;

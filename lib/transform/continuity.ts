@@ -114,7 +114,7 @@ export class Continuity {
       // It is numbered below what was delivered, but was sent after it.
       const startsStatement = this.sinceLastSent(change) > 0;
       if (verdict?.mayBeResend) this.doubt(change);
-      if (isInWrappedFile(change, brinks)) this.mark(change, WRAPPED);
+      if (verdict?.pastWrap || isInWrappedFile(change, brinks)) this.mark(change, WRAPPED);
       else if (statements || startsStatement || verdict?.unordered) this.markCompressed(change);
     }
     return statements?.rows;

@@ -269,6 +269,14 @@ describe.each([
     const late = await play([huge[0], huge[1], huge[3], next], [huge[2]]);
     expect(late.stale.join()).toMatch(/shop.t .*gap/);
   });
+
+  test("mark a table whose only change past the wrap comes once its file has been left behind", async () => {
+    const [first, second] = [0, 1].map((step) =>
+      change(null, `${step} a`, { table: "u", file: 2 + step, pos: 400, xid: 2 + step, gtid: `${OLD}:${2 + step}` }),
+    );
+    const run = await play(huge.slice(0, 2), [first], [second], [huge[2]]);
+    expect(run.stale.join()).toMatch(/shop.t .*gap/);
+  });
 });
 
 describe.each([

@@ -10,6 +10,7 @@ import { reachOf } from "../../schema/ddl/reach.ts";
 import type { Epoch } from "../epoch.ts";
 import type { Membership } from "../loads/assign.ts";
 import type { LoadLedger } from "../loads/ledger.ts";
+import { type Brink, isPastWrap, moveBrink } from "../wrap.ts";
 import { Crossings } from "./crossings.ts";
 import { judgeRowsByDdl, judgeWipes, type LateStatement, statementsAmong } from "./ddl.ts";
 import { Duplicates } from "./duplicates.ts";
@@ -37,6 +38,8 @@ export class LateJudge {
   private readonly crossings: Crossings;
   private readonly parents: Parents;
   private readonly ledger: LoadLedger;
+  /** As the log shows them, since a change can be so late that its file's brink is no longer kept. */
+  private readonly brinks = new Map<number, Brink>();
   /** Snapshot rows outdate only these, so a load is not compared with itself. */
   private readonly hasStreamed: boolean;
 
@@ -87,6 +90,7 @@ export class LateJudge {
       const earlier = batch.at(id);
       if (!this.scope.includes(earlier) || !this.duplicates.consider(earlier)) continue;
       if (earlier.isSnapshot && !this.hasStreamed) continue;
+      moveBrink(this.brinks, earlier);
       if (earlier.isRow) {
         judgeWipes(this.statements, earlier);
         this.supersession.consider(earlier);
@@ -110,6 +114,8 @@ export class LateJudge {
   finish(): Verdicts {
     this.crossings.finish();
     this.parents.finish();
+    if (this.brinks.size > 0)
+      for (const verdict of this.verdicts.values()) verdict.pastWrap = isPastWrap(verdict.change, this.brinks);
     return this.verdicts;
   }
 }

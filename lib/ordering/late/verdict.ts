@@ -27,6 +27,8 @@ export class Verdict {
   mayStillMatter = false;
   /** It and a delivered change to the same key share a position, and may have been made in either order. */
   unordered = false;
+  /** It is newer than a delivered change whose offset is higher only because their binlog file wrapped. */
+  pastWrap = false;
   /** Its table was altered after it. */
   altered = false;
   /** That dropped or renamed one of its columns. */
