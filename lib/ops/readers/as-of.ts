@@ -1,7 +1,7 @@
 /** A hive lake's tables as they were at a commit-ts. */
 import { tsoMs } from "../../model/position.ts";
 import type { Current, LakeTable } from "../../sinks/lake/history.ts";
-import { loadPast, without } from "../../sinks/lake/past.ts";
+import { loadPast, type Past, without } from "../../sinks/lake/past.ts";
 import { afterShardLoads } from "../../sinks/lake/shards.ts";
 import type { ObjectStore } from "../../stores/stores.ts";
 
@@ -20,14 +20,19 @@ export async function tableAt(store: ObjectStore, table: LakeTable, ts: bigint):
 
 async function currentAt(store: ObjectStore, table: LakeTable, ts: bigint): Promise<Current | string> {
   const past = await loadPast(store, table);
-  const later = past.filter(({ beforeTs }) => BigInt(beforeTs) > ts);
   const { version, current } = past[0] ?? table;
   // Earlier descriptions, if there were any, are from before the lake kept them.
   const rowsTs = BigInt(current?.spans[0]?.fromTs ?? 0);
   const firstTs = rowsTs > BigInt(version) ? rowsTs : BigInt(version);
-  if (ts < firstTs && later.length === past.length) return notKept(table, firstTs);
+  if (ts < firstTs && past.every(({ beforeTs }) => BigInt(beforeTs) > ts)) return notKept(table, firstTs);
+  return readingAt(table, past, ts) ?? `${table.database}.${table.name} had been dropped or renamed at that time.`;
+}
+
+/** How the table was read at `ts`. For a time before it existed, that is how it was read first. */
+export function readingAt(table: LakeTable, past: readonly Past[], ts: bigint): Current | undefined {
+  const later = past.filter(({ beforeTs }) => BigInt(beforeTs) > ts);
   const then = (later[0] ?? table).current;
-  if (!then) return `${table.database}.${table.name} had been dropped or renamed at that time.`;
+  if (!then) return undefined;
   const loads = later[0]?.shardLoads?.filter(({ endTs }) => BigInt(endTs) <= ts) ?? [];
   return without(
     afterShardLoads(then, loads),

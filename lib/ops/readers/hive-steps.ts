@@ -3,6 +3,8 @@
  * new changes for as long as that stays the same, and is otherwise emptied and filled again with its current rows.
  */
 import type { DuckDBConnection } from "@duckdb/node-api";
+import pMap from "p-map";
+import { OVERLAP } from "../../log/log.ts";
 import type { ColumnType } from "../../model/column-type.ts";
 import { packRow } from "../../model/row.ts";
 import { createTableSql } from "../../schema/create-table.ts";
@@ -14,8 +16,10 @@ import { DUCKDB, identifier } from "../../sinks/lake/dialect.ts";
 import type { Current, LakeTable, Span } from "../../sinks/lake/history.ts";
 import { changesSql, placesOf, survivorsSql } from "../../sinks/lake/latest-sql.ts";
 import { hiveFolder, METADATA_KEY, parseMetadata } from "../../sinks/lake/layout.ts";
+import { loadPast } from "../../sinks/lake/past.ts";
 import type { Feed, Step } from "../../sinks/mysql/feed.ts";
 import { digest } from "../../sinks/mysql/progress.ts";
+import { readingAt } from "./as-of.ts";
 import type { Lake } from "./lake.ts";
 import type { Warehouse } from "./warehouse.ts";
 
@@ -77,7 +81,12 @@ export function hiveSteps(lake: Lake, warehouse: Warehouse, createsTables: boole
     const limitTs = (metadata && parseMetadata(metadata)) ?? 0n;
     const passedTs = BigInt(marks.get(HIVE_CHECKPOINT) ?? 0);
     if (limitTs <= passedTs) return;
-    const tables = await warehouse.attach(lake);
+    // Descriptions are published one by one, ahead of the checkpoint, but after the history that leads back to it.
+    const atCheckpoint = async (table: LakeTable) => ({
+      ...table,
+      current: readingAt(table, await loadPast(lake.store, table), limitTs),
+    });
+    const tables = await pMap(await warehouse.attach(lake), atCheckpoint, { concurrency: OVERLAP });
     const consumed = new Set(tables.filter((table) => marks.get(hiveMark(table))).map(({ alias }) => alias));
     // After a rename that the last pass had seen, the former name's mark may be another table's.
     const wasConsumed = ({ alias, beforeTs = "0" }: Span) => consumed.has(alias) && BigInt(beforeTs) > passedTs;
@@ -101,7 +110,7 @@ function lastingDeletesSql({ columns, keys }: Current, changes: string): string 
   return `SELECT * FROM (${changes}) WHERE ts >= ${keys.at(-2)?.beforeTs ?? 0} QUALIFY gone AND ${lasts}`;
 }
 
-/** Described by a round that is still being published. */
+/** New in a round that is still being published. */
 function isAhead({ spans, keys }: Current, limitTs: bigint): boolean {
   const turns = [...spans.map(({ fromTs }) => fromTs), ...keys.map(({ beforeTs }) => beforeTs ?? "0")];
   return turns.some((ts) => BigInt(ts) > limitTs);

@@ -125,8 +125,11 @@ export class Warehouse {
       const period = asOfTs === undefined ? "" : ` WHERE ${accessTo(table.protocol, DUCKDB).ts} <= ${asOfTs}`;
       await create(table.alias, `FROM (${filesSql(table, files.get(table.alias) ?? [])})${period}`);
     }
+    // While a rename is being published, the new name may be described before the former.
+    const aliases = new Set(tables.map(({ alias }) => alias));
     for (const { alias, current, protocol } of tables)
-      if (current) await create(alias + VIEW_SUFFIX, latestSql({ current, protocol, dialect: DUCKDB, tableOf }));
+      if (current?.spans.every((span) => aliases.has(span.alias)))
+        await create(alias + VIEW_SUFFIX, latestSql({ current, protocol, dialect: DUCKDB, tableOf }));
     return tables;
   }
 }
