@@ -13,7 +13,7 @@ import type { LakeType } from "../../schema/lake-types.ts";
 import { quoteName, type Table } from "../../schema/table.ts";
 import { parseTypeText } from "../../schema/type-text.ts";
 import { DUCKDB, identifier } from "../../sinks/lake/dialect.ts";
-import type { Current, LakeTable, Span } from "../../sinks/lake/history.ts";
+import type { Current, LakeTable } from "../../sinks/lake/history.ts";
 import { changesSql, placesOf, survivorsSql } from "../../sinks/lake/latest-sql.ts";
 import { hiveFolder, METADATA_KEY, parseMetadata } from "../../sinks/lake/layout.ts";
 import { loadPast } from "../../sinks/lake/past.ts";
@@ -26,45 +26,74 @@ import type { Warehouse } from "./warehouse.ts";
 export const HIVE_CHECKPOINT = "hive checkpoint";
 const INTEGERS = { 8: "tinyint", 16: "smallint", 32: "int", 64: "bigint" };
 
-/** Its position is the commit-ts reached, and digests of the table's definition and of its history. */
 export const hiveMark = (table: LakeTable) => `hive ${hiveFolder(table)}`;
+
+interface Position {
+  readonly reachedTs: bigint;
+  /** Digests of the table's definition and of its history. Empty once it has been dropped. */
+  readonly definedAs: string;
+  readonly readAs: string;
+  /** The checkpoint at which a table of this name was first consumed. An earlier release did not keep it. */
+  readonly firstTs: bigint;
+}
+
+function parsePosition(text: string): Position {
+  const [reached = "0", definedAs = "", readAs = "", first = reached] = text.split("/");
+  return { reachedTs: BigInt(reached), definedAs, readAs, firstTs: BigInt(first) };
+}
 
 /** With `createsTables`, a table whose definition changes is made anew. Otherwise that is its owner's to do. */
 export function hiveSteps(lake: Lake, warehouse: Warehouse, createsTables: boolean): Feed["steps"] {
   async function* stepsOf(
     lakeTable: LakeTable,
-    position: string | undefined,
-    wasConsumed: (span: Span) => boolean,
+    positions: ReadonlyMap<string, Position>,
+    passedTs: bigint,
     limitTs: bigint,
   ): AsyncGenerator<Step[]> {
     const { database, name, current, protocol } = lakeTable;
-    const [reached = "0", definedAs, readAs] = position?.split("/") ?? [];
-    const at = (...parts: unknown[]) => new Map([[hiveMark(lakeTable), parts.join("/")]]);
+    const { reachedTs = 0n, definedAs, readAs, firstTs = limitTs } = positions.get(lakeTable.alias) ?? {};
+    const at = (ts: bigint, definition = "", history = "") =>
+      new Map([[hiveMark(lakeTable), [ts, definition, history, firstTs].join("/")]]);
     const ddl = (type: DdlType, sql: string, marks: Map<string, string>, after?: Table): Step[] => [
       { ddl: { type, subject: { database, name }, sql, after, commitTs: limitTs }, marks },
     ];
-    const drop = ddl(DdlType.dropTable, `DROP TABLE IF EXISTS ${quoteName(name)}`, at(0));
+    const drop = ddl(DdlType.dropTable, `DROP TABLE IF EXISTS ${quoteName(name)}`, at(0n));
     if (!current) return yield definedAs ? drop : [];
     if (isAhead(current, limitTs)) return;
 
     const table = tableOf(lakeTable, current);
     const [definition, history] = [table, current].map((part) => digest(JSON.stringify(part)));
-    const emptied = at(0, definition, history);
+    const emptied = at(0n, definition, history);
+    const consumed = current.spans.flatMap(({ alias, fromTs, beforeTs = "0" }) => {
+      const position = positions.get(alias);
+      return position ? { alias, fromTs: BigInt(fromTs), beforeTs: BigInt(beforeTs), firstTs: position.firstTs } : [];
+    });
     // The replica's owner may have renamed it too, with the rows that it got under its former name.
-    const inherits = current.spans.some((span) => span.alias !== lakeTable.alias && wasConsumed(span));
-    if (createsTables && definedAs !== definition) {
-      if (definedAs || inherits) yield drop;
+    // A mark that was made after the rename is another table's.
+    const inherits = consumed.some(
+      (span) => span.alias !== lakeTable.alias && span.beforeTs > passedTs && span.beforeTs > span.firstTs,
+    );
+    const isCreated = createsTables && definedAs !== definition;
+    const isEmptied = (Boolean(readAs) || inherits) && (isCreated || readAs !== history);
+    // After a TRUNCATE or a load, no span reaches back that far, and the lake has every row.
+    if (isEmptied && consumed.some((span) => span.fromTs <= span.firstTs))
+      lake.log.warn(
+        `${database}.${name} is emptied and filled again from the lake, so it loses any rows that only a dump had. ` +
+          "If it began as a dump, load a snapshot of it into the lake.",
+      );
+    if (isCreated) {
+      if (isEmptied) yield drop;
       yield ddl(DdlType.createTable, createTableSql(table), emptied, table);
-    } else if ((readAs || inherits) && readAs !== history) {
+    } else if (isEmptied) {
       yield ddl(DdlType.truncateTable, `TRUNCATE TABLE ${quoteName(name)}`, emptied);
     }
 
-    const fromTs = readAs === history ? BigInt(reached) : 0n;
+    const fromTs = readAs === history ? reachedTs : 0n;
     const all = changesSql({ current, protocol, dialect: DUCKDB, tableOf: identifier });
     const due = `SELECT * FROM (${all}) WHERE ts > ${fromTs} AND ts <= ${limitTs}`;
     const sources = [fromTs === 0n ? `(${survivorsSql(current, due)})` : `(${due}) ORDER BY ts, seq`];
-    // A table that has been neither filled nor emptied from the lake may have rows from a dump.
-    if (!position && !inherits) sources.unshift(`(${lastingDeletesSql(current, due)})`);
+    // Until it has been filled from the lake, it may have rows from a dump.
+    if (fromTs === 0n && !isEmptied) sources.unshift(`(${lastingDeletesSql(current, due)})`);
     const transaction = { commitTs: limitTs, net: false, snapshot: false, late: false };
     let isEmpty = true;
     for (const source of sources) {
@@ -87,11 +116,12 @@ export function hiveSteps(lake: Lake, warehouse: Warehouse, createsTables: boole
       current: readingAt(table, await loadPast(lake.store, table), limitTs),
     });
     const tables = await pMap(await warehouse.attach(lake), atCheckpoint, { concurrency: OVERLAP });
-    const consumed = new Set(tables.filter((table) => marks.get(hiveMark(table))).map(({ alias }) => alias));
-    // After a rename that the last pass had seen, the former name's mark may be another table's.
-    const wasConsumed = ({ alias, beforeTs = "0" }: Span) => consumed.has(alias) && BigInt(beforeTs) > passedTs;
-    for (const table of tables)
-      if (lake.rules.includes(table)) yield* stepsOf(table, marks.get(hiveMark(table)), wasConsumed, limitTs);
+    const positions = new Map<string, Position>();
+    for (const table of tables) {
+      const text = marks.get(hiveMark(table));
+      if (text) positions.set(table.alias, parsePosition(text));
+    }
+    for (const table of tables) if (lake.rules.includes(table)) yield* stepsOf(table, positions, passedTs, limitTs);
     const transaction = { commitTs: limitTs, net: false, snapshot: false, late: false };
     yield [{ transaction, rows: [], marks: new Map([[HIVE_CHECKPOINT, String(limitTs)]]) }];
   };
