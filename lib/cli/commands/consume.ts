@@ -97,7 +97,7 @@ async function feedName(
 /** An empty lake has no layout yet, but its URI may say which it will have. */
 async function stepsOf(lake: Lake, { createTables }: MysqlSinkConfig, live: boolean): Promise<Feed["steps"]> {
   const isHive = (live && lake.options.layout === "hive") || (await layoutOf(lake)) === "hive";
-  if (!isHive) return (await import("../../ops/readers/steps.ts")).lakeSteps(lake, { live });
+  if (!isHive) return (await import("../../ops/readers/steps.ts")).lakeSteps(lake, { live, wary: true });
   const { Warehouse } = await import("../../ops/readers/warehouse.ts");
   const { hiveSteps } = await import("../../ops/readers/hive-steps.ts");
   return hiveSteps(lake, await Warehouse.open(scratchFolder()), createTables);

@@ -1,8 +1,10 @@
 /** One writer's files of one table, through its versions and dates, from where a mark says that reading stopped. */
 import { Stop } from "../../base/errors.ts";
+import { CUT_TRANSACTIONS_AT_BYTES } from "../../sinks/files/row-files.ts";
 import { dataName, type IndexLocation } from "../../sinks/lake/layout.ts";
 import type { LakeRow } from "./lake-row.ts";
 import type { LakeVersion } from "./schemas.ts";
+import { beginsAlike, type Trace, traced } from "./trace.ts";
 
 export interface Folder extends IndexLocation {
   readonly last: { readonly number: number; readonly digits: number; readonly extension: string };
@@ -17,12 +19,15 @@ export class Lane {
   head: LakeRow | undefined;
   private readonly folders: Folder[];
   private readonly open: (key: string, table: LakeVersion) => Promise<Iterator<LakeRow>>;
+  private readonly warn: (warning: string) => void;
   private rows: Iterator<LakeRow> | undefined;
   /** Of the next row to hand out. */
   private place: { version: bigint; date: string; file: number; row: number };
   private highestTs: bigint;
   /** How many rows have been handed out with `highestTs`. */
   private rowsAtHighest: number;
+  /** Of those, in a table without a key. An earlier release's mark has none. */
+  private trace: Trace | undefined;
   /** How many of those are still to come again, once the files are seen to repeat themselves. */
   private repeats: number;
   /** The replica has had a DDL or another lane's rows since `highestTs`, which taking those rows again could undo. */
@@ -37,22 +42,29 @@ export class Lane {
     mark: string | undefined,
     othersTs: bigint,
     open: Lane["open"],
+    warn: Lane["warn"],
   ) {
-    const { place, highestTs, rowsAtHighest, witness, repeats } = parseMark(mark);
+    const { place, highestTs, rowsAtHighest, witness, repeats, trace } = parseMark(mark);
     this.name = name;
     this.place = place;
     this.highestTs = highestTs;
     this.rowsAtHighest = rowsAtHighest;
     this.repeats = repeats;
+    this.trace = trace;
     this.isOvertaken = othersTs >= this.highestTs;
     this.witness = witness;
     this.folders = folders.filter((folder) => compareFolders(folder, this.place) >= 0).sort(compareFolders);
     this.open = open;
+    this.warn = warn;
     if (this.isRewritten()) this.rewind();
   }
 
   get table(): LakeVersion {
     return (this.folders[0] as Folder).columns;
+  }
+
+  get isKeyless(): boolean {
+    return this.table.keyCells.length === 0;
   }
 
   /** Without commit-ts, a table's rows still come after its own DDL and before the next. */
@@ -63,17 +75,20 @@ export class Lane {
   get mark(): string {
     const { version, date, file, row } = this.place;
     const counts = [this.rowsAtHighest, this.witness.file, this.witness.size, this.repeats];
-    return [version, date, file, row, this.highestTs, ...counts].join("/");
+    const hashes = this.trace ? [this.trace.first, this.trace.all] : [];
+    return [version, date, file, row, this.highestTs, ...counts, ...hashes].join("/");
   }
 
   /** Passes the head. If that leaves none, `load` may find more. */
   pass(): void {
-    const { commitTs } = this.head as LakeRow;
+    const head = this.head as LakeRow;
+    const { commitTs } = head;
     if (commitTs > this.highestTs) {
       this.highestTs = commitTs;
       this.rowsAtHighest = this.repeats = 0;
       this.isOvertaken = false;
-    }
+      this.trace = this.isKeyless ? traced(undefined, head) : undefined;
+    } else this.trace &&= traced(this.trace, head);
     this.rowsAtHighest++;
     this.place.row++;
     this.readHead();
@@ -88,18 +103,38 @@ export class Lane {
         continue;
       }
       const name = nameIn(folder, this.place.file);
-      this.rows = await this.open(`${folder.folder}/${name}`, folder.columns);
+      const key = `${folder.folder}/${name}`;
+      this.rows = await this.open(key, folder.columns);
       this.witness = { file: this.place.file, size: folder.sizes.get(name) ?? 0 };
       for (let row = 0; row < this.place.row; row++) this.rows.next();
-      this.readHead();
+      const first: LakeRow | undefined = this.rows.next().value;
+      if (first && this.place.row === 0 && (await this.beginsAgain(folder, key, first)))
+        this.repeats = this.rowsAtHighest;
+      this.readHead(first);
     }
   }
 
-  private readHead(): void {
-    for (; ; this.place.row++) {
-      this.head = this.rows?.next().value;
-      if (!this.head || !this.isRepeat(this.head)) break;
-    }
+  /**
+   * A file that begins within the latest transaction either goes on with it or repeats it. With a key that makes no
+   * difference. Without, only rows that differ prove anything, since a transaction can hold the same ones twice.
+   */
+  private async beginsAgain(folder: Folder, key: string, first: LakeRow): Promise<boolean> {
+    const { highestTs, rowsAtHighest, repeats, trace } = this;
+    const isExpected = repeats > 0 && repeats === rowsAtHighest;
+    if (!this.isKeyless || highestTs === 0n || first.commitTs !== highestTs || isExpected) return false;
+    if (trace && traced(undefined, first).first !== trace.first) return false;
+    if (trace && !beginsAlike(await this.open(key, folder.columns), highestTs, rowsAtHighest, trace)) return false;
+    const isRepeat = trace !== undefined && !mayBeCutBefore(folder, this.place.file);
+    const { database, name } = this.table.table;
+    this.warn(
+      `${database}.${name} has no key, and ${key} may repeat the transaction at commit-ts ${highestTs} or go on with it. ` +
+        `It is taken to ${isRepeat ? "repeat it" : "go on"}. Check the table with \`tailrace verify\`.`,
+    );
+    return isRepeat;
+  }
+
+  private readHead(next: LakeRow | undefined = this.rows?.next().value): void {
+    for (this.head = next; this.head && this.isRepeat(this.head); this.head = this.rows?.next().value) this.place.row++;
     if (!this.head) this.place = { ...this.place, file: this.place.file + 1, row: 0 };
   }
 
@@ -113,7 +148,7 @@ export class Lane {
     if (this.repeats === 0) return false;
     this.repeats--;
     // A transaction may have been cut short, and with a key it does no harm to take all of the latest again.
-    return this.table.keyCells.length === 0 || this.isOvertaken;
+    return this.isKeyless || this.isOvertaken;
   }
 
   /** A file that has only expired is still within its index. */
@@ -141,14 +176,22 @@ export class Lane {
 /** Reads what `Lane.mark` gives. An earlier release's ends after the commit-ts. */
 export function parseMark(mark: string | undefined) {
   const [version = "0", date = "", file = "1", row = "0", highestTs = "0", ...counts] = mark?.split("/") ?? [];
-  const [rowsAtHighest = 0, witnessFile = 0, witnessSize = 0, repeats = 0] = counts.map(Number);
+  const [rowsAtHighest = 0, witnessFile = 0, witnessSize = 0, repeats = 0, first, all] = counts.map(Number);
   return {
     place: { version: BigInt(version), date, file: Number(file), row: Number(row) },
     highestTs: BigInt(highestTs),
     rowsAtHighest,
     witness: { file: witnessFile, size: witnessSize },
     repeats,
+    trace: first === undefined || all === undefined ? undefined : { first, all },
   };
+}
+
+/** Tailrace ends a file within a transaction only once it is large, which a compressed one's size does not show. */
+function mayBeCutBefore(folder: Folder, file: number): boolean {
+  if (file === 1) return false;
+  const name = nameIn(folder, file - 1);
+  return /\.(?:gz|parquet)$/.test(name) || (folder.sizes.get(name) ?? 0) >= CUT_TRANSACTIONS_AT_BYTES;
 }
 
 function nameIn({ last, writer }: Folder, file: number): string {

@@ -27,13 +27,31 @@ export interface Reading {
   readonly live?: boolean;
   /** A version that has neither a DDL nor rows is told too, as a DDL without a statement. */
   readonly describes?: boolean;
+  /** Warns of the tables in which a restarted TiCDC's repeats could not be noticed. */
+  readonly wary?: boolean;
 }
 
-export function lakeSteps(lake: Lake, { live = false, describes = false }: Reading): Feed["steps"] {
+export function lakeSteps(lake: Lake, { live = false, describes = false, wary = false }: Reading): Feed["steps"] {
   const { store, rules, options } = lake;
   const [readSchema, readRows] = [schemaReader(lake), rowReader(lake)];
   const schemas = new Map<string, Described>();
   const loads = new Map<string, LoadEvent>();
+
+  const told = new Set<string>();
+
+  function warn(warning: string): void {
+    if (!told.has(warning)) lake.log.warn(warning);
+    told.add(warning);
+  }
+
+  function warnIfBlind(lane: Lane, { writer }: Folder): void {
+    if (!lane.head || !lane.isKeyless || (lane.head.commitTs > 0n && !writer)) return;
+    const { database, name } = lane.table.table;
+    warn(
+      `${database}.${name} has no key, and its files ${writer ? "are kept by writer" : "hold no commit-ts"}. ` +
+        "If TiCDC wrote them and was restarted, rows may be doubled. Check the table with `tailrace verify`.",
+    );
+  }
 
   async function scan() {
     const metadata = await store.get(METADATA_KEY);
@@ -112,8 +130,11 @@ export function lakeSteps(lake: Lake, { live = false, describes = false }: Readi
     for (const folder of folders)
       if (!byLane.get(laneName(folder))?.push(folder)) byLane.set(laneName(folder), [folder]);
     const othersTs = reachedByOthers(marks, byLane, schemas.values());
-    const lanes = [...byLane].map(([name, own]) => new Lane(name, own, marks.get(name), othersTs(name), readRows));
+    const lanes = [...byLane].map(
+      ([name, own]) => new Lane(name, own, marks.get(name), othersTs(name), readRows, warn),
+    );
     await pMap(lanes, (lane) => lane.load(), { concurrency: OVERLAP });
+    for (const lane of wary ? lanes : []) warnIfBlind(lane, byLane.get(lane.name)?.[0] as Folder);
     yield* merged(lanes, eventsAfter(marks, folders), limitTs);
   };
 }

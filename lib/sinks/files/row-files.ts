@@ -11,7 +11,7 @@ import type { FileBuilder, PlannedFile, PlannedFolder, RowLayout, Series, Unname
 import { PART_BYTES } from "./text-file.ts";
 
 /** A file is published from memory, so past this it ends even inside a transaction. */
-const CUT_TRANSACTIONS_AT_BYTES = 64 << 20;
+export const CUT_TRANSACTIONS_AT_BYTES = 64 << 20;
 const MAX_BUFFERED_BYTES = 16 << 20;
 
 interface Writing {
