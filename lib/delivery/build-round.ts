@@ -103,7 +103,7 @@ async function fillDraft(draft: RoundDraft, start: RoundStart, reading: Reading,
   const output = new Output(routed, drain, splitRule(sink.splitPolicy, splitting), rejections, window);
   reselect(start, clock, routed);
   const loading = new Loading(tables, clock, routed, isReplay);
-  const continuity = new Continuity({ changes: window, tables, brinks: plan.brinks, clock }, progress);
+  const continuity = new Continuity({ changes: window, tables, wrappedFiles: plan.wrappedFiles, clock }, progress);
   const parts = {
     changes: window,
     tables,

@@ -12,7 +12,7 @@ import { earliestStamp, snapshotsDueThroughMs } from "../ordering/loads/release.
 import { ripeBesideReads } from "../ordering/loads/seen-statements.ts";
 import { type Bounds, releaseCount } from "../ordering/release.ts";
 import { bindingWatermarks, raiseWatermark, type ShardWatermark } from "../ordering/watermarks.ts";
-import { type Brinks, brinkToKeep } from "../ordering/wrap.ts";
+import { type Brinks, brinkToKeep, wrappedFilesWith } from "../ordering/wrap.ts";
 import type { Cursors } from "./cursors.ts";
 import { messageStart, type Reading } from "./reading.ts";
 import type { RoundStart } from "./round-start.ts";
@@ -37,7 +37,8 @@ export interface RoundPlan {
   readonly cut: boolean;
   readonly cursors: Cursors;
   readonly epoch: Epoch;
-  readonly brinks: Brinks;
+  /** In the epoch that the round reads, even if it ends it. */
+  readonly wrappedFiles: readonly number[];
   /** At an operator's word, or at a failover that GTIDs show to have lost and repeated nothing. */
   readonly endsEpoch: boolean;
   readonly remainder: Remainder;
@@ -102,6 +103,7 @@ export function planRound(start: RoundStart, reading: Reading, brinks: Brinks, l
     peak,
     gtids,
     brink: brinkToKeep(brinks, last?.position ?? epoch.released),
+    wrappedFiles: wrappedFilesWith(brinks, epoch.wrappedFiles),
     periods,
   };
   const newEpoch = isAtReset ? { ...NEW_EPOCH, gtids: { former: gtids?.latest } } : NEW_EPOCH;
@@ -129,7 +131,7 @@ export function planRound(start: RoundStart, reading: Reading, brinks: Brinks, l
     cut,
     cursors: Object.fromEntries(cursors),
     epoch: endsEpoch ? newEpoch : nextEpoch,
-    brinks,
+    wrappedFiles: nextEpoch.wrappedFiles ?? [],
     endsEpoch,
     remainder: {
       cutShort: endsEpoch || unreadMs < frontier.completeMs,

@@ -24,6 +24,8 @@ export interface Epoch {
   readonly peak?: Peak | undefined;
   readonly gtids?: GtidTrail | undefined;
   readonly brink?: Brink | undefined;
+  /** The numbers of binlog files, which outlast their brinks. */
+  readonly wrappedFiles?: readonly number[] | undefined;
   /** Oldest first. Bounds how far back in the log a search for a position must go. */
   readonly periods: readonly Period[];
 }

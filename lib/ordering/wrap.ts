@@ -10,6 +10,8 @@ import { comparePositions, type Position } from "../model/position.ts";
 const OFFSET_RANGE = 2 ** 32;
 /** Twice the size at which MySQL starts a new file, at the latest. */
 const HALF_RANGE = OFFSET_RANGE / 2;
+/** A change from before these is a quarter of a terabyte late. */
+const MAX_WRAPPED_FILES = 64;
 
 /** The highest change read in a file that has grown so large that it may wrap. It stays fixed once a wrap is seen. */
 export interface Brink {
@@ -76,8 +78,11 @@ export function unwrapOffsets(
   return after;
 }
 
-export function isInWrappedFile(change: LoggedChange, brinks: Brinks): boolean {
-  return brinkOf(change, brinks)?.wrapped === true;
+export function wrappedFilesWith(brinks: Brinks, known: readonly number[] | undefined): readonly number[] | undefined {
+  const files = [...brinks].flatMap(([file, { wrapped }]) => (wrapped ? file : []));
+  return files.length === 0
+    ? known
+    : [...new Set(files.concat(known ?? []))].sort((a, b) => a - b).slice(-MAX_WRAPPED_FILES);
 }
 
 function brinkOf({ position }: LoggedChange, brinks: Brinks): Brink | undefined {

@@ -6,7 +6,6 @@ import { type Endings, followEndings, type InView } from "../ordering/endings.ts
 import { keysOf } from "../ordering/keys.ts";
 import type { Verdicts } from "../ordering/late/judge.ts";
 import { compareSending, orderStatements } from "../ordering/statements.ts";
-import { type Brinks, isInWrappedFile } from "../ordering/wrap.ts";
 import { semanticsOf } from "../sources/producers.ts";
 import { GapMarks, type StoredGaps } from "./gap-marks.ts";
 import type { Tables } from "./tables.ts";
@@ -32,7 +31,7 @@ interface Sent {
 export interface ContinuityParts {
   readonly changes: ChangeBatch;
   readonly tables: Tables;
-  readonly brinks: Brinks;
+  readonly wrappedFiles: readonly number[];
   readonly clock: CommitClock;
 }
 
@@ -101,7 +100,7 @@ export class Continuity {
 
   /** Like `released`, for rows that could not simply take their place in order. Their verdicts still hold. */
   judged(rows: readonly ChangeId[], verdicts: Verdicts): ChangeId[] | undefined {
-    const { changes, tables, brinks, clock } = this.parts;
+    const { changes, tables, wrappedFiles, clock } = this.parts;
     const statements = orderStatements(changes, rows, tables.catalog);
     if (this.sent?.content !== undefined) this.markAllCompressed(this.possibleRepeats(rows, verdicts, this.sent));
     for (let at = 0; at < rows.length; at++) {
@@ -114,7 +113,7 @@ export class Continuity {
       // It is numbered below what was delivered, but was sent after it.
       const startsStatement = this.sinceLastSent(change) > 0;
       if (verdict?.mayBeResend) this.doubt(change);
-      if (verdict?.pastWrap || isInWrappedFile(change, brinks)) this.mark(change, WRAPPED);
+      if (verdict?.pastWrap || wrappedFiles.includes(changes.entries.high(change.id))) this.mark(change, WRAPPED);
       else if (statements || startsStatement || verdict?.unordered) this.markCompressed(change);
     }
     return statements?.rows;

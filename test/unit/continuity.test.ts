@@ -277,6 +277,14 @@ describe.each([
     const run = await play(huge.slice(0, 2), [first], [second], [huge[2]]);
     expect(run.stale.join()).toMatch(/shop.t .*gap/);
   });
+
+  test("mark a table whose change from before the wrap comes once another file has passed 2 GiB", async () => {
+    const [first, second] = [0, 1].map((step) =>
+      change(null, `${step} a`, { table: "u", file: 2 + step, pos: 3e9, xid: 2 + step, gtid: `${OLD}:${2 + step}` }),
+    );
+    const run = await play(huge.slice(1), [first], [second], [huge[0]]);
+    expect(run.stale.join()).toMatch(/shop.t .*gap/);
+  });
 });
 
 describe.each([
