@@ -2,6 +2,8 @@
 import { cpSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
 import { beforeEach, describe, expect, test } from "vitest";
+import { openLake } from "../../lib/cli/lake.ts";
+import { lakeSteps } from "../../lib/ops/readers/steps.ts";
 import { startTailrace, tailrace } from "../support/cli.ts";
 import { mysqlForTests } from "../support/databases.ts";
 import { canalDdl, canalRow, START_MS } from "../support/records.ts";
@@ -81,6 +83,28 @@ describe("a table without a key, whose last transaction goes on or comes again i
 
   test("goes on with the same rows where Tailrace may have cut it", async () => {
     expect(await consumed([[1], [1]], false, true)).toEqual([[1, 1], true]);
+  });
+
+  test("keeps all rows of one that Tailrace has cut, also if it is published while the lake is listed", async () => {
+    const types = { note: "mediumtext" };
+    const row = canalRow({ after: { note: "x".repeat(1 << 19) }, types, pkNames: [], ms: START_MS });
+    const { lake, files } = await run(Array(130).fill(row), { options: CSV });
+    const isData = (key) => key.endsWith(".csv");
+    expect(Object.keys(files).filter(isData)).toHaveLength(2);
+
+    const opened = await openLake(`file://${lake}?${CSV}`, undefined);
+    const early = {
+      get: (key) => opened.store.get(key),
+      async *list(prefix) {
+        for await (const file of opened.store.list(prefix)) if (!isData(file.key)) yield file;
+      },
+    };
+    for (const store of [opened.store, early]) {
+      let count = 0;
+      for await (const steps of lakeSteps({ ...opened, store }, {})(new Map()))
+        for (const step of steps) count += "rows" in step ? step.rows.length : 0;
+      expect(count).toBe(130);
+    }
   });
 
   test("is warned of if its files hold no commit-ts", async () => {

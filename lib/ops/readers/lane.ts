@@ -187,11 +187,15 @@ export function parseMark(mark: string | undefined) {
   };
 }
 
-/** Tailrace ends a file within a transaction only once it is large, which a compressed one's size does not show. */
+/**
+ * Tailrace ends a file within a transaction only once it is large, which a compressed one's size does not show.
+ * One that has expired, or was published after the listing, has no known size.
+ */
 function mayBeCutBefore(folder: Folder, file: number): boolean {
   if (file === 1) return false;
   const name = nameIn(folder, file - 1);
-  return /\.(?:gz|parquet)$/.test(name) || (folder.sizes.get(name) ?? 0) >= CUT_TRANSACTIONS_AT_BYTES;
+  const size = folder.sizes.get(name);
+  return size === undefined || /\.(?:gz|parquet)$/.test(name) || size >= CUT_TRANSACTIONS_AT_BYTES;
 }
 
 function nameIn({ last, writer }: Folder, file: number): string {
