@@ -2,20 +2,20 @@
 
 import { Stop } from "../base/errors.ts";
 import type { ChangeId, LoggedChange } from "../log/logged-change.ts";
-import { type Brinks, changesPastWraps, findBrinks, isPlacedBySending, unwrapOffsets } from "../ordering/wrap.ts";
+import { changesPastWraps, findBrinks, isPlacedBySending, isUnplaced, unwrapOffsets } from "../ordering/wrap.ts";
 import { WrapResends } from "../ordering/wrap-resends.ts";
 import type { Rules } from "../rules/rules.ts";
 import { reachOf } from "../schema/ddl/reach.ts";
 import { judgeAgainstLog, searchHistory } from "./history.ts";
-import { planRound, type RoundPlan } from "./plan-round.ts";
+import { planRound, type RoundPlan, type Wraps } from "./plan-round.ts";
 import { messageStart, type Reading } from "./reading.ts";
 import type { RoundStart } from "./round-start.ts";
 
 /** Everything before such a statement is delivered, and then the changefeed stops. */
 export async function orderRound(start: RoundStart, reading: Reading): Promise<RoundPlan> {
   const { window } = reading;
-  const brinks = await followWraps(start, reading);
-  const plan = planRound(start, reading, brinks, reading.fitting);
+  const wraps = await followWraps(start, reading);
+  const plan = planRound(start, reading, wraps, reading.fitting);
   const statements: ChangeId[] = [];
   for (const id of plan.late) if (await isWantedWipe(window.at(id), start.rules)) statements.push(id);
   const verdicts = await judgeAgainstLog(start, reading, statements);
@@ -23,7 +23,7 @@ export async function orderRound(start: RoundStart, reading: Reading): Promise<R
   if (wipes.length === 0) return plan;
 
   const index = Math.min(...wipes.map(({ change }) => plan.fresh.indexOf(change.id)));
-  if (messageStart(reading, index) > 0) return planRound(start, reading, brinks, messageStart(reading, index));
+  if (messageStart(reading, index) > 0) return planRound(start, reading, wraps, messageStart(reading, index));
   throw new Stop(
     "late-truncate",
     `A statement that empties a table (${window.describe(plan.fresh[index] as ChangeId)}) arrived after newer rows of that table had been delivered.`,
@@ -31,9 +31,12 @@ export async function orderRound(start: RoundStart, reading: Reading): Promise<R
   );
 }
 
-async function followWraps({ epoch, log }: RoundStart, reading: Reading): Promise<Brinks> {
+async function followWraps({ epoch, log, source }: RoundStart, reading: Reading): Promise<Wraps> {
   const { window } = reading;
   const brinks = findBrinks(reading, epoch.brink, epoch.released);
+  if (brinks.size === 0) return { brinks, unplaced: [] };
+  const isInDoubt = (id: ChangeId) => isUnplaced(window.at(id), brinks, source.settleMs);
+  let unplaced = [reading.old, reading.fresh].flatMap((ids) => ids.filter(isInDoubt));
   let pastWraps = changesPastWraps(reading, brinks);
   const suspects = pastWraps.filter((id) => isPlacedBySending(window.at(id), brinks));
   if (suspects.length > 0) {
@@ -41,8 +44,9 @@ async function followWraps({ epoch, log }: RoundStart, reading: Reading): Promis
     resends.consider(window, 0, window.count);
     await searchHistory(log, reading.shards, resends);
     pastWraps = pastWraps.filter((id) => !resends.isResend(id));
+    unplaced = unplaced.filter((id) => !resends.isResend(id));
   }
-  return unwrapOffsets(window, pastWraps, brinks, epoch.released);
+  return { brinks: unwrapOffsets(window, pastWraps, brinks, epoch.released), unplaced };
 }
 
 async function isWantedWipe(change: LoggedChange, rules: Rules): Promise<boolean> {

@@ -39,9 +39,16 @@ export interface RoundPlan {
   readonly epoch: Epoch;
   /** In the epoch that the round reads, even if it ends it. */
   readonly wrappedFiles: readonly number[];
+  readonly unplaced: Wraps["unplaced"];
   /** At an operator's word, or at a failover that GTIDs show to have lost and repeated nothing. */
   readonly endsEpoch: boolean;
   readonly remainder: Remainder;
+}
+
+export interface Wraps {
+  readonly brinks: Brinks;
+  /** The changes read that may lie on either side of a huge transaction. */
+  readonly unplaced: readonly ChangeId[];
 }
 
 export interface Remainder {
@@ -54,7 +61,7 @@ export interface Remainder {
 }
 
 /** `limit` is how many of the reading's new changes may be taken. */
-export function planRound(start: RoundStart, reading: Reading, brinks: Brinks, limit: number): RoundPlan {
+export function planRound(start: RoundStart, reading: Reading, { brinks, unplaced }: Wraps, limit: number): RoundPlan {
   const { changefeed, frontier, epoch } = start;
   const { window } = reading;
   // When the operator has asked for a new epoch, all that is held goes out, and nothing new is read.
@@ -132,6 +139,7 @@ export function planRound(start: RoundStart, reading: Reading, brinks: Brinks, l
     cursors: Object.fromEntries(cursors),
     epoch: endsEpoch ? newEpoch : nextEpoch,
     wrappedFiles: nextEpoch.wrappedFiles ?? [],
+    unplaced,
     endsEpoch,
     remainder: {
       cutShort: endsEpoch || unreadMs < frontier.completeMs,

@@ -5,6 +5,7 @@ import { interleave } from "../ordering/loads/interleave.ts";
 import { rankAboveSeen } from "../ordering/loads/seen-statements.ts";
 import type { Pipeline } from "../transform/pipeline.ts";
 import { isShared, noteWriter } from "../transform/shared-tables.ts";
+import { markUnplaced } from "../transform/unplaced.ts";
 import { judgeAgainstLog } from "./history.ts";
 import type { RoundPlan } from "./plan-round.ts";
 import type { Reading } from "./reading.ts";
@@ -59,5 +60,6 @@ export async function runPipeline(start: RoundStart, reading: Reading, plan: Rou
     await pipeline.deliverJudged(others, verdicts);
   }
   await deliverThrough(sorted.length);
+  if (plan.unplaced.length > 0) await markUnplaced(pipeline.parts, plan.unplaced);
   scans.settle(plan.settledMs);
 }

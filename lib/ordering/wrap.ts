@@ -27,6 +27,13 @@ export interface Brink {
 /** By the number of their file. */
 export type Brinks = ReadonlyMap<number, Brink>;
 
+/** What an epoch keeps. An earlier version kept no `wrappedFiles`. */
+interface Released {
+  readonly released?: Position | undefined;
+  readonly brink?: Brink | undefined;
+  readonly wrappedFiles?: readonly number[] | undefined;
+}
+
 interface Read {
   readonly window: Window;
   readonly old: readonly ChangeId[];
@@ -56,7 +63,6 @@ export function brinkToKeep(brinks: Brinks, released: Position | undefined): Bri
 }
 
 export function changesPastWraps({ window, old, fresh }: Read, brinks: Brinks): ChangeId[] {
-  if (brinks.size === 0) return [];
   return [old, fresh].flatMap((ids) => ids.filter((id) => isPastWrap(window.at(id), brinks)));
 }
 
@@ -85,6 +91,13 @@ export function wrappedFilesWith(brinks: Brinks, known: readonly number[] | unde
     : [...new Set(files.concat(known ?? []))].sort((a, b) => a - b).slice(-MAX_WRAPPED_FILES);
 }
 
+/** Whether changes may have gone out that follow `place` in its file, though the log has them at lower offsets. */
+export function isBehindWrap({ released, brink, wrappedFiles }: Released, place: Position): boolean {
+  const hasWrapped = wrappedFiles?.includes(place.high) || (brink?.wrapped && brink.position.high === place.high);
+  if (!hasWrapped || !released) return false;
+  return released.high > place.high || (released.high === place.high && released.low >= OFFSET_RANGE);
+}
+
 function brinkOf({ position }: LoggedChange, brinks: Brinks): Brink | undefined {
   return position && brinks.get(position.high);
 }
@@ -106,15 +119,43 @@ export function isPastWrap(change: LoggedChange, brinks: Brinks): boolean {
   const isSameTransaction = change.transaction === brink.transaction;
   if (isSameTransaction && isCounted(change)) return change.step > step;
   if (low - change.offset < HALF_RANGE) return false;
+  if (isSameTransaction) return wasSentAfter(change, brink) && change.commitMs >= brink.commitMs;
   // Transactions that commit together with the huge one follow it in its file.
-  if (!isSameTransaction) return (gtidsApart(change.gtid, brink.gtid) || change.commitMs - brink.commitMs) > 0;
-  const later = (change.sentUs ?? 0) - (brink.sentUs ?? 0) || change.arrivalMs - brink.arrivalMs;
-  return later > 0 && change.commitMs >= brink.commitMs;
+  const apart = gtidsApart(change.gtid, brink.gtid);
+  return apart ? apart > 0 : isStampedLater(change, brink) && wasSentAfter(change, brink);
+}
+
+/** Whether a change of another transaction may lie on either side of the huge one, with only its arrival to go by. */
+export function isUnplaced(change: LoggedChange, brinks: Brinks, settleMs: number): boolean {
+  const brink = brinkOf(change, brinks);
+  if (!brink || brink.position.low - change.offset < HALF_RANGE || !change.takesEffect) return false;
+  if (change.transaction === brink.transaction || gtidsApart(change.gtid, brink.gtid)) return false;
+  return (
+    !haveSendTimes(change, brink) && isStampedLater(change, brink) && change.arrivalMs > brink.arrivalMs - settleMs
+  );
 }
 
 /** For a change past a wrap: nothing but the time of its sending says so. */
 export function isPlacedBySending(change: LoggedChange, brinks: Brinks): boolean {
-  return change.transaction === brinkOf(change, brinks)?.transaction && !isCounted(change);
+  const brink = brinkOf(change, brinks);
+  return change.transaction === brink?.transaction ? !isCounted(change) : !gtidsApart(change.gtid, brink?.gtid);
+}
+
+function wasSentAfter(change: LoggedChange, brink: Brink): boolean {
+  const laterUs = haveSendTimes(change, brink) ? (change.sentUs as number) - (brink.sentUs as number) : 0;
+  return (laterUs || change.arrivalMs - brink.arrivalMs) > 0;
+}
+
+function haveSendTimes(change: LoggedChange, brink: Brink): boolean {
+  return change.sentUs !== undefined && brink.sentUs !== undefined;
+}
+
+/**
+ * That proves no order: a statement is stamped as it starts, so what commits while a huge one runs is stamped later.
+ * Maxwell gives a row's stamp in seconds, and a statement's in milliseconds.
+ */
+function isStampedLater({ commitMs }: LoggedChange, brink: Brink): boolean {
+  return commitMs - brink.commitMs >= (brink.commitMs % 1000 === 0 ? 1000 : 1);
 }
 
 function isCounted(change: LoggedChange): boolean {

@@ -105,7 +105,10 @@ export class Continuity {
     if (this.sent?.content !== undefined) this.markAllCompressed(this.possibleRepeats(rows, verdicts, this.sent));
     for (let at = 0; at < rows.length; at++) {
       const change = changes.at(rows[at] as ChangeId);
-      if (!change.hasPosition) continue;
+      if (!change.hasPosition) {
+        if (wrappedFiles.length > 0) this.markLateRead(change, verdicts);
+        continue;
+      }
       const verdict = verdicts.get(change.id);
       if (verdict?.duplicate) continue;
       this.gaps.fillWith(change);
@@ -128,6 +131,11 @@ export class Continuity {
     const content = this.isLastCompressed ? last?.hashContent(0) : undefined;
     const sent = last?.position ? { position: last.position, sentUs: last.sentUs ?? 0, content } : this.sent;
     return { gaps: this.gaps.store(), sent: endsEpoch ? undefined : sent, endings: this.endings };
+  }
+
+  private markLateRead(row: LoggedChange, verdicts: Verdicts): void {
+    const verdict = verdicts.get(row.id);
+    if (verdict?.behindWrap && !verdict.duplicate && !this.parts.clock.precedesStart(row)) this.mark(row, WRAPPED);
   }
 
   /** It was sent before a change at the same position that an earlier round delivered. */

@@ -5,7 +5,7 @@ import { captured } from "../support/fixtures.ts";
 import { modelWorld } from "../support/model-sink.ts";
 import { holds } from "../support/property.ts";
 import { seeded } from "../support/random.ts";
-import { debeziumRow, START_MS } from "../support/records.ts";
+import { debeziumDdl, debeziumRow, START_MS } from "../support/records.ts";
 
 const schemaSql = `USE shop; CREATE TABLE t (id INT PRIMARY KEY, v VARCHAR(9));
   CREATE TABLE u (id INT PRIMARY KEY, v VARCHAR(9)); CREATE TABLE bag (id INT, v VARCHAR(9))`;
@@ -23,12 +23,12 @@ function debezium(before, after, { step, tableStep = step, sentUs = MS * 1000, g
   return JSON.stringify({ ...record, transaction, ts_us: sentUs });
 }
 
-function maxwell(before, after, { step, last, pos, file = 1, server = 1, table = "t", gtid, xid = 1 }) {
+function maxwell(before, after, { step, last, pos, file = 1, server = 1, table = "t", gtid, xid = 1, ms = MS }) {
   const type = before ? (after ? "update" : "delete") : "insert";
   const place = { position: `binlog.00000${file}:${pos}`, server_id: server, xid, gtid };
   const count = last || step === undefined ? { commit: true } : { xoffset: step };
   const images = { data: image(after ?? before), ...(before && after && { old: image(before) }) };
-  return JSON.stringify({ database: "shop", table, type, ts: Math.floor(MS / 1000), ...place, ...count, ...images });
+  return JSON.stringify({ database: "shop", table, type, ts: Math.floor(ms / 1000), ...place, ...count, ...images });
 }
 
 function dms(after, step, previous = step - 1) {
@@ -312,6 +312,61 @@ describe.each([
       },
       40,
     ));
+});
+
+describe("without GTIDs, a transaction that is stamped later than a huge one in its file", () => {
+  const small = maxwell(null, "1 a", { pos: 5000, xid: 2, ms: MS + 30_000 });
+  const huge = maxwell("1 a", "1 b", { pos: 3e9 });
+
+  /** One round reads them all. */
+  async function readTogether(pauseMs, ...records) {
+    const run = world();
+    for (const record of records) {
+      await run.send([record]);
+      run.nowMs += pauseMs;
+    }
+    await run.deliver();
+    return [run.rows(), run.stale];
+  }
+
+  test("stays ahead of it if it came well before, also when it is resent", async () => {
+    expect(await readTogether(20_000, small, huge)).toEqual([["1 b"], []]);
+    expect(await readTogether(20_000, small, huge, small)).toEqual([["1 b"], []]);
+  });
+
+  test("is no later for the milliseconds that only a statement has", async () => {
+    const place = { position: "binlog.000001:5000", server_id: 1 };
+    const truncate = { type: "table-alter", database: "shop", table: "t", ts: MS + 500, sql: "TRUNCATE t", ...place };
+    expect(await readTogether(1, maxwell(null, "1 b", { pos: 3e9 }), JSON.stringify(truncate))).toEqual([["1 b"], []]);
+  });
+
+  test("marks its table where only its arrival could place it", async () => {
+    expect(await readTogether(1, small, huge)).toEqual([["1 b"], ["shop.t gap"]]);
+    expect(await readTogether(1, huge, small)).toEqual([["1 a"], ["shop.t gap"]]);
+  });
+
+  test("is placed by the time of its sending, where it has one", async () => {
+    const huge = debezium("1 a", "1 b", { pos: 3e9, gtid: "1:1" });
+    const other = (before, after, laterUs) =>
+      debezium(before, after, { pos: 5000, gtid: "1:2", ms: MS + 30_000, sentUs: MS * 1000 + laterUs });
+    expect(await readTogether(1, huge, other(null, "1 a", -1))).toEqual([["1 b"], []]);
+    expect(await readTogether(1, other("1 b", "1 c", 1), huge)).toEqual([["1 c"], []]);
+  });
+});
+
+describe("a change past a wrap that has gone out", () => {
+  const brink = debezium(null, "1 a", { table: "u", pos: 4e9, step: 0 });
+  const past = debezium(null, "1 new", { pos: 300, step: 1, tableStep: 0 });
+
+  test("marks its table if an older TRUNCATE follows it", async () => {
+    const run = await play([brink, past], [debeziumDdl("TRUNCATE t", { pos: 5000, ms: MS - 1000 })]);
+    expect(run.stale).toEqual(["shop.t gap"]);
+  });
+
+  test("marks its table if an older snapshot follows it", async () => {
+    const read = debeziumRow({ after: image("1 old"), pos: 5000, ms: MS - 1000, server: 0, snapshot: "last" });
+    expect((await play([brink, past], [read])).stale.join()).toMatch(/shop.t .*gap/);
+  });
 });
 
 describe("a gap in a transaction", () => {

@@ -41,6 +41,7 @@ export class Crossings {
   /** Call it once all that was delivered has been considered, which is in no particular order. */
   finish(): void {
     const { delivered } = this;
+    for (const { verdict } of this.alterations) if (verdict.behindWrap) this.passedByRows.add(verdict);
     delivered.sort(({ change: a }, { change: b }) => a.compare(b) || a.firstArrivalMs - b.firstArrivalMs);
     const those = (isNewer: (change: LoggedChange) => boolean) =>
       delivered.filter(({ change }) => isNewer(change)).map(({ reach }) => reach);

@@ -10,7 +10,7 @@ import { reachOf } from "../../schema/ddl/reach.ts";
 import type { Epoch } from "../epoch.ts";
 import type { Membership } from "../loads/assign.ts";
 import type { LoadLedger } from "../loads/ledger.ts";
-import { type Brink, isPastWrap, moveBrink } from "../wrap.ts";
+import { type Brink, isBehindWrap, isPastWrap, moveBrink } from "../wrap.ts";
 import { Crossings } from "./crossings.ts";
 import { judgeRowsByDdl, judgeWipes, type LateStatement, statementsAmong } from "./ddl.ts";
 import { Duplicates } from "./duplicates.ts";
@@ -67,6 +67,11 @@ export class LateJudge {
       if (others) others.push(row);
       else this.rowsByShape.set(row.change.shape, [row]);
     }
+    if (epoch.wrappedFiles || epoch.brink?.wrapped)
+      for (const verdict of verdicts.values()) {
+        const place = verdict.membership?.rank.readAt ?? verdict.change.position;
+        verdict.behindWrap = place !== undefined && isBehindWrap(epoch, place);
+      }
     this.verdicts = verdicts;
     this.statements = statements;
     this.duplicates = new Duplicates(changes, verdicts, catalog);

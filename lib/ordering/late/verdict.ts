@@ -29,6 +29,8 @@ export class Verdict {
   unordered = false;
   /** It is newer than a delivered change whose offset is higher only because their binlog file wrapped. */
   pastWrap = false;
+  /** Its binlog file wrapped, so the log's offsets do not show all that is newer and has been delivered. */
+  behindWrap = false;
   /** Its table was altered after it. */
   altered = false;
   /** That dropped or renamed one of its columns. */
