@@ -2,7 +2,16 @@
 
 import { Stop } from "../base/errors.ts";
 import type { ChangeId, LoggedChange } from "../log/logged-change.ts";
-import { changesPastWraps, findBrinks, isPlacedBySending, isUnplaced, unwrapOffsets } from "../ordering/wrap.ts";
+import { type Epoch, followPositions } from "../ordering/epoch.ts";
+import {
+  type Brinks,
+  changesPastWraps,
+  findBrinks,
+  isPastWrap,
+  isPlacedBySending,
+  isUnplaced,
+  unwrapOffsets,
+} from "../ordering/wrap.ts";
 import { WrapResends } from "../ordering/wrap-resends.ts";
 import type { Rules } from "../rules/rules.ts";
 import { reachOf } from "../schema/ddl/reach.ts";
@@ -31,10 +40,12 @@ export async function orderRound(start: RoundStart, reading: Reading): Promise<R
   );
 }
 
-async function followWraps({ epoch, log, source }: RoundStart, reading: Reading): Promise<Wraps> {
-  const { window } = reading;
-  const brinks = findBrinks(reading, epoch.brink, epoch.released);
-  if (brinks.size === 0) return { brinks, unplaced: [] };
+async function followWraps({ epoch, log, source }: RoundStart, whole: Reading): Promise<Wraps> {
+  const { window } = whole;
+  const found = findBrinks(whole, epoch.brink, epoch.released);
+  if (found.size === 0) return { brinks: found, unplaced: [] };
+  const reading = upToReset(whole, found, epoch);
+  const brinks = reading === whole ? found : findBrinks(reading, epoch.brink, epoch.released);
   const isInDoubt = (id: ChangeId) => isUnplaced(window.at(id), brinks, source.settleMs);
   let unplaced = [reading.old, reading.fresh].flatMap((ids) => ids.filter(isInDoubt));
   let pastWraps = changesPastWraps(reading, brinks);
@@ -47,6 +58,14 @@ async function followWraps({ epoch, log, source }: RoundStart, reading: Reading)
     unplaced = unplaced.filter((id) => !resends.isResend(id));
   }
   return { brinks: unwrapOffsets(window, pastWraps, brinks, epoch.released), unplaced };
+}
+
+/** The next server's files have the same numbers. A change past a wrap only looks like a reset. */
+function upToReset(reading: Reading, brinks: Brinks, epoch: Epoch): Reading {
+  const { window, fresh } = reading;
+  const others = fresh.filter((id) => !isPastWrap(window.at(id), brinks));
+  const reset = others[followPositions(window, others, epoch).count];
+  return reset === undefined ? reading : { ...reading, fresh: fresh.slice(0, fresh.indexOf(reset)) };
 }
 
 async function isWantedWipe(change: LoggedChange, rules: Rules): Promise<boolean> {

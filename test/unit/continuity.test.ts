@@ -354,6 +354,18 @@ describe("without GTIDs, a transaction that is stamped later than a huge one in 
   });
 });
 
+test("a wrap is followed though the next server's file of that number is read with it", async () => {
+  const old = [4e9, 1.5e9].map((pos, step) =>
+    debezium(step ? "1 a" : null, step ? "1 b" : "1 a", { file: 2, pos, step, gtid: `${OLD}:1` }),
+  );
+  const next = [400, 4.1e9].map((pos, at) =>
+    debezium(null, `${2 + at} a`, { file: 1 + at, pos, step: 0, server: 2, gtid: `${OLD}:${2 + at}` }),
+  );
+  const run = await play([...old, ...next]);
+  await run.deliver();
+  expect([run.rows(), run.stale]).toEqual([["1 b", "2 a", "3 a"], []]);
+});
+
 describe("a change past a wrap that has gone out", () => {
   const brink = debezium(null, "1 a", { table: "u", pos: 4e9, step: 0 });
   const past = debezium(null, "1 new", { pos: 300, step: 1, tableStep: 0 });
