@@ -444,3 +444,17 @@ test.each(["debezium", "debezium-schemaless", "maxwell"])("the real %s, with its
   const run = await modelWorld().play(records.slice(0, 500), records.slice(500));
   expect([run.counts.duplicates > 0, run.stale.filter((mark) => /gap|incomplete/.test(mark))]).toEqual([true, []]);
 });
+
+test("a bootstrap whose row has overtaken the end of the one before removes no rows", async () => {
+  const part = (type, second, row) =>
+    JSON.stringify({
+      database: "shop",
+      table: "t",
+      type: `bootstrap-${type}`,
+      ts: MS / 1000 + second,
+      data: image(row) ?? {},
+    });
+  const first = [part("start", 0), part("insert", 0, "1 a"), part("insert", 1, "1 a"), part("complete", 0)];
+  const run = await play(first, [part("start", 1)], [part("complete", 1)]);
+  expect([run.rows(), run.stale]).toEqual([["1 a"], ["shop.t load"]]);
+});

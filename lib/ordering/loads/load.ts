@@ -61,7 +61,9 @@ function relateToEnd({ endMs }: Load, role: LoadPart["role"], readMs: number): "
 export function mayOverlap(previous: Load, part: LoadPart): boolean {
   const { role, readAt, readMs } = part;
   if (readAt && previous.readAt && compareOffsets(readAt, previous.readAt) !== 0) return false;
-  if (role === "begin") return previous.lastMs >= readMs && (!previous.ended || previous.straggled === true);
+  // A row of the next load can also arrive ahead of this one's end.
+  const outlastsEnd = previous.straggled === true || previous.lastMs > (previous.endMs ?? Infinity);
+  if (role === "begin") return previous.lastMs >= readMs && (!previous.ended || outlastsEnd);
   if (followsEnd(previous, part)) return previous.straggled === true;
   return !previous.ended || readMs < previous.lastMs + CLOCK_SKEW_MS;
 }
