@@ -458,3 +458,16 @@ test("a bootstrap whose row has overtaken the end of the one before removes no r
   const run = await play(first, [part("start", 1)], [part("complete", 1)]);
   expect([run.rows(), run.stale]).toEqual([["1 a"], ["shop.t load"]]);
 });
+
+test("a snapshot in disorder is whole, though one an hour before at its position had a straggler", async () => {
+  const parts = (ms, ...rows) =>
+    ["first", "true", "last"].map((snapshot, at) => {
+      const record = debeziumRow({ after: image(rows[at]), pos: 500, ms, server: 0, snapshot });
+      return JSON.stringify({ ...JSON.parse(record), ts_us: ms * 1000 + at + 1 });
+    });
+  const [earlier, later] = [parts(MS, "1 a", "2 a", "3 a"), parts(MS + 3_600_000, "1 a", "2 a", "4 a")];
+  const run = await play([earlier[0], earlier[2], earlier[1]]);
+  run.nowMs += 3_600_000;
+  await run.play([later[1], later[0], later[2]]);
+  expect([run.rows(), run.stale]).toEqual([["1 a", "2 a", "4 a"], []]);
+});

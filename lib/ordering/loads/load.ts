@@ -64,8 +64,9 @@ export function mayOverlap(previous: Load, part: LoadPart): boolean {
   // A row of the next load can also arrive ahead of this one's end.
   const outlastsEnd = previous.straggled === true || previous.lastMs > (previous.endMs ?? Infinity);
   if (role === "begin") return previous.lastMs >= readMs && (!previous.ended || outlastsEnd);
-  if (followsEnd(previous, part)) return previous.straggled === true;
-  return !previous.ended || readMs < previous.lastMs + CLOCK_SKEW_MS;
+  const isClose = readMs < previous.lastMs + CLOCK_SKEW_MS;
+  if (followsEnd(previous, part)) return previous.straggled === true && isClose;
+  return !previous.ended || isClose;
 }
 
 function followsEnd({ endSerial = Infinity }: Load, { serial = 0 }: LoadPart): boolean {
