@@ -45,8 +45,8 @@ function checkCounts({ habits, timeline }, { counts, enqueued, flushed }) {
     assert.equal(counts.quarantined + counts.late, 0, "changes within settle counted as late");
 }
 
-/** Resends, crashes and mere lateness leave no doubt. Lateness across a DDL or a load may, and a failover does. */
-function checkMarks({ habits, timeline }, { stale, epoch }) {
+/** Resends, crashes and mere lateness leave no doubt. Lateness across a DDL, a load or a wrap may, and a failover does. */
+function checkMarks({ habits, timeline, lateFromWraps }, { stale, epoch }) {
   const mayBeCleared = habits.loads || timeline.some(({ data }) => data.includes("TRUNCATE"));
   assert(epoch === 0 || mayBeCleared || stale.size > 0, "a new epoch left no mark");
   if (habits.wild && (habits.ddl || habits.loads)) return;
@@ -55,7 +55,10 @@ function checkMarks({ habits, timeline }, { stale, epoch }) {
   if (mayRepeatLoads(habits)) return;
   // A new epoch cannot tell an earlier load by its position from one that follows within seconds and marks no beginning.
   const founded = !habits.failover ? [] : habits.loads && habits.hurried ? ["epoch", "load"] : ["epoch"];
-  const unfounded = [...stale].filter(([, causes]) => causes.some((cause) => !founded.includes(cause)));
+  // Such a change keeps its low offset, so it can also seem older than the retained log.
+  const isFounded = (table, cause) =>
+    founded.includes(cause) || (lateFromWraps.has(table) && (cause === "gap" || cause === "quarantine"));
+  const unfounded = [...stale].filter(([table, causes]) => causes.some((cause) => !isFounded(table, cause)));
   assert.deepEqual(unfounded, [], "a healthy stream got a mark");
 }
 

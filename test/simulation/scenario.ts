@@ -1,8 +1,10 @@
 /** From a seed: a history, the habits of its producer, and when each record reaches the stream. */
 import { canalWatermark, PRODUCERS, START_MS } from "../support/records.ts";
 import { netChanges, workload } from "../support/workload.ts";
+import { hugeTransactions, movedTo } from "./huge.ts";
 import { LOADS, withLoads } from "./loads.ts";
 
+const DISORDER_MS = 2000;
 const LONG_GAP_MS = 2 * 3_600_000;
 /** An operator takes this long to start a load, which is more than clocks are taken to differ. */
 const REACTION_MS = 120_000;
@@ -29,14 +31,15 @@ function habitsOf(random) {
   };
 }
 
-export function scenario(random) {
+export function scenario(random, hugeRandom) {
   const habits = habitsOf(random);
   const model = workload(random, { length: random.between(3, random.chance(0.1) ? 40 : 12), ddl: habits.ddl });
   const { history, tables } = model;
   const [createA, createB] = history;
   const first = !habits.ddl || random.chance(0.7) ? 2 : 0;
   const entries = habits.loads ? withLoads(model, first, habits.producer, random) : history.slice(first);
-  const records = recordsOf(entries, habits, random);
+  const huge = hugeTransactions(entries, habits.producer, hugeRandom);
+  const records = recordsOf(entries, habits, random, huge);
   const start = { data: canalWatermark(START_MS), ms: START_MS, watermark: true };
   const timeline = habits.watermarks
     ? byTable([start, ...records], random)
@@ -48,18 +51,21 @@ export function scenario(random) {
     changes: changesOf(entries, habits.producer),
     loaded: records.flatMap(({ row }) => row ?? []),
     tables,
+    lateFromWraps: lateFromWraps(records),
   };
 }
 
-function recordsOf(entries, habits, random) {
+function recordsOf(entries, habits, random, huge) {
   const { producer, watermarks } = habits;
   const isDisordered = habits.positioned && !watermarks;
   const breakAt =
     (habits.failover || habits.longGap) && entries.length > 1 ? random.between(1, entries.length - 1) : -1;
   const records = [];
-  let [ms, phase, at] = [START_MS, [], { pos: 5000, file: 2, server: 1 }];
+  let [ms, phase, at] = [START_MS, [], { pos: 5000 + huge.startPos, file: 2, server: 1 }];
 
   let needsTime = false;
+  /** Shared by the records of one binlog file. */
+  let file = {};
 
   function endPhase() {
     const from = random.below(phase.length);
@@ -82,24 +88,40 @@ function recordsOf(entries, habits, random) {
     if (index === breakAt) {
       endPhase();
       ms += habits.longGap ? LONG_GAP_MS : habits.loads && !habits.hurried ? REACTION_MS : 2000;
-      if (habits.failover) at = { pos: 0, file: 1, server: 2 };
+      if (habits.failover) [at, file] = [{ pos: 0, file: 1, server: 2 }, {}];
     }
     if (entry.load && (!habits.hurried || needsTime)) ms += REACTION_MS;
     // Only the clock tells a load without a position from the changes before a loss.
     needsTime = !entry.load && (needsTime || (entry.lost && producer === "maxwell"));
     ms += random.between(1, random.chance(0.2) ? 8000 : 900);
     at = { ...at, ms, pos: at.pos + 100 };
-    for (const record of sent(entry)) {
+    const made = sent(entry);
+    const places = huge.placesOf(entry, made.length, at.pos);
+    const wraps = places?.some(({ isBrink }) => isBrink);
+    for (const [step, record] of made.entries()) {
+      const place = places?.[step];
       if (isDisordered && random.chance(0.1)) ms += random.below(entry.load ? 12_000 : 2500);
-      const disorderMs = habits.wild && random.chance(0.25) ? 40_000 : 2000;
-      phase.push({ ...record, ms: ms + (isDisordered && !record.inOrder ? random.below(disorderMs) : 0) });
+      const disorderMs = habits.wild && random.chance(0.25) ? 40_000 : DISORDER_MS;
+      // A wrap is followed only once a change from past 2 GiB has been read, so nothing overtakes the brink.
+      const delayMs = isDisordered && !record.inOrder && !place?.isBrink ? random.below(disorderMs) : 0;
+      const data = huge.stamped(place ? movedTo(record.data, place.pos) : record.data, ms);
+      phase.push({ ...record, data, file, delayMs, ms: ms + delayMs });
+      if (place?.isBrink) ms++;
     }
+    if (wraps) file.wrapped = true;
+    if (places) [at, file] = [{ ...at, file: at.file + 1 }, {}];
     // A change that overtook a whole load without a position, in the same second, would seem to precede it.
     if (entry.load && producer === "maxwell") ms += 1000;
     if (watermarks) phase.push({ data: canalWatermark(ms), ms, watermark: true });
   }
   endPhase();
   return records;
+}
+
+/** The tables that have a change from a wrapped file which is delayed by more than the ordinary disorder. */
+function lateFromWraps(records) {
+  const late = records.filter(({ file, delayMs }) => file?.wrapped && delayMs >= DISORDER_MS);
+  return new Set(late.map(({ data }) => /"table":"(\w+)"/.exec(data)[1]));
 }
 
 /** Each table has a partition of its own, and one of them is far behind. */

@@ -22,7 +22,7 @@ const SINK_DRAWS = [
 /** Throws if a promise is broken. Gives all that the sink was sent, which the same seed always repeats. */
 export async function simulate(seed) {
   const random = seeded(seed);
-  const story = scenario(random);
+  const story = scenario(random, seeded(-seed));
   const { habits, timeline, schemaSql } = story;
   const shards = habits.watermarks ? 2 : random.between(1, 3);
   const world = new World(random, { sink: SINKS[random.pick(SINK_DRAWS)], schemaSql, shards });
