@@ -27,7 +27,7 @@ export interface Brink {
 /** By the number of their file. */
 export type Brinks = ReadonlyMap<number, Brink>;
 
-/** What an epoch keeps. An earlier version kept no `wrappedFiles`. */
+/** What an epoch keeps. One that an earlier release stored has only its `brink` to show a wrap. */
 interface Released {
   readonly released?: Position | undefined;
   readonly brink?: Brink | undefined;
