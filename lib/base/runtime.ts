@@ -12,3 +12,12 @@ export interface Log {
   info(message: string, details?: Record<string, unknown>): void;
   warn(message: string, details?: Record<string, unknown>): void;
 }
+
+/** Gives a way to warn that leaves out any message which it has already told. */
+export function warningOnce(log: Log): (message: string) => void {
+  const told = new Set<string>();
+  return (message) => {
+    if (!told.has(message)) log.warn(message);
+    told.add(message);
+  };
+}

@@ -1,5 +1,5 @@
 /** Turns the rule settings of a changefeed into `Rules`. Whatever is wrong with their syntax is a `UsageError`. */
-import type { Log } from "../base/runtime.ts";
+import { type Log, warningOnce } from "../base/runtime.ts";
 import { refuse, within } from "../config/refuse.ts";
 import type { MaskConfig, RulesConfig } from "../config/rules.ts";
 import { DEFAULT_SOURCE_NAME } from "../model/channel.ts";
@@ -41,11 +41,7 @@ interface Search<Compiled> {
 }
 
 export async function compileRules(config: RulesConfig, environment: RulesEnvironment): Promise<Rules> {
-  const warned = new Set<string>();
-  const warn = (message: string) => {
-    if (!warned.has(message)) environment.log.warn(message);
-    warned.add(message);
-  };
+  const warn = warningOnce(environment.log);
   /** Compiles each entry of a list, and gives back a search for those whose matcher takes a table. */
   function entries<Entry extends { matcher: readonly string[] }, Compiled>(
     setting: string,

@@ -1,5 +1,6 @@
 /** Reads a lake in TiCDC's layout as one run of transactions and DDL, merging its tables by commit-ts. */
 import pMap from "p-map";
+import { warningOnce } from "../../base/runtime.ts";
 import { loadObject, OVERLAP } from "../../log/log.ts";
 import { DdlType, type LoadEvent } from "../../schema/events.ts";
 import type { TableName } from "../../schema/table.ts";
@@ -36,13 +37,7 @@ export function lakeSteps(lake: Lake, { live = false, describes = false, wary = 
   const [readSchema, readRows] = [schemaReader(lake), rowReader(lake)];
   const schemas = new Map<string, Described>();
   const loads = new Map<string, LoadEvent>();
-
-  const told = new Set<string>();
-
-  function warn(warning: string): void {
-    if (!told.has(warning)) lake.log.warn(warning);
-    told.add(warning);
-  }
+  const warn = warningOnce(lake.log);
 
   function warnIfBlind(lane: Lane, { writer }: Folder): void {
     if (!lane.head || !lane.isKeyless || (lane.head.commitTs > 0n && !writer)) return;

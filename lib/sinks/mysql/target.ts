@@ -1,7 +1,7 @@
 /** How the rows of a table version go into the replica's table. The replica's own definition has the last word. */
 
 import { Stop } from "../../base/errors.ts";
-import type { Log } from "../../base/runtime.ts";
+import { type Log, warningOnce } from "../../base/runtime.ts";
 import { type ColumnType, familyOf } from "../../model/column-type.ts";
 import { columnSql, createTableSql } from "../../schema/create-table.ts";
 import type { TableVersion } from "../../schema/events.ts";
@@ -62,11 +62,10 @@ const BINARY = /blob|binary|geom|point|linestring|polygon/;
 export class Targets {
   private readonly known = new Map<string, Target>();
   /** Hazards are looked for whenever a table is described, and each is told once. */
-  private readonly warned = new Set<string>();
-  private readonly log: Log;
+  private readonly warn: (hazard: string) => void;
 
   constructor(log: Log) {
-    this.log = log;
+    this.warn = warningOnce(log);
   }
 
   async of(session: Session, version: TableVersion, mayCreate: boolean): Promise<Target> {
@@ -74,10 +73,7 @@ export class Targets {
     const known = this.known.get(id);
     if (known) return known;
     const target = await describeTarget(session, version, mayCreate);
-    for (const warning of await hazardsOf(session, version.table, target.key.length > 0)) {
-      if (!this.warned.has(warning)) this.log.warn(warning);
-      this.warned.add(warning);
-    }
+    for (const warning of await hazardsOf(session, version.table, target.key.length > 0)) this.warn(warning);
     this.known.set(id, target);
     return target;
   }
