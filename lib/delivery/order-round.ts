@@ -2,21 +2,11 @@
 
 import { Stop } from "../base/errors.ts";
 import type { ChangeId, LoggedChange } from "../log/logged-change.ts";
-import { type Epoch, followPositions } from "../ordering/epoch.ts";
-import {
-  type Brinks,
-  changesPastWraps,
-  findBrinks,
-  isPastWrap,
-  isPlacedBySending,
-  isUnplaced,
-  unwrapOffsets,
-} from "../ordering/wrap.ts";
-import { WrapResends } from "../ordering/wrap-resends.ts";
 import type { Rules } from "../rules/rules.ts";
 import { reachOf } from "../schema/ddl/reach.ts";
-import { judgeAgainstLog, searchHistory } from "./history.ts";
-import { planRound, type RoundPlan, type Wraps } from "./plan-round.ts";
+import { followWraps } from "./follow-wraps.ts";
+import { judgeAgainstLog } from "./history.ts";
+import { planRound, type RoundPlan } from "./plan-round.ts";
 import { messageStart, type Reading } from "./reading.ts";
 import type { RoundStart } from "./round-start.ts";
 
@@ -38,34 +28,6 @@ export async function orderRound(start: RoundStart, reading: Reading): Promise<R
     `A statement that empties a table (${window.describe(plan.fresh[index] as ChangeId)}) arrived after newer rows of that table had been delivered.`,
     "Leave it out with an `ignore-sql` filter and resume, or apply it now, newer rows and all, with `tailrace resume --new-epoch`.",
   );
-}
-
-async function followWraps({ epoch, log, source }: RoundStart, whole: Reading): Promise<Wraps> {
-  const { window } = whole;
-  const found = findBrinks(whole, epoch.brink, epoch.released);
-  if (found.size === 0) return { brinks: found, unplaced: [] };
-  const reading = upToReset(whole, found, epoch);
-  const brinks = reading === whole ? found : findBrinks(reading, epoch.brink, epoch.released);
-  const isInDoubt = (id: ChangeId) => isUnplaced(window.at(id), brinks, source.settleMs);
-  let unplaced = [reading.old, reading.fresh].flatMap((ids) => ids.filter(isInDoubt));
-  let pastWraps = changesPastWraps(reading, brinks);
-  const suspects = pastWraps.filter((id) => isPlacedBySending(window.at(id), brinks));
-  if (suspects.length > 0) {
-    const resends = new WrapResends(window, suspects, brinks, epoch);
-    resends.consider(window, 0, window.count);
-    await searchHistory(log, reading.shards, resends);
-    pastWraps = pastWraps.filter((id) => !resends.isResend(id));
-    unplaced = unplaced.filter((id) => !resends.isResend(id));
-  }
-  return { brinks: unwrapOffsets(window, pastWraps, brinks, epoch.released), unplaced };
-}
-
-/** The next server's files have the same numbers. A change past a wrap only looks like a reset. */
-function upToReset(reading: Reading, brinks: Brinks, epoch: Epoch): Reading {
-  const { window, fresh } = reading;
-  const others = fresh.filter((id) => !isPastWrap(window.at(id), brinks));
-  const reset = others[followPositions(window, others, epoch).count];
-  return reset === undefined ? reading : { ...reading, fresh: fresh.slice(0, fresh.indexOf(reset)) };
 }
 
 async function isWantedWipe(change: LoggedChange, rules: Rules): Promise<boolean> {

@@ -12,8 +12,9 @@ import { earliestStamp, snapshotsDueThroughMs } from "../ordering/loads/release.
 import { ripeBesideReads } from "../ordering/loads/seen-statements.ts";
 import { type Bounds, releaseCount } from "../ordering/release.ts";
 import { bindingWatermarks, raiseWatermark, type ShardWatermark } from "../ordering/watermarks.ts";
-import { type Brinks, brinkToKeep, wrappedFilesWith } from "../ordering/wrap.ts";
+import { brinkToKeep, wrappedFilesWith } from "../ordering/wrap.ts";
 import type { Cursors } from "./cursors.ts";
+import type { Wraps } from "./follow-wraps.ts";
 import { messageStart, type Reading } from "./reading.ts";
 import type { RoundStart } from "./round-start.ts";
 import { isAskedToEndEpoch } from "./state.ts";
@@ -43,12 +44,6 @@ export interface RoundPlan {
   /** At an operator's word, or at a failover that GTIDs show to have lost and repeated nothing. */
   readonly endsEpoch: boolean;
   readonly remainder: Remainder;
-}
-
-export interface Wraps {
-  readonly brinks: Brinks;
-  /** The changes read that may lie on either side of a huge transaction. */
-  readonly unplaced: readonly ChangeId[];
 }
 
 export interface Remainder {
